@@ -1,0 +1,50 @@
+"""What the benchmarks share: real cities, a clock, peak memory and a printed table."""
+
+import os
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+
+def field_data() -> Path:
+    """The folder of real cities."""
+    if "TOWNLAB_FIELD_DATA" not in os.environ:
+        sys.exit("Skipped: set TOWNLAB_FIELD_DATA to the folder of real cities.")
+    return Path(os.environ["TOWNLAB_FIELD_DATA"])
+
+
+def timed[T](job: Callable[[], T]) -> tuple[T, float]:
+    """The job's answer and its wall-clock seconds."""
+    start = time.perf_counter()
+    return job(), time.perf_counter() - start
+
+
+def peak_gb() -> float:
+    """The most memory that this process has held."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
+def show(title: str, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Print a table of measurements."""
+    table = pd.DataFrame(rows).to_string(index=False, float_format=lambda value: f"{value:.5g}")
+    print(f"\n{title}\n{table}", flush=True)
+
+
+def main(*cases: Callable[[], None]) -> None:
+    """Run the cases named on the command line, or each in a process of its own."""
+    by_name = {case.__name__: case for case in cases}
+    if not sys.argv[1:]:
+        # Apart, so that one case's peak memory is not charged to the next.
+        for name in by_name:
+            subprocess.run([sys.executable, sys.argv[0], name], check=False)
+    for name in sys.argv[1:]:
+        if name not in by_name:
+            sys.exit(f"There is no case {name!r}. Choose from {', '.join(by_name)}.")
+        by_name[name]()

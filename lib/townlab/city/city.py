@@ -1,0 +1,99 @@
+"""A city whose layers have been checked, and share one CRS in metres."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import NDArray
+from pyproj import CRS
+
+from townlab.city.grid import Grid
+from townlab.city.land import Land
+from townlab.errors import InputError
+
+TABLES = (
+    "population",
+    "stores",
+    "roads",
+    "pois",
+    "candidates",
+    "customers",
+    "transactions",
+    "distances",
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class City:
+    """Make one with `load_city`, `make_city` or `generate_city`. A missing layer is None.
+
+    population    id, count, income (only if given), geometry: points or polygons
+    stores        id, own, floor_area_m2, geometry: points
+    roads         class, weight, geometry: lines
+    pois          class, weight, geometry: points
+    candidates    id, required, geometry: points
+    customers     id, income (only if given), geometry: homes as points
+    transactions  customer, store, time, spend: one row a trip, in local clock time, sorted by
+                  customer and time. The ids are categoricals whose codes are row numbers in
+                  `customers` and `stores`
+    distances     origin (a population or customer id), destination (a candidate or store id),
+                  metres
+
+    Ids are text. No column has gaps, and no row order depends on the order in a file.
+    """
+
+    name: str
+    crs: CRS
+    boundary: shapely.Geometry
+    population: gpd.GeoDataFrame | None = None
+    stores: gpd.GeoDataFrame | None = None
+    roads: gpd.GeoDataFrame | None = None
+    pois: gpd.GeoDataFrame | None = None
+    candidates: gpd.GeoDataFrame | None = None
+    customers: gpd.GeoDataFrame | None = None
+    transactions: pd.DataFrame | None = None
+    distances: pd.DataFrame | None = None
+    land: Land | None = None
+    generated: tuple[str, ...] = ()  # layers that are not real, such as "stores" or "land"
+    imputed: tuple[str, ...] = ()  # columns with filled gaps, such as "stores.floor_area_m2"
+    notes: tuple[str, ...] = ()  # what reading did: reprojected, aligned, merged, left out
+    credits: tuple[str, ...] = ()
+    truth: Mapping[str, Any] = field(default_factory=dict)  # what a generator knows
+
+    @property
+    def layers(self) -> list[str]:
+        """The names of the layers that this city has."""
+        return [name for name in (*TABLES, "land") if getattr(self, name) is not None]
+
+    def need(self, layer: str, purpose: str) -> Any:
+        """The layer, or an error that says what it is needed for."""
+        if getattr(self, layer) is None:
+            raise InputError(
+                f"{self.name} has no {layer}, which {purpose} needs. "
+                f"Add a [{layer}] table to its city.toml."
+            )
+        return getattr(self, layer)
+
+    def grid(self, cell_m: float) -> Grid:
+        """Square cells over the boundary and everyone in the population."""
+        people = [] if self.population is None else self.population.geometry.to_numpy()
+        return Grid.covering(shapely.total_bounds([self.boundary, *people]), cell_m, self.crs)
+
+    def replace(self, **layers: Any) -> Self:
+        """A copy with some layers swapped. They are trusted to have the form given above."""
+        return replace(self, **layers)
+
+    def __repr__(self) -> str:
+        labelled = [
+            f"{name} (generated)" if name in self.generated else name for name in self.layers
+        ]
+        return f"City({self.name!r}: {', '.join(labelled)})"
+
+
+def coordinates(layer: gpd.GeoDataFrame) -> NDArray[np.float64]:
+    """The x and y of each row: a point's own, or a polygon's centroid."""
+    return np.asarray(shapely.get_coordinates(shapely.centroid(layer.geometry.to_numpy())))

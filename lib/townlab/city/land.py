@@ -1,0 +1,94 @@
+"""Land use through time, with everything on one grid."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from townlab.city.grid import Grid
+
+NO_CLASS = -1
+DENSITY_SMOOTHING_M = 500.0
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Vector features behind a driver, kept so that a planner can add one and measure again."""
+
+    shapes: NDArray[np.object_]
+    kind: Literal["distance", "density"]
+
+    def measure(self, grid: Grid) -> NDArray[np.float32]:
+        """Metres to the nearest feature, or features (km of line) per km²."""
+        if self.kind == "distance":
+            return distance_to(self.shapes, grid)
+        return density_of(self.shapes, grid)
+
+
+@dataclass(frozen=True, eq=False)
+class Land:
+    """Maps by year. Every array has the grid's shape.
+
+    maps        class of each cell; NO_CLASS where the file has no data
+    population  people in each cell, by year and income group; one group is called "all"
+    drivers     what may draw residents; NaN where the file has no data
+    features    for those drivers that were measured from vector features
+    """
+
+    grid: Grid
+    maps: Mapping[int, NDArray[np.int32]]
+    residential: tuple[int, ...]
+    convertible: tuple[int, ...]
+    protected: NDArray[np.bool_]
+    population: Mapping[int, Mapping[str, NDArray[np.float32]]] = field(default_factory=dict)
+    drivers: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)
+    features: Mapping[str, Features] = field(default_factory=dict)
+
+    @property
+    def years(self) -> list[int]:
+        return sorted(self.maps)
+
+    def is_residential(self, year: int) -> NDArray[np.bool_]:
+        return np.isin(self.maps[year], self.residential)
+
+    def is_convertible(self, year: int) -> NDArray[np.bool_]:
+        """Land of a class that can become residential, whether protected or not."""
+        return np.isin(self.maps[year], self.convertible)
+
+
+def _points_along(shapes: NDArray[np.object_], grid: Grid) -> NDArray[np.object_]:
+    """The shapes with a vertex at least every half cell."""
+    return np.asarray(shapely.segmentize(shapes, min(grid.cell_width_m, grid.cell_height_m) / 2))
+
+
+def distance_to(shapes: NDArray[np.object_], grid: Grid) -> NDArray[np.float32]:
+    """Metres from each cell's centre to the nearest shape, on the grid or off it."""
+    from scipy.spatial import KDTree
+
+    vertices = shapely.get_coordinates(_points_along(shapes, grid))
+    tree = KDTree(vertices, balanced_tree=False, compact_nodes=False)
+    metres = tree.query(grid.centres())[0].reshape(grid.shape).astype(np.float32)
+    polygons = shapes[shapely.area(shapes) > 0]
+    if len(polygons):
+        metres[grid.inside(shapely.union_all(polygons))] = 0
+    return np.asarray(metres)
+
+
+def density_of(shapes: NDArray[np.object_], grid: Grid) -> NDArray[np.float32]:
+    """Features per km², or km of line per km², smoothed with a Gaussian kernel."""
+    is_line = shapely.get_dimensions(shapes) == 1
+    lines = shapely.get_parts(_points_along(shapes[is_line], grid))
+    xy, line = shapely.get_coordinates(lines, return_index=True)
+    joined = line[1:] == line[:-1]
+    start, end = xy[:-1][joined], xy[1:][joined]
+    points = shapely.get_coordinates(shapely.centroid(shapes[~is_line]))
+    cells = grid.cell_of(np.vstack([points, (start + end) / 2]))
+    amounts = np.concatenate([np.ones(len(points)), np.hypot(*(end - start).T) / 1000])
+    totals = np.bincount(cells[cells >= 0], amounts[cells >= 0], grid.size).astype(np.float32)
+    sigma = DENSITY_SMOOTHING_M / np.array([grid.cell_height_m, grid.cell_width_m])
+    smooth = ndimage.gaussian_filter(totals.reshape(grid.shape), sigma, mode="constant")
+    return np.asarray(smooth * 1e6 / (grid.cell_width_m * grid.cell_height_m), dtype=np.float32)

@@ -1,0 +1,89 @@
+"""The look that all figures share: one meaning for each colour, and maps with a scale."""
+
+import io
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import matplotlib.figure
+import numpy as np
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+from numpy.typing import NDArray
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
+SKY, PINK, YELLOW, INK = "#56B4E9", "#CC79A7", "#F0E442", "#222222"
+GREY, PALE = "#8A8A8A", "#ECECEC"
+SERIES = (BLUE, ORANGE, GREEN, RED, SKY, PINK, INK)
+
+LEARNER, RULE, OPTIMUM, OBSERVED = BLUE, ORANGE, GREEN, INK
+OWN_STORE, RIVAL_STORE, NEW_STORE = BLUE, GREY, RED
+HIT, MISS, FALSE_ALARM = BLUE, ORANGE, PINK
+MODES = {"offline": ORANGE, "online": GREEN, "hybrid": BLUE}
+INCOMES = {"low": ORANGE, "middle": GREEN, "high": BLUE, "all": BLUE}
+AMOUNTS, DIFFERENCES = "YlGnBu", "RdBu_r"  # colour maps
+
+
+class Figure(matplotlib.figure.Figure):
+    """A figure outside pyplot: safe in threads, and shown when it ends a notebook cell."""
+
+    def _repr_png_(self) -> bytes:
+        return png(self)
+
+
+def png(figure: matplotlib.figure.Figure, dpi: int = 100) -> bytes:
+    """The figure as a PNG file's bytes."""
+    file = io.BytesIO()
+    figure.savefig(file, format="png", dpi=dpi)
+    return file.getvalue()
+
+
+def panels(
+    rows: int = 1, columns: int = 1, *, size: tuple[float, float] = (8, 5), **options: Any
+) -> tuple[Figure, list[Axes]]:
+    """A figure of `size` inches, and its axes row by row."""
+    figure = Figure(figsize=size, layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+    for ax in axes:
+        ax.set_prop_cycle(color=SERIES)
+        ax.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def plain(text: object) -> str:
+    """A user's text, kept from being read as matplotlib's mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def headline(figure: Figure, finding: str, generated: Iterable[str] = ()) -> Figure:
+    """Title a figure with its finding, and name any generated layers behind it."""
+    figure.suptitle(plain(finding), fontsize=13, fontweight="bold", wrap=True)
+    if layers := ", ".join(generated):
+        figure.supxlabel(f"Generated data: {plain(layers)}", fontsize=9, color=RED, wrap=True)
+    return figure
+
+
+def frame_map(ax: Axes, outline: shapely.Geometry, bounds: Sequence[float] | None = None) -> None:
+    """Finish a map in metres: the city's outline, true proportions and a scale bar."""
+    rings = shapely.get_rings(shapely.get_parts(outline))
+    lines = [shapely.get_coordinates(ring) for ring in rings]
+    ax.add_collection(LineCollection(lines, colors=INK, linewidths=0.6, zorder=3))
+    west, south, east, north = outline.bounds if bounds is None else bounds
+    margin = 0.03 * max(east - west, north - south)
+    ax.set(xlim=(west - margin, east + margin), ylim=(south - 3 * margin, north + margin))
+    ax.set_aspect("equal")
+    ax.set_axis_off()
+    bar_m = float(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, east - west + margin)[1])
+    label = f"{bar_m / 1000:g} km" if bar_m >= 1000 else f"{bar_m:g} m"
+    options = {"frameon": False, "size_vertical": margin / 8, "borderpad": 0, "label_top": True}
+    ax.add_artist(AnchoredSizeBar(ax.transData, bar_m, label, "lower right", **options))
+
+
+def show_cells(ax: Axes, values: NDArray[Any], bounds: Sequence[float], **style: Any) -> Any:
+    """Draw a north-up array over west, south, east, north. NaN cells stay blank."""
+    west, south, east, north = bounds
+    style = {"cmap": AMOUNTS, "interpolation": "nearest", **style}
+    return ax.imshow(np.asarray(values), extent=(west, east, south, north), **style)

@@ -1,0 +1,78 @@
+"""A result for people to read: in a terminal, in a notebook, or as one HTML page."""
+
+from base64 import b64encode
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+from townlab.figures import Figure, png
+
+MAX_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Overview:
+    """The part of a result that may be shown to anyone."""
+
+    title: str
+    summary: Mapping[str, Any]
+    headlines: Mapping[str, Any]
+    tables: Mapping[str, pd.DataFrame]
+
+
+def readable(value: object) -> str:
+    """A value with no more digits than a reader can use."""
+    if value is None or value is pd.NA or value != value:
+        return "–"
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return str(value)
+    if abs(value) >= 10_000:
+        return f"{value:,.0f}"
+    return f"{value:.4g}"
+
+
+def as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """The first rows of a table, with every value readable."""
+    table = pd.DataFrame(table).drop(columns="geometry", errors="ignore")
+    return table.head(MAX_ROWS).astype(object).map(readable)
+
+
+def text(overview: Overview) -> str:
+    """The headline figures and the first table."""
+    lines = [overview.title]
+    lines += [f"  {key:<24}{readable(value)}" for key, value in overview.headlines.items()]
+    for table in list(overview.tables.values())[:1]:
+        lines += ["", as_text(table).to_string(index=False), ""]
+    lines += overview.summary["notes"]
+    for kind in ("generated", "imputed"):
+        if overview.summary[kind]:
+            lines.append(f"{kind.capitalize()} data: {', '.join(overview.summary[kind])}")
+    return "\n".join(lines).rstrip()
+
+
+def pictures(figures: Mapping[str, Callable[[], Figure]]) -> dict[str, bytes]:
+    """Draw each figure once, for both its file and the page."""
+    return {name: png(draw(), dpi=120) for name, draw in figures.items()}
+
+
+def card(overview: Overview) -> str:
+    """A few lines of HTML for a notebook."""
+    return _templates().get_template("card.html").render(vars(overview))
+
+
+def page(overview: Overview, pictures: Mapping[str, bytes]) -> str:
+    """A page that needs no other file and no network."""
+    encoded = {name: b64encode(picture).decode() for name, picture in pictures.items()}
+    return _templates().get_template("page.html").render(vars(overview), pictures=encoded)
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    # Escaping everything keeps a store named <img onerror=…> as text.
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("townlab.results"), autoescape=True)
+    templates.filters.update(readable=readable, as_text=as_text)
+    return templates

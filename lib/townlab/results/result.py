@@ -1,0 +1,121 @@
+"""The shape of every model's answer: a summary, tidy tables, rasters and figures."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import geopandas as gpd
+import pandas as pd
+import shapely
+
+from townlab.city.city import City
+from townlab.city.grid import Raster
+from townlab.errors import InputError
+from townlab.figures import Figure
+from townlab.results import report, storage
+from townlab.settings import Settings
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Plain data only, so a loaded result draws the same figures as a fresh one.
+
+    A model's subclass sets the class variables and overrides `figures`.
+    """
+
+    summary: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
+    rasters: dict[str, Raster] = field(default_factory=dict)
+
+    MODEL: ClassVar[str]
+    TITLE: ClassVar[str]
+    HEADLINES: ClassVar[tuple[str, ...]]  # the summary's keys that a reader sees first
+    # Tables that are safe in a report: short, and about no single customer. The first is printed.
+    REPORTED: ClassVar[tuple[str, ...]]
+
+    @classmethod
+    def build(
+        cls,
+        city: City,
+        settings: Settings,
+        *,
+        seed: int,
+        seconds: float,
+        measures: Mapping[str, Any],
+        tables: Mapping[str, pd.DataFrame],
+        rasters: Mapping[str, Raster] | None = None,
+        generated: Iterable[str] = (),
+        imputed: Iterable[str] = (),
+        notes: Iterable[str] = (),
+    ) -> Self:
+        """Join a run's measures with the record of how they were made.
+
+        `generated`, `imputed` and `notes` are what the run adds to the city's own.
+        """
+        summary = {
+            "format_version": storage.FORMAT_VERSION,
+            "version": version("townlab"),
+            "model": cls.MODEL,
+            "city": city.name,
+            **measures,
+            "seconds": seconds,
+            "seed": seed,
+            "settings": settings.model_dump(mode="json"),
+            "crs": city.crs.to_string(),
+            "generated": sorted({*city.generated, *generated}),
+            "imputed": sorted({*city.imputed, *imputed}),
+            "notes": list(notes),
+            "reading_notes": list(city.notes),
+            "credits": list(city.credits),
+        }
+        outline = gpd.GeoDataFrame(geometry=[city.boundary], crs=city.crs)
+        return cls(storage.as_json(summary), {**tables, "outline": outline}, dict(rasters or {}))
+
+    @property
+    def outline(self) -> shapely.Geometry:
+        """The city's boundary."""
+        return self.tables["outline"].geometry.iloc[0]
+
+    @property
+    def generated(self) -> list[str]:
+        """The layers behind this result that are not real."""
+        return list(self.summary["generated"])
+
+    def figures(self) -> dict[str, Callable[[], Figure]]:
+        """How to draw each figure, by name. The first is the main one."""
+        raise NotImplementedError
+
+    def plot(self, name: str | None = None) -> Figure:
+        """Draw the named figure, or the main one."""
+        figures = self.figures()
+        if name is not None and name not in figures:
+            raise InputError(f"There is no figure {name!r}. Choose from {', '.join(figures)}.")
+        return figures[name or next(iter(figures))]()
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> Path:
+        """Write the summary, tables, rasters, figures and an HTML report into a folder."""
+        pictures = report.pictures(self.figures())
+        page = report.page(self._overview(), pictures)
+        storage.write(folder, self.summary, self.tables, self.rasters, pictures, page, overwrite)
+        return Path(folder)
+
+    @classmethod
+    def load(cls, folder: str | Path) -> Self:
+        """Read what `save` wrote."""
+        return cls(*storage.read(folder, cls.MODEL))
+
+    def _overview(self) -> report.Overview:
+        return report.Overview(
+            title=f"{self.TITLE}: {self.summary['city']}",
+            summary=self.summary,
+            headlines={key: self.summary[key] for key in self.HEADLINES if key in self.summary},
+            tables={name: self.tables[name] for name in self.REPORTED if name in self.tables},
+        )
+
+    def __repr__(self) -> str:
+        return report.text(self._overview())
+
+    def _repr_html_(self) -> str:
+        return report.card(self._overview())

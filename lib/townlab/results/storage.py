@@ -1,0 +1,94 @@
+"""A result as a folder of files that GIS programs and spreadsheets open."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import pandas as pd
+import pyarrow.parquet as pq
+from pydantic_core import to_json
+
+from townlab.city.geotiff import read_geotiff, write_geotiff
+from townlab.city.grid import Raster
+from townlab.errors import InputError
+from townlab.files import check_format, staged
+
+FORMAT_VERSION = 1
+MAX_CSV_ROWS = 100_000  # longer tables are Parquet only
+
+
+def as_json(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values as they will read back from JSON: NumPy's numbers as Python's, NaN as None."""
+    text = to_json(values, inf_nan_mode="null", fallback=lambda array: array.tolist())
+    return dict(json.loads(text))
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Write a table in which no text can act as a spreadsheet formula."""
+
+    def defuse(value: object) -> object:
+        is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+        return f"'{value}" if is_formula else value
+
+    table = pd.DataFrame(table).drop(columns="geometry", errors="ignore")
+    for name in table.select_dtypes(exclude=["number", "bool", "datetime"]):
+        table[name] = table[name].map(defuse)
+    table.rename(columns=defuse).to_csv(path, index=False)
+
+
+def write(
+    folder: str | Path,
+    summary: Mapping[str, Any],
+    tables: Mapping[str, pd.DataFrame],
+    rasters: Mapping[str, Raster],
+    pictures: Mapping[str, bytes],
+    page: str,
+    overwrite: bool,
+) -> None:
+    """Parquet holds each table exactly; the CSV and GeoPackage copies are for other programs."""
+    with staged(folder, overwrite=overwrite) as scratch:
+        for name, table in tables.items():
+            table.to_parquet(scratch / f"{name}.parquet")
+            if len(table) > MAX_CSV_ROWS:
+                continue
+            if isinstance(table, gpd.GeoDataFrame):
+                table.to_file(scratch / "layers.gpkg", layer=name)
+            if list(table.columns) != ["geometry"]:
+                write_csv(table, scratch / f"{name}.csv")
+        for name, raster in rasters.items():
+            write_geotiff(raster, scratch / f"{name}.tif")
+        for name, picture in pictures.items():
+            (scratch / f"{name}.png").write_bytes(picture)
+        (scratch / "report.html").write_text(page, encoding="utf-8")
+        contents = {**summary, "contents": {"tables": list(tables), "rasters": list(rasters)}}
+        (scratch / "summary.json").write_text(json.dumps(contents, indent=2) + "\n")
+
+
+def read(
+    folder: str | Path, model: str
+) -> tuple[dict[str, Any], dict[str, pd.DataFrame], dict[str, Raster]]:
+    """The summary, tables and rasters of a saved result of the given model."""
+    folder = Path(folder)
+
+    def file(name: str, ending: str) -> Path:
+        return folder / Path(name + ending).name  # a stranger's result names no file elsewhere
+
+    def table(path: Path) -> pd.DataFrame:
+        is_spatial = b"geo" in (pq.read_schema(path).metadata or {})
+        return gpd.read_parquet(path) if is_spatial else pd.read_parquet(path)
+
+    try:
+        summary = json.loads(file("summary", ".json").read_bytes())
+        check_format(summary.get("format_version"), FORMAT_VERSION, folder)
+        if summary["model"] != model:
+            raise InputError(f"{folder} holds a {summary['model']} result, not a {model} one.")
+        contents = summary.pop("contents")
+        tables = {name: table(file(name, ".parquet")) for name in contents["tables"]}
+        rasters = {name: read_geotiff(file(name, ".tif")) for name in contents["rasters"]}
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, AttributeError) as error:
+        raise InputError(f"{folder} is not a whole townlab result: {error}") from None
+    return summary, tables, rasters

@@ -1,0 +1,115 @@
+"""Settings are declared once. Command options, sliders and the reference derive from them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from types import NoneType, UnionType
+from typing import Any, ClassVar, Literal, Self, Union, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from townlab.errors import InputError
+
+type Preset = Literal["default", "paper"]
+
+MAX_SEED = 2**32 - 1
+
+
+def setting(
+    default: Any,
+    help: str,
+    *,
+    low: float | None = None,
+    high: float | None = None,
+    live: bool = False,
+) -> Any:
+    """Declare a field: its range includes both ends, and a `live` one may change mid-run."""
+    return Field(default, description=help, ge=low, le=high, json_schema_extra={"live": live})
+
+
+@dataclass(frozen=True)
+class Option:
+    """One setting, described for a command line, a control panel or a reference page."""
+
+    name: str
+    help: str
+    kind: type  # of the value, or of each item when `many`
+    many: bool
+    choices: tuple[Any, ...]
+    low: float | None
+    high: float | None
+    default: Any
+    paper: Any
+    live: bool
+
+
+class Settings(BaseModel):
+    """Frozen, validated settings. A subclass lists in `PAPER` where the paper's values differ."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    PAPER: ClassVar[Mapping[str, Any]] = {}
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise InputError(*explain(error, list(type(self).model_fields))) from None
+
+    @classmethod
+    def preset(cls, name: str = "default", **changes: Any) -> Self:
+        """The `default` or `paper` settings, with any changes on top."""
+        if name not in ("default", "paper"):
+            raise InputError(f"There is no preset {name!r}. Choose 'default' or 'paper'.")
+        return cls(**{**(cls.PAPER if name == "paper" else {}), **changes})
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with some values changed."""
+        return type(self)(**{**dict(self), **changes})
+
+    @classmethod
+    def options(cls) -> list[Option]:
+        """Describe every setting."""
+        options = []
+        for name, field in cls.model_fields.items():
+            kind: Any = field.annotation
+            if get_origin(kind) in (Union, UnionType):
+                kind = next(part for part in get_args(kind) if part is not NoneType)
+            many = get_origin(kind) is tuple
+            kind = get_args(kind)[0] if many else kind
+            choices = get_args(kind) if get_origin(kind) is Literal else ()
+            extra = field.json_schema_extra
+            options.append(
+                Option(
+                    name=name,
+                    help=field.description or "",
+                    kind=type(choices[0]) if choices else kind,
+                    many=many,
+                    choices=choices,
+                    low=next((rule.ge for rule in field.metadata if hasattr(rule, "ge")), None),
+                    high=next((rule.le for rule in field.metadata if hasattr(rule, "le")), None),
+                    default=field.default,
+                    paper=cls.PAPER.get(name, field.default),
+                    live=isinstance(extra, dict) and bool(extra["live"]),
+                )
+            )
+        return options
+
+
+def explain(error: ValidationError, known: list[str]) -> list[str]:
+    """Put pydantic's findings into plain sentences. `known` names help to spot a misspelling."""
+    problems = []
+    for found in error.errors():
+        place = ".".join(str(part) for part in found["loc"])
+        message = found["msg"].removeprefix("Value error, ")
+        if found["type"] == "extra_forbidden":
+            close = get_close_matches(str(found["loc"][-1]).lower(), known, n=1)
+            cure = f"Did you mean {close[0]!r}?" if close else "Remove it."
+            problems.append(f"{place} is not a known name. {cure}")
+        elif found["type"] == "missing":
+            problems.append(f"{place} is missing. Add it.")
+        elif place:
+            problems.append(f"{place} = {found['input']!r}: {message}.")
+        else:
+            problems.append(message)
+    return problems

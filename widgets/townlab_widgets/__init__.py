@@ -1,0 +1,1 @@
+"""The parts of townlab that draw in a browser."""
