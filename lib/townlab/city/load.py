@@ -1,0 +1,210 @@
+"""From a folder of files, or from frames and arrays, to a City."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import shapely
+from pyproj import CRS
+
+from townlab.city.city import TABLES, City
+from townlab.city.reading import layers, links
+from townlab.city.reading.features import LINES, POINTS, POLYGONS, Layer, project, read_features
+from townlab.city.reading.findings import Findings
+from townlab.city.reading.land import LandReader, outline_of
+from townlab.city.reading.projection import check_together, choose_crs, footprint
+from townlab.city.reading.rasters import RasterFile, open_raster
+from townlab.city.reading.sources import locate
+from townlab.city.reading.spec import CitySpec, parse_spec, read_spec
+from townlab.errors import InputError
+from townlab.files import bundled
+
+SHAPES = {
+    "boundary": (POLYGONS,),
+    "population": (POINTS, POLYGONS),
+    "stores": (POINTS, POLYGONS),
+    "candidates": (POINTS, POLYGONS),
+    "customers": (POINTS, POLYGONS),
+    "roads": (LINES, POLYGONS),
+    "pois": (POINTS, LINES, POLYGONS),
+}
+BACKGROUND = ("roads", "pois")  # these may cover a whole country
+RULES = {
+    "stores": layers.stores,
+    "candidates": layers.candidates,
+    "customers": layers.customers,
+    "roads": layers.roads,
+    "pois": layers.pois,
+}
+LINKS = {"transactions": links.trips, "distances": links.distances}
+
+
+def samples() -> list[str]:
+    """The names of the cities that ship with townlab."""
+    return sorted(file.parent.name for file in bundled("data_samples").glob("*/city.toml"))
+
+
+def find_city(city: str | os.PathLike[str]) -> Path:
+    """The city.toml that a name or a path means. A user's own folder comes before a sample."""
+    path = Path(city).expanduser()
+    for file in (path, path / "city.toml"):
+        if file.is_file() and file.suffix.lower() == ".toml":
+            return file
+    if isinstance(city, str) and city.lower() in samples():
+        return bundled("data_samples") / city.lower() / "city.toml"
+    if path.is_dir():
+        raise InputError(f"{path} has no city.toml. Write one with: townlab new {path}")
+    raise InputError(
+        f"There is no city {str(city)!r}. Give a folder, a city.toml, or one of the samples: "
+        f"{', '.join(samples())}."
+    )
+
+
+def load_city(city: str | os.PathLike[str]) -> City:
+    """Read and check a city: a sample's name, a folder or a city.toml."""
+    path = find_city(city)
+    return _assemble(read_spec(path), path.parent)
+
+
+def make_city(name: str = "City", **tables: Any) -> City:
+    """Check a city held in Python. Each keyword is a table of city.toml, with `data` for `file`.
+
+        make_city(population={"data": tracts, "count": "pop"}, stores=stores)
+
+    A bare frame will do where its columns already have townlab's names.
+    """
+    return _assemble(parse_spec({"name": name, **tables}, "make_city"), Path())
+
+
+def _assemble(spec: CitySpec, folder: Path) -> City:
+    findings = Findings()
+    opened: dict[str, Layer | RasterFile] = {}
+    land_reader = land = None
+    for name, allowed in SHAPES.items():
+        if table := getattr(spec, name):
+            with findings.gather():
+                source = locate(table, name, folder)
+                as_raster = name == "population" and source.is_raster
+                opened[name] = (
+                    open_raster(source)
+                    if as_raster
+                    else read_features(source, allowed, findings.notes)
+                )
+    if spec.land:
+        with findings.gather():
+            land_reader = LandReader(spec.land, folder, findings)
+            opened["land"] = land_reader.first
+
+    crs = _settle_place(spec, opened, findings)
+    frames, boundary = _apply_rules(opened, crs, findings) if crs else ({}, None)
+    if land_reader and crs:
+        with findings.gather():
+            land = land_reader.read(crs)
+    _join_links(spec, folder, frames, findings)
+    findings.stop_on_problems()
+
+    if boundary is None and land and "population" not in frames:
+        boundary = outline_of(land)
+    elif boundary is None:
+        boundary = layers.extent_of(next(frames[name] for name in SHAPES if name in frames))
+    generated, credits = _labels(spec)
+    assert crs is not None
+    return City(
+        spec.name,
+        crs,
+        boundary,
+        **frames,
+        land=land,
+        generated=generated,
+        imputed=tuple(findings.imputed),
+        notes=tuple(findings.notes),
+        credits=credits,
+    )
+
+
+def _settle_place(
+    spec: CitySpec, opened: dict[str, Layer | RasterFile], findings: Findings
+) -> CRS | None:
+    """Choose the CRS. Layers that are somewhere else are reported, and taken out of `opened`."""
+    found = {}
+    for name, layer in opened.items():
+        with findings.gather():
+            found[name] = footprint(layer)
+    if not found:
+        if not findings.problems:
+            findings.problems.append("The city has no layer on a map. Add [population] or [land].")
+        return None
+    anchor = next(found[name] for name in ("boundary", "land", *SHAPES) if name in found)
+    for name in list(opened):
+        layer = opened.pop(name)
+        if name in found:
+            with findings.gather():
+                # A raster may span a continent, and is judged when its cells are read.
+                if isinstance(layer, Layer) or name == "land":
+                    check_together(found[name], anchor, every_row=name not in BACKGROUND)
+                opened[name] = layer
+    if any(found[name] is anchor for name in opened):
+        preferred = next(found[n] for n in ("land", "population", *SHAPES) if n in opened).crs
+        with findings.gather():
+            return choose_crs(spec.crs, preferred, anchor)
+    return None
+
+
+def _apply_rules(
+    opened: dict[str, Layer | RasterFile], crs: CRS, findings: Findings
+) -> tuple[dict[str, pd.DataFrame], shapely.Geometry | None]:
+    frames, boundary = {}, None
+    for name in SHAPES:
+        if (layer := opened.get(name)) is None:
+            continue
+        with findings.gather():
+            if isinstance(layer, RasterFile):
+                layer = layers.cells_as_zones(layer, boundary, crs, findings.notes)
+            frame = project(layer, crs, findings.notes)
+            if name == "boundary":
+                boundary = shapely.union_all(frame.make_valid().to_numpy())
+                continue
+            if name == "population":
+                frame = layers.population(frame, layer.source, boundary, findings)
+            else:
+                frame = RULES[name](frame, layer.source, findings)
+            frames[name] = frame[[key for key in layers.COLUMN_ORDER if key in frame]]
+    return frames, boundary
+
+
+def _join_links(
+    spec: CitySpec, folder: Path, frames: dict[str, pd.DataFrame], findings: Findings
+) -> None:
+    # Ids cannot be matched against a layer that failed to load.
+    joinable = all(
+        name in frames
+        for name in ("population", "stores", "candidates", "customers")
+        if getattr(spec, name)
+    )
+    for name, join in LINKS.items():
+        if table := getattr(spec, name):
+            with findings.gather():
+                source = locate(table, name, folder)
+                links_read = links.read_links(source, findings.notes)
+                if joinable:
+                    frames[name] = join(links_read, source, frames, findings.notes)
+
+
+def _labels(spec: CitySpec) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Which layers are generated, and whom to credit."""
+    generated, credits = [], [spec.credit]
+    for name in ("boundary", *TABLES, "land"):
+        if table := getattr(spec, name):
+            credits.append(table.credit)
+            if table.generated is True:
+                generated.append(name)
+            elif table.generated:
+                generated += [f"{name}.{key}" for key in table.generated]
+    if land := spec.land:
+        people = [source for groups in land.population.values() for source in groups.values()]
+        for source in [*land.maps.values(), *people, *land.drivers.values(), land.protected]:
+            if source:
+                credits.append(source.credit)
+                generated += ["land"] if source.generated else []
+    return tuple(dict.fromkeys(generated)), tuple(filter(None, dict.fromkeys(credits)))

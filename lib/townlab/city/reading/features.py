@@ -1,0 +1,83 @@
+"""Checked rows with shapes: first in the file's CRS, then in the city's and in a fixed order."""
+
+from dataclasses import dataclass
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from pyproj import CRS
+
+from townlab.city.reading.findings import rows
+from townlab.city.reading.schemas import checked
+from townlab.city.reading.sources import Located
+from townlab.city.reading.tables import read_table
+from townlab.city.reading.text import folded
+
+POINTS, LINES, POLYGONS = 0, 1, 2
+DECIMALS = 4  # of a metre: coarser than the noise of reprojecting, finer than any survey
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Features, indexed by their row in the source."""
+
+    source: Located
+    frame: gpd.GeoDataFrame
+
+
+def read_features(source: Located, allowed: tuple[int, ...], notes: list[str]) -> Layer:
+    """Read a table that has shapes of the allowed kinds, or an x and a y."""
+    spec = source.spec
+    if (spec.x is None) != (spec.y is None):
+        raise source.problem("x and y go together. Name both columns.")
+    table = read_table(source, spec.columns(), notes)
+    if table.shapes is None and spec.x is None:
+        raise source.problem(
+            'there are no shapes. Name the columns, such as x = "lon" and y = "lat".'
+        )
+    frame = checked(table)
+    if spec.x is None:
+        assert table.shapes is not None
+        shapes, named = table.shapes.to_numpy(), table.shapes.crs
+    else:
+        shapes, named = shapely.points(frame.pop("x"), frame.pop("y")), None
+        if folded(spec.x) in ("lat", "latitude"):
+            raise source.problem("latitude and longitude are swapped. x is the longitude.")
+
+    absent = shapely.is_missing(shapes) | shapely.is_empty(shapes)
+    absent |= ~np.isfinite(shapely.bounds(shapes)).all(axis=1)
+    if absent.any():
+        raise source.problem(f"{rows(frame.index[absent])}: there is no shape. Add or delete it.")
+    shapes = shapely.force_2d(shapes)
+    if (broken := ~shapely.is_valid(shapes)).any():
+        shapes[broken] = shapely.make_valid(shapes[broken], method="structure")
+        notes.append(f"{source.place}: repaired shapes in {rows(frame.index[broken])}.")
+    if (wrong := ~np.isin(shapely.get_dimensions(shapes), allowed)).any():
+        kinds = " or ".join(("points", "lines", "polygons")[kind] for kind in allowed)
+        raise source.problem(f"{rows(frame.index[wrong])}: {kinds} are needed here.")
+
+    # GeoJSON that names no CRS claims lon/lat, whatever it holds.
+    if spec.crs and source.ending in (".geojson", ".json") and named == "EPSG:4326":
+        named = None
+    crs = source.settle_crs(named)
+    return Layer(source, gpd.GeoDataFrame(frame, geometry=shapes, crs=crs))
+
+
+def project(layer: Layer, crs: CRS, notes: list[str]) -> gpd.GeoDataFrame:
+    """The layer in the city's CRS, the same whatever the file's CRS, format or row order."""
+    frame = layer.frame
+    if frame.crs != crs:
+        notes.append(f"{layer.source.place}: reprojected from {frame.crs.name}.")
+    shapes = frame.to_crs(crs).geometry.to_numpy()
+    shapes = shapely.transform(shapes, lambda xy: xy.round(DECIMALS))
+    # Formats differ in which way rings wind, and in calling one part a collection.
+    lone = (shapely.get_type_id(shapes) > 3) & (shapely.get_num_geometries(shapes) == 1)
+    shapes[lone] = shapely.get_geometry(shapes[lone], 0)
+    frame = frame.set_geometry(gpd.GeoSeries(shapely.normalize(shapes), frame.index, crs))
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes("category"), "str"))
+    if "id" in frame:
+        keys = pd.DataFrame({"length": frame["id"].str.len(), "id": frame["id"]})  # 2 before 10
+    else:
+        keys = pd.concat([frame.bounds, frame.drop(columns="geometry")], axis="columns")
+    return frame.loc[keys.sort_values(list(keys)).index].reset_index(drop=True)

@@ -1,0 +1,147 @@
+"""Put the [land] table's maps, people and drivers on one grid."""
+
+from pathlib import Path
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from pyproj import CRS
+from rasterio import features
+from rasterio.warp import calculate_default_transform
+
+from townlab.city.grid import Grid
+from townlab.city.land import NO_CLASS, Features, Land
+from townlab.city.reading.features import LINES, POINTS, POLYGONS, project, read_features
+from townlab.city.reading.findings import Findings
+from townlab.city.reading.projection import check_together, footprint
+from townlab.city.reading.rasters import RasterFile, Values, open_raster
+from townlab.city.reading.sources import Located, locate
+from townlab.city.reading.spec import Driver, LandSpec, Source
+from townlab.errors import InputError, some
+
+
+class LandReader:
+    """Opens the first map at once, since it decides the city's CRS. `read` does the rest."""
+
+    def __init__(self, spec: LandSpec, folder: Path, findings: Findings) -> None:
+        self.spec, self.folder, self.findings = spec, folder, findings
+        year = min(spec.maps)
+        self.first = self._open(spec.maps[year], f"maps.{year}")
+
+    def read(self, crs: CRS) -> Land:
+        spec, gather = self.spec, self.findings.gather
+        grid = self._grid(crs)
+        maps, drivers, measured = {}, {}, {}
+        population: dict[int, dict[str, NDArray[np.float32]]] = {}
+        protected = np.zeros(grid.shape, bool)
+        for year in sorted(spec.maps):
+            with gather():
+                maps[year] = self._map(year, grid)
+        for year in sorted(spec.population):
+            for group, source in spec.population[year].items():
+                with gather():
+                    people = self._people(source, f"population.{year}", grid)
+                    population.setdefault(year, {})[group] = people
+        for name, driver in spec.drivers.items():
+            with gather():
+                if driver.kind is None:
+                    drivers[name] = self._driver(driver, name, grid).astype(np.float32, copy=False)
+                else:
+                    shapes = self._shapes(
+                        driver, f"drivers.{name}", grid, (POINTS, LINES, POLYGONS)
+                    )
+                    measured[name] = Features(shapes, driver.kind)
+                    drivers[name] = measured[name].measure(grid)
+        if spec.protected:
+            with gather():
+                protected = self._protected(spec.protected, grid)
+
+        residential = tuple(spec.residential)
+        if spec.convertible is None:
+            raise InputError(
+                "[land]: convertible is missing. List the classes that can become residential."
+            )
+        if both := set(residential) & set(spec.convertible):
+            raise InputError(f"[land]: class {some(both)} is both residential and convertible.")
+        if len({frozenset(groups) for groups in spec.population.values()}) > 1:
+            raise InputError("[land]: population needs the same income groups in every year.")
+        convertible = tuple(spec.convertible)
+        return Land(grid, maps, residential, convertible, protected, population, drivers, measured)
+
+    def _locate(self, source: Source, key: str) -> Located:
+        source = source.model_copy(update={"crs": source.crs or self.spec.crs})
+        return locate(source, f"land.{key}", self.folder)
+
+    def _open(self, source: Source, key: str) -> RasterFile:
+        return open_raster(self._locate(source, key), self.spec.grid)
+
+    def _grid(self, crs: CRS) -> Grid:
+        """The first map's own grid where it will do, or else one like it in the city's CRS."""
+        first, to = self.first, self.first.transform
+        if first.crs == crs and to.b == to.d == 0 and to.a > 0 > to.e:
+            return Grid.from_transform(crs, to, first.shape)
+        corners = first.corners()
+        to, columns, rows = calculate_default_transform(
+            first.crs.to_wkt(), crs.to_wkt(), *first.shape[::-1], *corners.min(0), *corners.max(0)
+        )
+        bounds = Grid.from_transform(crs, to, (rows, columns)).bounds
+        return Grid.covering(bounds, float(f"{to.a:.2g}"), crs)
+
+    def _map(self, year: int, grid: Grid) -> NDArray[np.int32]:
+        file = self._open(self.spec.maps[year], f"maps.{year}")
+        if file.nodata in (*self.spec.residential, *(self.spec.convertible or ())):
+            raise file.source.problem(
+                f"{file.nodata:g} is both a land class and the file's nodata value, so those "
+                "cells could be either. Save the map with another nodata value, such as 255."
+            )
+        values = file.on(grid, "classes", self.findings.notes)
+        classes = np.nan_to_num(values, nan=NO_CLASS).astype(np.int32)
+        if not np.isin(classes, self.spec.residential).any():
+            found = some(np.unique(classes[classes != NO_CLASS]), 12) or "no data"
+            raise file.source.problem(
+                f"no cell has a residential class ({some(self.spec.residential)}). It has {found}."
+            )
+        return classes
+
+    def _people(self, source: Source, key: str, grid: Grid) -> NDArray[np.float32]:
+        values = self._open(source, key).on(grid, "counts", self.findings.notes)
+        return np.nan_to_num(values).astype(np.float32, copy=False)
+
+    def _driver(self, driver: Driver, name: str, grid: Grid) -> Values:
+        source = self._locate(driver, f"drivers.{name}")
+        if not source.is_raster:
+            raise source.problem('vector features need kind = "distance" or kind = "density".')
+        values = open_raster(source, self.spec.grid).on(grid, "amounts", self.findings.notes)
+        if np.isnan(values).all():
+            raise source.problem("it has no data over the land maps. Check its CRS and extent.")
+        return values
+
+    def _shapes(
+        self, source: Source, key: str, grid: Grid, allowed: tuple[int, ...]
+    ) -> NDArray[np.object_]:
+        layer = read_features(self._locate(source, key), allowed, self.findings.notes)
+        check_together(footprint(layer), footprint(self.first), every_row=False)
+        return np.asarray(project(layer, grid.crs, self.findings.notes).geometry)
+
+    def _protected(self, source: Source, grid: Grid) -> NDArray[np.bool_]:
+        located = self._locate(source, "protected")
+        if not located.is_raster:
+            return grid.inside(
+                shapely.union_all(self._shapes(source, "protected", grid, (POLYGONS,)))
+            )
+        file = open_raster(located, self.spec.grid)
+        if file.nodata == 1:
+            raise located.problem("1 means both protected and nodata. Use another nodata value.")
+        if file.nodata == 0:
+            self.findings.notes.append(f"{located.place}: 0 is nodata; it is read as unprotected.")
+        return file.on(grid, "classes", self.findings.notes) > 0
+
+
+def outline_of(land: Land) -> shapely.Geometry:
+    """The edge of the first map's data, without pinholes or stray cells."""
+    mapped = (land.maps[land.years[0]] != NO_CLASS).astype(np.uint8)
+    if (speck := mapped.size // 1000) > 1:
+        mapped = sieved if (sieved := features.sieve(mapped, speck)).any() else mapped
+    parts = features.shapes(mapped, mapped > 0, transform=land.grid.transform)
+    outline = shapely.MultiPolygon([shapely.geometry.shape(part) for part, _ in parts])
+    return shapely.make_valid(outline.simplify(land.grid.cell_width_m), method="structure")

@@ -1,0 +1,186 @@
+"""The rules particular to each layer: what is filled in, and what is left out."""
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from pyproj import CRS
+
+from townlab.city.reading.features import Layer
+from townlab.city.reading.findings import Findings
+from townlab.city.reading.rasters import RasterFile
+from townlab.city.reading.sources import Located
+from townlab.city.reading.spec import Candidates, Classed, Stores
+from townlab.city.reading.tables import MAX_FEATURES
+from townlab.city.reading.text import as_written, folded
+from townlab.errors import check_limit, some
+
+USUAL_FLOOR_AREA_M2 = 1500.0
+# The siting paper's weights, by OpenStreetMap's names.
+ROAD_WEIGHTS = {"motorway": 0.9, "trunk": 0.9, "primary": 0.8, "secondary": 0.7, "tertiary": 0.6}
+LEAST_SHARE_INSIDE = 0.1  # below this, a zone is a neighbour that only overlaps by a sliver
+
+COLUMN_ORDER = (
+    "id",
+    "count",
+    "income",
+    "own",
+    "floor_area_m2",
+    "required",
+    "class",
+    "weight",
+    "geometry",
+)
+
+type Frame = gpd.GeoDataFrame
+
+
+def with_ids(frame: Frame) -> Frame:
+    """Number the rows from 1 where the file has no ids."""
+    if "id" in frame:
+        return frame
+    return frame.assign(id=pd.Series(np.arange(1, len(frame) + 1), frame.index).astype("str"))
+
+
+def as_points(frame: Frame) -> Frame:
+    """A building or a site that is drawn as a polygon stands at its centroid."""
+    return frame.set_geometry(frame.centroid)
+
+
+def fill_gaps(frame: Frame, key: str, table: str, source: Located, findings: Findings) -> Frame:
+    """Fill a column's empty cells with the median of the others."""
+    if key not in frame or not (gaps := frame[key].isna()).any():
+        return frame
+    if gaps.all() and key == "income":
+        raise source.problem("the income column is empty. Fill it, or remove income.")
+    value = USUAL_FLOOR_AREA_M2 if gaps.all() else frame[key].median()
+    findings.imputed.append(f"{table}.{key}")
+    findings.notes.append(
+        f"{source.place}: {key} is missing in {gaps.sum():,} of {len(frame):,} rows, "
+        f"and is taken as {value:,.0f}{'' if gaps.all() else ', the median of the others'}."
+    )
+    return frame.fillna({key: value})
+
+
+def cells_as_zones(
+    file: RasterFile, boundary: shapely.Geometry | None, crs: CRS, notes: list[str]
+) -> Layer:
+    """A raster of counts as one square for each cell where people live."""
+    window = None if boundary is None else file.window(boundary.bounds, crs)
+    values, transform = file.read(notes, window)
+    file.refuse(values < 0, values, "a count cannot be negative. Declare it as nodata")
+    row, column = np.nonzero(values > 0)
+    if not len(row):
+        raise file.source.problem("no cell has any people. Check the file.")
+    check_limit(len(row), MAX_FEATURES, f"peopled cells in {file.source.place}", "Coarsen it.")
+    x, y = transform @ (
+        column[:, None] + np.array([0, 1, 1, 0]),
+        row[:, None] + np.array([0, 0, 1, 1]),
+    )
+    squares = shapely.polygons(np.stack([x, y], axis=-1))
+    counts = {"count": values[row, column].astype(float)}
+    return Layer(file.source, gpd.GeoDataFrame(counts, geometry=squares, crs=file.crs))
+
+
+def population(
+    frame: Frame, source: Located, boundary: shapely.Geometry | None, findings: Findings
+) -> Frame:
+    if "count" not in frame:
+        if (frame.area > 0).any():
+            raise source.problem('name the column of people, such as count = "population".')
+        findings.notes.append(f"{source.place}: no count is named, so each point is one person.")
+        frame = frame.assign(count=1.0)
+    frame = with_ids(frame)
+    many = frame.geom_type == "MultiPoint"
+    frame.loc[many, "geometry"] = frame[many].centroid
+    if boundary is not None:
+        inside = _share_inside(frame, boundary) >= (0.5 if source.is_raster else LEAST_SHARE_INSIDE)
+        if not inside.any():
+            raise source.problem("it all lies outside the boundary. Check the crs of both.")
+        if not inside.all():
+            findings.notes.append(
+                f"{source.place}: left out {frame['count'][~inside].sum():,.0f} people in "
+                f"{(~inside).sum():,} rows outside the boundary."
+            )
+            frame = frame[inside].reset_index(drop=True)
+    return fill_gaps(frame, "income", "population", source, findings)
+
+
+def _share_inside(frame: Frame, boundary: shapely.Geometry) -> pd.Series:
+    shapely.prepare(boundary)
+    shapes = frame.geometry.to_numpy()
+    share = shapely.intersects(boundary, shapes).astype(float)
+    on_edge = (share > 0) & (shapely.area(shapes) > 0) & ~shapely.contains(boundary, shapes)
+    cut = shapes[on_edge]
+    share[on_edge] = shapely.area(shapely.intersection(cut, boundary)) / shapely.area(cut)
+    return pd.Series(share, frame.index)
+
+
+def stores(frame: Frame, source: Located, findings: Findings) -> Frame:
+    assert isinstance(source.spec, Stores)
+    frame = as_points(with_ids(frame))
+    if isinstance(source.spec.own, dict):
+        [(column, ours)] = source.spec.own.items()
+        chain = frame.pop("chain").fillna("")
+        frame["own"] = chain.map(folded).isin([folded(value) for value in ours])
+        if not frame["own"].any():
+            raise source.problem(
+                f"no store has {some(ours)} in column {column!r}. "
+                f"It has {some(chain.value_counts().index, 10)}. Mend own."
+            )
+    defaults = {"own": True, "floor_area_m2": np.nan}
+    frame = frame.assign(**{key: defaults[key] for key in defaults if key not in frame})
+    return fill_gaps(frame, "floor_area_m2", "stores", source, findings)
+
+
+def _weighted(frame: Frame, source: Located, usual: dict[str, float], findings: Findings) -> Frame:
+    """Weights by class. An unlisted road class has the lowest weight, an unlisted POI class 1."""
+    assert isinstance(source.spec, Classed)
+    given = source.spec.weights
+    if given and ("class" not in frame or "weight" in frame):
+        raise source.problem("weights are by class. Name a class column, and no weight column.")
+    frame = frame.assign(**{"class": frame["class"].fillna("") if "class" in frame else ""})
+    if "weight" not in frame:
+        present = {name: folded(name) for name in frame["class"].unique()}
+        if unused := [name for name in given if folded(name) not in present.values()]:
+            if len(unused) == len(given):
+                raise source.problem(f"no row has a class in weights. It has {some(present, 10)}.")
+            findings.notes.append(f"{source.place}: no row has the class {some(unused)}.")
+        weights = {folded(name): weight for name, weight in (given or usual).items()}
+        other = min(weights.values()) if usual else 1.0
+        by_class = {name: weights.get(key, other) for name, key in present.items()}
+        frame["weight"] = frame["class"].map(by_class).astype(float)
+    return frame[["class", "weight", "geometry"]]
+
+
+def roads(frame: Frame, source: Located, findings: Findings) -> Frame:
+    return _weighted(frame, source, ROAD_WEIGHTS, findings)
+
+
+def pois(frame: Frame, source: Located, findings: Findings) -> Frame:
+    return _weighted(as_points(frame), source, {}, findings)
+
+
+def candidates(frame: Frame, source: Located, findings: Findings) -> Frame:
+    assert isinstance(source.spec, Candidates)
+    frame = as_points(with_ids(frame))
+    if "required" in frame:
+        return frame
+    required = [as_written(one) for one in source.spec.required or []]
+    if unknown := set(required) - set(frame["id"]):
+        raise source.problem(f"required names {some(sorted(unknown))}, which no row has as its id.")
+    return frame.assign(required=frame["id"].isin(required))
+
+
+def customers(frame: Frame, source: Located, findings: Findings) -> Frame:
+    return fill_gaps(as_points(with_ids(frame)), "income", "customers", source, findings)
+
+
+def extent_of(frame: Frame) -> shapely.Geometry:
+    """A boundary for a city that gives none: its zones together, or the hull of its points."""
+    shapes = frame.geometry.to_numpy()
+    # Very many zones are a raster's cells, whose union would be slow and full of holes.
+    if (shapely.area(shapes) > 0).all() and len(shapes) <= 20_000:
+        return shapely.union_all(shapely.make_valid(shapes))
+    hull = shapely.convex_hull(shapely.multipoints(shapely.get_coordinates(shapes)))
+    return hull if hull.area > 0 else hull.buffer(1)

@@ -1,0 +1,110 @@
+"""The tables that join other layers by id: purchases and network distances."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from townlab.city.reading.findings import Findings, cells, rows
+from townlab.city.reading.schemas import checked
+from townlab.city.reading.sources import Located
+from townlab.city.reading.tables import read_table
+from townlab.errors import InputError, check_limit, some
+
+BASKET_GAP_S = 300  # lines at one till this close together are one trip
+
+
+def read_links(source: Located, notes: list[str]) -> pd.DataFrame:
+    """A checked table without shapes."""
+    return checked(read_table(source, source.spec.columns(), notes))
+
+
+def _positions(ids: pd.Series, known: pd.Series, source: Located, table: str) -> NDArray[np.int32]:
+    """Each id's row in another layer."""
+    positions = pd.Index(known).get_indexer(ids.cat.categories).astype(np.int32)[ids.cat.codes]
+    if (positions < 0).any():
+        raise source.problem(
+            f"{cells(ids[positions < 0])}: {table} has no such id. Its ids look like "
+            f"{some(known[:3])}. Ids must match as written: check its id key, and lost zeros."
+        )
+    return np.asarray(positions)
+
+
+def trips(
+    log: pd.DataFrame, source: Located, layers: Mapping[str, pd.DataFrame], notes: list[str]
+) -> pd.DataFrame:
+    """One row a trip: a basket's lines are summed, and refunds count against their basket."""
+    for table in ("customers", "stores"):
+        if table not in layers:
+            raise source.problem(f"a log needs a [{table}] table, to say where they are.")
+    if (anonymous := log["customer"].isna()).any():
+        notes.append(f"{source.place}: left out {anonymous.sum():,} rows with no customer.")
+        log = log[~anonymous]
+    customers, stores = layers["customers"]["id"], layers["stores"]["id"]
+    findings = Findings()
+    with findings.gather():
+        customer = _positions(log["customer"], customers, source, "[customers]")
+    with findings.gather():
+        store = _positions(log["store"], stores, source, "[stores]")
+    findings.stop_on_problems()
+    if not (log["spend"] > 0).any():
+        raise source.problem("no row has a customer and a spend above zero.")
+
+    time = log["time"].to_numpy("datetime64[s]").view(np.int64)
+    # Sorting one key is several times faster than sorting three columns.
+    sizes = len(customers), int(np.ptp(time)) + 1, len(stores)
+    check_limit(np.prod(sizes, dtype=float), 2**62, "customers × seconds × stores", "Use less.")
+    order = np.argsort(np.ravel_multi_index((customer, time - time.min(), store), sizes))
+    customer, store, time = customer[order], store[order], time[order]
+    spend = log["spend"].to_numpy()[order]
+    del order
+
+    same = (np.diff(customer) == 0) & (np.diff(store) == 0) & (np.diff(time) <= BASKET_GAP_S)
+    first = np.flatnonzero(np.concatenate([[True], ~same]))
+    total = np.add.reduceat(spend, first).round(6)  # so that the lines' order cannot matter
+    if same.any():
+        notes.append(
+            f"{source.place}: summed {len(spend):,} lines into {len(first):,} baskets (one "
+            f"customer at one store, at most {BASKET_GAP_S // 60} minutes between lines)."
+        )
+    if (spend <= 0).any():
+        notes.append(
+            f"{source.place}: {(spend < 0).sum():,} refund lines count against their baskets; "
+            f"left out {(total <= 0).sum():,} baskets that total zero or less."
+        )
+    first, total = first[total > 0], total[total > 0]
+    columns = {
+        "customer": pd.Categorical.from_codes(customer[first], pd.Index(customers).rename(None)),
+        "store": pd.Categorical.from_codes(store[first], pd.Index(stores).rename(None)),
+        "time": time[first].view("datetime64[s]"),
+        "spend": total,
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def distances(
+    table: pd.DataFrame, source: Located, layers: Mapping[str, pd.DataFrame], notes: list[str]
+) -> pd.DataFrame:
+    """One row a pair, from where people live to a site."""
+
+    def ids(*names: str) -> pd.Series:
+        found = [layers[name]["id"] for name in names if name in layers]
+        if not found:
+            raise source.problem(f"distances need a [{names[0]}] or a [{names[1]}] table.")
+        return pd.concat(found).drop_duplicates()
+
+    homes, sites = ids("population", "customers"), ids("candidates", "stores")
+    origins = table["origin"].cat.categories
+    if origins.isin(sites).mean() > origins.isin(homes).mean():
+        table = table.rename(columns={"origin": "destination", "destination": "origin"})
+        notes.append(f"{source.place}: origins are sites, so each pair is read in reverse.")
+    home = _positions(table["origin"], homes, source, "[population] or [customers]")
+    site = _positions(table["destination"], sites, source, "[candidates] or [stores]")
+    table = table[["origin", "destination", "metres"]].iloc[np.lexsort((site, home))]
+    table = table.drop_duplicates()
+    if (twice := table.duplicated(["origin", "destination"], keep=False)).any():
+        raise InputError(
+            f"{source.place}: {rows(table.index[twice])}: one pair has two distances. Keep one."
+        )
+    return table.astype({"origin": "str", "destination": "str"}).reset_index(drop=True)

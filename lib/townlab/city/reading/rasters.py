@@ -1,0 +1,151 @@
+"""Read the part of a raster that a city needs, and align it with the city's grid."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import rasterio
+from affine import Affine
+from numpy.typing import NDArray
+from pyproj import CRS
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.warp import Resampling, reproject, transform_bounds
+from rasterio.windows import Window
+
+from townlab.city.grid import MAX_CELLS, Grid, Raster
+from townlab.city.reading.sources import Located
+from townlab.errors import check_limit
+
+type Meaning = Literal["classes", "counts", "amounts"]
+type Values = NDArray[np.floating[Any]]
+
+ALIGNMENT = {
+    "classes": (Resampling.nearest, "by the nearest cell"),
+    "counts": (Resampling.sum, "with totals kept"),
+    "amounts": (Resampling.average, "by averaging"),
+}
+UNDECLARED_NODATA = (-9999, -99999, -32768)
+
+
+@dataclass(frozen=True, eq=False)
+class RasterFile:
+    """A raster whose place is known, and whose cells are not yet read."""
+
+    source: Located
+    crs: CRS
+    transform: Affine
+    shape: tuple[int, int]
+    nodata: float | None
+
+    def corners(self) -> NDArray[np.float64]:
+        rows, columns = self.shape
+        return np.array([self.transform @ (c, r) for r in (0, rows) for c in (0, columns)])
+
+    def window(self, bounds: Any, crs: CRS) -> Window:
+        """The cells under `bounds`, with one to spare."""
+        west, south, east, north = transform_bounds(crs.to_wkt(), self.crs.to_wkt(), *bounds)
+        at = np.array([~self.transform @ (x, y) for x in (west, east) for y in (south, north)])
+        first = np.clip(np.floor(at.min(axis=0)) - 1, 0, self.shape[::-1])
+        last = np.clip(np.ceil(at.max(axis=0)) + 1, 0, self.shape[::-1])
+        if not (last > first).all():
+            raise self.source.problem("it lies outside the city. Check its CRS and its extent.")
+        return Window(*first.astype(int), *(last - first).astype(int))
+
+    def read(self, notes: list[str], window: Window | None = None) -> tuple[Values, Affine]:
+        """Values with NaN for no data, and the transform of the part that was read."""
+        window = window or Window(0, 0, self.shape[1], self.shape[0])
+        size = int(window.width) * int(window.height)
+        check_limit(size, MAX_CELLS, f"cells in {self.source.place}", "Clip or coarsen it.")
+        data, scale, offset = self.source.data, 1.0, 0.0
+        if isinstance(data, Path):
+            band = int(self.source.spec.layer or 1)
+            try:
+                with rasterio.open(data, driver="GTiff") as file:
+                    masked = file.read(band, window=window, masked=True)
+                    scale, offset = file.scales[band - 1], file.offsets[band - 1]
+            except RasterioError as error:
+                raise self.source.problem(f"its cells cannot be read ({error}).") from None
+        else:
+            cells = (data.values if isinstance(data, Raster) else data)[window.toslices()]
+            masked = np.ma.masked_where(cells == self.nodata, cells)
+        values = masked.astype(np.float32).filled(np.nan)
+        # Many files mark gaps without declaring the marker.
+        marked = np.isin(values, UNDECLARED_NODATA) | (np.abs(values) > 1e30)
+        if marked.any():
+            notes.append(f"{self.source.place}: took {values[marked][0]:g} to mean no data.")
+            values[marked] = np.nan
+        if (scale, offset) != (1, 0):
+            values = values * np.float32(scale) + np.float32(offset)
+        return values, self.transform @ Affine.translation(window.col_off, window.row_off)
+
+    def is_on(self, grid: Grid) -> bool:
+        """Whether the corners agree to a thousandth of a cell."""
+        west, south, east, north = grid.bounds
+        corners = [(west, north), (east, north), (west, south), (east, south)]
+        near = np.allclose(self.corners(), corners, rtol=0, atol=grid.cell_width_m / 1000)
+        return bool(near) and self.shape == grid.shape and self.crs == grid.crs
+
+    def on(self, grid: Grid, meaning: Meaning, notes: list[str]) -> Values:
+        """The values on the city's grid."""
+        same = self.is_on(grid)
+        values, transform = self.read(notes, None if same else self.window(grid.bounds, grid.crs))
+        if meaning == "counts":
+            self.refuse(values < 0, values, "a count cannot be negative. Declare it as nodata")
+        if meaning == "classes":
+            self.refuse(values % 1 > 0, values, "classes must be whole numbers")
+        if not same:
+            method, how = ALIGNMENT[meaning]
+            values, _ = reproject(
+                values,
+                np.full(grid.shape, np.nan, np.float32),
+                src_transform=transform,
+                src_crs=self.crs.to_wkt(),
+                src_nodata=np.nan,
+                dst_transform=grid.transform,
+                dst_crs=grid.crs.to_wkt(),
+                dst_nodata=np.nan,
+                resampling=method,
+            )
+            notes.append(f"{self.source.place}: aligned with the land grid, {how}.")
+        return values
+
+    def refuse(self, bad: NDArray[np.bool_], values: Values, why: str) -> None:
+        """Name the first bad cell, if there is one."""
+        if bad.any():
+            row, column = np.unravel_index(bad.argmax(), bad.shape)
+            raise self.source.problem(
+                f"row {row + 1}, column {column + 1} holds {values[row, column]:g} "
+                f"({bad.sum():,} such cells): {why}."
+            )
+
+
+def open_raster(source: Located, grid: Grid | None = None) -> RasterFile:
+    """Look at a GeoTIFF, a Raster, or a bare array on `grid`."""
+    if not source.is_raster:
+        raise source.problem("a GeoTIFF is needed here.")
+    if not isinstance(source.data, Path):
+        raster = source.data
+        if isinstance(raster, np.ndarray):
+            if grid is None:
+                raise source.problem("an array needs a place. Give a Raster, or the land's grid.")
+            raster = Raster(raster, grid)
+        at = raster.grid
+        if raster.values.shape != at.shape:
+            raise source.problem(f"the array is {raster.values.shape}, its grid {at.shape}.")
+        return RasterFile(source, at.crs, at.transform, at.shape, raster.nodata)
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+            rasterio.open(source.data, driver="GTiff") as file,
+        ):
+            band = source.spec.layer or (1 if file.count == 1 else None)
+            if str(band) not in map(str, file.indexes):
+                raise source.problem(f"it has {file.count} bands. Choose one, as in layer = 1.")
+            if file.transform.is_identity:
+                raise source.problem("it has no position on the Earth. Georeference it.")
+            crs = source.settle_crs(file.crs.to_wkt() if file.crs else None)
+            return RasterFile(source, crs, file.transform, file.shape, file.nodata)
+    except RasterioError as error:
+        raise source.problem(f"this is not a readable GeoTIFF ({error}).") from None

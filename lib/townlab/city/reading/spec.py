@@ -1,0 +1,221 @@
+"""What a city.toml may say."""
+
+import codecs
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    ValidationError,
+    model_validator,
+)
+from pyproj import CRS
+from pyproj.exceptions import CRSError
+
+from townlab.city.reading.text import read_text
+from townlab.errors import InputError
+from townlab.settings import explain
+
+
+def _crs(value: Any) -> CRS:
+    try:
+        return CRS.from_user_input(value)
+    except CRSError:
+        raise ValueError('not a CRS. Write one such as "EPSG:4326" for lon/lat') from None
+
+
+def _timezone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (KeyError, OSError, ValueError):
+        raise ValueError('not a time zone. Write one such as "America/Toronto"') from None
+
+
+def _encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError:
+        raise ValueError('not an encoding. Write one such as "cp1250"') from None
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+type Crs = Annotated[CRS, BeforeValidator(_crs)]
+type Several[T] = Annotated[list[T], BeforeValidator(_listed)]
+
+
+class Part(BaseModel):
+    """A misspelt key is an error, since ignoring it would change the answer in silence."""
+
+    model_config = ConfigDict(
+        extra="forbid", arbitrary_types_allowed=True, allow_inf_nan=False, frozen=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _any_case(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        lowered = {str(key).lower(): value for key, value in given.items()}
+        if len(lowered) < len(given):
+            raise ValueError("a key appears twice, in different letter case. Keep one")
+        return lowered
+
+
+class Labelled(Part):
+    credit: str | None = None
+    generated: bool | list[str] = False  # the whole layer, or some of its columns
+
+
+class Source(Labelled):
+    """A file. From Python, `data` may be a table, a geometry, a Raster or an array instead."""
+
+    COLUMNS: ClassVar[tuple[str, ...]] = ("id",)  # the keys that name a column
+
+    file: Any = Field(validation_alias=AliasChoices("file", "data"))
+    layer: str | int | None = None  # also a workbook's sheet, or a raster's band
+    id: str | None = None
+    x: str | None = None
+    y: str | None = None
+    crs: Crs | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare(cls, given: Any) -> Any:
+        """A bare file needs no keys, nor does a table whose columns have townlab's names."""
+        if isinstance(given, Mapping):
+            return given
+        present = set(getattr(given, "columns", ()))
+        return {"file": given, **{key: key for key in cls.COLUMNS if key in present}}
+
+    def columns(self) -> dict[str, str]:
+        """The file's name for each column that is wanted."""
+        given = self.model_dump(include={*self.COLUMNS, "x", "y"}, by_alias=False)
+        return {key: name for key, name in given.items() if isinstance(name, str)}
+
+
+class Population(Source):
+    COLUMNS = ("id", "count", "income")
+    count: str | None = None
+    income: str | None = None
+
+
+class Stores(Source):
+    COLUMNS = ("id", "floor_area_m2", "own")
+    floor_area_m2: str | None = None
+    # A column of yes and no, or one column and the values in it that mean ours.
+    own: str | Annotated[dict[str, Several[Any]], Field(min_length=1, max_length=1)] | None = None
+
+    def columns(self) -> dict[str, str]:
+        chain = {"chain": next(iter(self.own))} if isinstance(self.own, dict) else {}
+        return super().columns() | chain
+
+
+class Classed(Source):
+    COLUMNS = ("id", "class", "weight")
+    kind: str | None = Field(None, alias="class")
+    weight: str | None = None
+    weights: dict[str, NonNegativeFloat] = {}
+
+    def columns(self) -> dict[str, str]:
+        return super().columns() | ({"class": self.kind} if self.kind else {})
+
+
+class Candidates(Source):
+    COLUMNS = ("id", "required")
+    required: str | list[str | int] | None = None  # a column of yes and no, or ids
+
+
+class Customers(Source):
+    COLUMNS = ("id", "income")
+    income: str | None = None
+
+
+class Transactions(Source):
+    COLUMNS = ("customer", "store", "time", "spend")
+    customer: str
+    store: str
+    time: str
+    spend: str
+    timezone: Annotated[str, AfterValidator(_timezone)] | None = None
+    day_first: bool | None = None
+
+
+class Distances(Source):
+    COLUMNS = ("origin", "destination", "metres")
+    origin: str
+    destination: str
+    metres: str
+
+
+class Driver(Source):
+    kind: Literal["distance", "density"] | None = None
+
+
+def _by_group(given: Any) -> Any:
+    is_groups = isinstance(given, Mapping) and not {"file", "data"} & set(given)
+    return given if is_groups else {"all": given}
+
+
+class LandSpec(Labelled):
+    maps: Annotated[dict[int, Source], Field(min_length=1)]
+    residential: Annotated[Several[int], Field(min_length=1)]
+    convertible: Several[int] | None = None
+    protected: Source | None = None
+    population: dict[int, Annotated[dict[str, Source], BeforeValidator(_by_group)]] = {}
+    drivers: dict[str, Driver] = {}
+    crs: Crs | None = None  # for any of the files that names none
+    grid: Any = None  # from Python: the Grid of any bare arrays
+
+
+class CitySpec(Part):
+    name: str = "City"
+    crs: Crs | None = None
+    credit: str | None = None
+    boundary: Source | None = None
+    population: Population | None = None
+    stores: Stores | None = None
+    roads: Classed | None = None
+    pois: Classed | None = None
+    candidates: Candidates | None = None
+    customers: Customers | None = None
+    transactions: Transactions | None = None
+    distances: Distances | None = None
+    land: LandSpec | None = None
+
+
+def parse_spec(given: Mapping[str, Any], place: str) -> CitySpec:
+    """Check the tables and keys, before any file is opened."""
+    try:
+        return CitySpec.model_validate(given)
+    except ValidationError as error:
+        parts: list[type[Part]] = [CitySpec, LandSpec, *Source.__subclasses__()]
+        known = [field.alias or key for part in parts for key, field in part.model_fields.items()]
+        raise InputError(*(f"{place}: {found}" for found in explain(error, known))) from None
+
+
+def read_spec(path: Path) -> CitySpec:
+    """Read a city.toml. The city is named after its folder unless it says otherwise."""
+    try:
+        given = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Put text in straight quotes, "
+            'as in file = "data/stores.csv", with / between folders.'
+        ) from None
+    spec = parse_spec(given, str(path))
+    named = "name" in spec.model_fields_set
+    return spec if named else spec.model_copy(update={"name": path.resolve().parent.name})

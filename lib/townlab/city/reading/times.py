@@ -1,0 +1,137 @@
+"""From timestamps in any usual spelling to the time on the city's clocks."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from dateutil import parser
+from numpy.typing import NDArray
+
+from townlab.city.reading.findings import cells
+from townlab.city.reading.spec import Transactions
+from townlab.city.reading.tables import Table
+from townlab.city.reading.values import distinct
+from townlab.errors import InputError
+
+EPOCH = datetime(1970, 1, 1)
+DAY_S = 86_400
+LATEST_S = 200 * 365 * DAY_S
+SPREADSHEET_EPOCH_DAYS = 25_569  # 1970, counted from a spreadsheet's day 0
+PARTS = (
+    r"(?i)^\s*(?P<date>.*?)(?:(?:[\s,]+|T)(?P<clock>\d{1,2}:\d\d(?::\d\d)?)(?:[.,]\d+)?"
+    r"\s*(?P<half>[ap]\.?m\.?)?\s*(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?)?\s*$"
+)
+
+type Seconds = NDArray[np.float64]
+
+
+def local_times(table: Table, key: str, spec: Transactions) -> pd.Series:
+    """A time with no offset is local already. One with an offset moves to `timezone`."""
+    column, place = table.frame[key], table.place(key)
+    clock, offset = _read(column, place, spec.day_first)
+    unread = ~((clock >= 0) & (clock < LATEST_S))
+    if unread.any():
+        raise InputError(
+            f"{place}, {cells(column[unread])}: not a date and time. Write 2020-04-03 17:30."
+        )
+    aware = np.zeros(0, bool) if offset is None else ~np.isnan(offset)
+    if offset is not None and aware.any():
+        if spec.timezone:
+            moments = pd.DatetimeIndex((clock[aware] - offset[aware]).astype("datetime64[s]"))
+            local = moments.tz_localize("UTC").tz_convert(spec.timezone).tz_localize(None)
+            clock[aware] = local.asi8
+        # One place's clocks differ by an hour at most, and UTC says nothing of where they are.
+        elif not offset[aware].any() or np.ptp(offset[aware]) > 3600:
+            raise InputError(
+                f"{place}, {cells(column[aware])}: these times are in UTC or in several zones. "
+                'Name the city\'s own, such as timezone = "America/Toronto".'
+            )
+    if not (clock % DAY_S).any():
+        raise InputError(f"{place}: there are dates but no times of day, which slots need.")
+    return pd.Series(clock.astype("datetime64[s]"), column.index)
+
+
+def _read(column: pd.Series, place: str, day_first: bool | None) -> tuple[Seconds, Seconds | None]:
+    """Seconds since 1970 on the clock as written, and that clock's offset from UTC if known."""
+    if pd.api.types.is_datetime64_any_dtype(column.dtype):
+        clock = _seconds(column.dt.tz_localize(None))
+        return clock, None if column.dt.tz is None else clock - _seconds(column.dt.tz_convert(None))
+    if pd.to_numeric(column.head(100), errors="coerce").notna().all():
+        numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+        typical = np.nanmedian(numbers)
+        if typical < 1e5:
+            return np.round((numbers - SPREADSHEET_EPOCH_DAYS) * DAY_S), None
+        if 1e8 < typical < LATEST_S * 1000:  # Unix time, in seconds or milliseconds
+            return numbers // (1 if typical < LATEST_S else 1000), np.zeros(len(numbers))
+    text = pa.array(column if isinstance(column.dtype, pd.ArrowDtype) else column.astype("str"))
+    with suppress(pa.ArrowInvalid):  # plain ISO 8601, the usual form of a long log, is quick
+        return _seconds(pc.cast(text, pa.timestamp("s")).to_pandas()), None
+
+    parts = pc.extract_regex(pc.utf8_normalize(text, "NFKC"), PARTS)
+    date, clock_text, half, zone = (
+        pc.struct_field(parts, name).to_pandas() for name in ("date", "clock", "half", "zone")
+    )
+    days = _days(date.set_axis(column.index), place, day_first)
+    clock = _each(clock_text + half, _time_of_day)
+    if np.isnan(clock).all():
+        clock[:] = 0  # dates alone get a message of their own
+    return days + clock, _each(zone, _offset)
+
+
+def _seconds(times: pd.Series) -> Seconds:
+    since = times.to_numpy("datetime64[s]") - np.datetime64(EPOCH, "s")
+    return np.asarray(since / np.timedelta64(1, "s"))
+
+
+def _each(texts: pd.Series, read: Callable[[str], float]) -> Seconds:
+    """Read each distinct text once. What cannot be read is NaN."""
+    codes, values = distinct(texts)
+    numbers = np.full(len(values), np.nan)
+    for at, value in enumerate(values):
+        with suppress(ValueError, OverflowError):
+            numbers[at] = read(str(value))
+    return numbers[codes]
+
+
+def _time_of_day(text: str) -> float:
+    return float((parser.parse(text, EPOCH) - EPOCH).total_seconds())
+
+
+def _offset(text: str) -> float:
+    if not text:
+        return np.nan
+    zone = text.upper().removeprefix("UTC").removeprefix("GMT") or "Z"
+    return (
+        datetime.fromisoformat(f"2000-01-01T00:00{zone}").utcoffset() or timedelta()
+    ).total_seconds()
+
+
+def _day(text: str, day_first: bool) -> float:
+    """Midnight on a date, holding strictly to one order where the date is all numbers."""
+    if re.fullmatch(r"\d{1,2}([/.-])\d{1,2}\1(\d\d|\d{4})", text):
+        first, second, year = re.split(r"[/.-]", text)
+        order = f"{'%d %m' if day_first else '%m %d'} {'%Y' if len(year) == 4 else '%y'}"
+        return (datetime.strptime(f"{first} {second} {year}", order) - EPOCH).total_seconds()
+    # dateutil fills gaps from a default, so two defaults expose a date that is not whole.
+    day, again = (parser.parse(text, default) for default in (EPOCH, datetime(1972, 3, 2)))
+    if day != again or day.tzinfo or ":" in text:
+        raise ValueError(text)
+    return float((day - EPOCH).total_seconds())
+
+
+def _days(dates: pd.Series, place: str, day_first: bool | None) -> Seconds:
+    if day_first is not None:
+        return _each(dates, lambda text: _day(text, day_first))
+    one, other = _days(dates, place, True), _days(dates, place, False)
+    failures = np.isnan(one).sum(), np.isnan(other).sum()
+    if failures == (0, 0) and (one != other).any():
+        raise InputError(
+            f"{place}, {cells(dates[one != other])}: the day or the month could come first. "
+            "Say which, with day_first = true or day_first = false."
+        )
+    return one if failures[0] <= failures[1] else other

@@ -1,0 +1,113 @@
+"""From a column's cells to ids, numbers and flags. Each distinct cell is read only once."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from townlab.city.reading.findings import cells
+from townlab.city.reading.tables import Table
+from townlab.city.reading.text import as_written, folded
+from townlab.errors import InputError
+
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", ".", "..", "..."}
+FLAGS = {
+    **dict.fromkeys(["1", "1.0", "true", "t", "yes", "y", "x", "oui", "vrai", "ja", "wahr"], True),
+    **dict.fromkeys(["0", "0.0", "false", "f", "no", "n", "non", "faux", "nein", "falsch"], False),
+}
+# By decimal mark. Thousands are split by the other mark, a space or an apostrophe.
+NUMBER = {
+    mark: rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+    r"(?:e[+-]?\d+)?"
+    for mark, other in (".,", ",.")
+}
+TWO_READINGS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+
+
+def distinct(column: pd.Series) -> tuple[NDArray[np.intp], list[object]]:
+    """Each row's position in a list of the distinct cells. An empty cell is the last, as ""."""
+    codes, values = pd.factorize(column)
+    return codes, [*values.tolist(), ""]
+
+
+def labels(column: pd.Series) -> pd.Series:
+    """Text as written, so that 007 stays 007. Only an empty cell is missing."""
+    codes, values = distinct(column)
+    merged, texts = pd.factorize(pd.Series([as_written(v) or None for v in values], dtype="str"))
+    return pd.Series(pd.Categorical.from_codes(merged[codes], texts), column.index)
+
+
+def flags(table: Table, key: str) -> pd.Series:
+    """Yes or no. An empty cell is no."""
+    column = table.frame[key]
+    codes, values = distinct(column)
+    read = [FLAGS.get(folded(v), False if folded(v) in MISSING else None) for v in values]
+    unknown = np.array([flag is None for flag in read])[codes]
+    if unknown.any():
+        raise InputError(f"{table.place(key)}, {cells(column[unknown])}: write yes or no.")
+    return pd.Series(np.array(read, dtype=bool)[codes], column.index)
+
+
+def _tidy(text: str) -> str:
+    """A number without its currency sign, and with an accountant's minus put in front."""
+    text = unicodedata.normalize("NFKC", text).strip().lower()
+    if text in MISSING:
+        return ""
+    text = re.sub(r'[$€£¥₹"]', "", text).replace("−", "-").strip()
+    return re.sub(r"^\((.+)\)$|^(.+)-$", r"-\1\2", text)
+
+
+class Numbers:
+    """A column of numbers, some or all of which may be stored as text."""
+
+    def __init__(self, table: Table, key: str) -> None:
+        self.table, self.key = table, key
+        column = table.frame[key]
+        self.is_numeric = pd.api.types.is_numeric_dtype(column.dtype)
+        self.codes, self.values = distinct(column.iloc[:0] if self.is_numeric else column)
+        texts = ["" if isinstance(v, Real) else _tidy(str(v)) for v in self.values]
+        self.texts = pd.Series(texts, dtype="str")
+        empty = self.texts == ""
+        self.fits = {mark: empty | self.texts.str.fullmatch(NUMBER[mark]) for mark in NUMBER}
+        self.marks = [mark for mark in NUMBER if self.fits[mark].all()]
+
+    def read(self, elsewhere: Iterable[str], *, usually_whole: bool) -> pd.Series:
+        """The values. `elsewhere` holds the decimal marks that the other columns prove."""
+        column = self.table.frame[self.key]
+        if self.is_numeric:
+            return pd.Series(column.to_numpy(float, na_value=np.nan), column.index)
+        mark = self.table.source.spec.decimal or self._mark(set(elsewhere), usually_whole)
+        if not self.fits[mark].all():
+            raise InputError(
+                f"{self._where(~self.fits[mark])}: not a number with {mark!r} as its decimal "
+                "mark. Write digits only, with no unit."
+            )
+        bare = self.texts.str.replace(rf"[^\de+{mark}-]", "", regex=True).str.replace(",", ".")
+        numbers = bare.replace("", "nan").astype(float).to_numpy()
+        typed = np.array([float(v) if isinstance(v, Real) else np.nan for v in self.values])
+        return pd.Series(np.where(np.isnan(typed), numbers, typed)[self.codes], column.index)
+
+    def _mark(self, elsewhere: set[str], usually_whole: bool) -> str:
+        if len(self.marks) < 2:
+            return max(NUMBER, key=lambda mark: self.fits[mark].sum())
+        doubtful = self.texts.str.fullmatch(TWO_READINGS)
+        if not doubtful.any():
+            return "."
+        seen = set(self.texts[doubtful].str[-4])
+        if not elsewhere and self.table.separator == "," and seen == {"."}:
+            elsewhere = {"."}
+        # 4.135 people is more likely 4,135 typed another way, whatever the other columns do.
+        if len(elsewhere) == 1 and not (usually_whole and seen == elsewhere):
+            return elsewhere.pop()
+        raise InputError(
+            f"{self._where(doubtful)}: the mark could split thousands or start decimals. "
+            'Name the decimal mark, with decimal = "." or decimal = ",".'
+        )
+
+    def _where(self, which: pd.Series) -> str:
+        column = self.table.frame[self.key]
+        return f"{self.table.place(self.key)}, {cells(column[which.to_numpy(bool)[self.codes]])}"
