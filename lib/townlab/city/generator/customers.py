@@ -1,0 +1,57 @@
+"""Customers' homes, drawn from a city's population."""
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from townlab.city.city import City, coordinates
+from townlab.city.generator.sampling import Floats, draw_rows, ids, point_layer
+from townlab.errors import InputError, check_limit
+
+MAX_CUSTOMERS = 5_000_000
+
+
+def check_customers(count: int) -> None:
+    """Refuse a number of customers that cannot be drawn."""
+    if count < 1:
+        raise InputError(f"customers must be at least 1, not {count}.")
+    check_limit(count, MAX_CUSTOMERS, "customers", "Ask for fewer.")
+
+
+def draw_customers(city: City, count: int, rng: np.random.Generator) -> gpd.GeoDataFrame:
+    """A `customers` layer in which every resident is as likely as any other.
+
+    A home lies anywhere inside its population polygon, or at its population point, and has that
+    row's income where the population gives one.
+    """
+    population = city.need("population", "drawing customers")
+    check_customers(count)
+    if not population["count"].sum() > 0:
+        raise InputError(f"{city.name}'s population counts nobody. Check its count column.")
+    rows = draw_rows(population["count"].to_numpy(), count, rng)
+    xy = coordinates(population)[rows]
+    shapes = population.geometry.to_numpy()
+    spread = shapely.area(shapes)[rows] > 0
+    if spread.any():
+        drawn, which = np.unique(rows[spread], return_inverse=True)
+        xy[spread] = _points_in(shapes[drawn], which, rng)
+    columns = {"id": ids("C", count)}
+    if "income" in population:
+        columns["income"] = population["income"].to_numpy()[rows]
+    return point_layer(xy, city.crs, columns)
+
+
+def _points_in(
+    polygons: NDArray[np.object_], which: NDArray[np.int64], rng: np.random.Generator
+) -> Floats:
+    """An evenly drawn point in each of `polygons[which]`: first a triangle, then a spot in it."""
+    triangles, owner = shapely.get_parts(
+        shapely.constrained_delaunay_triangles(polygons), return_index=True
+    )
+    area = shapely.area(triangles)
+    # Polygon n's triangles share the stretch from n to n + 1 of this scale.
+    scale = np.cumsum(area / np.bincount(owner, area)[owner])
+    picked = np.searchsorted(scale[:-1], which + rng.random(len(which)))
+    corners = shapely.get_coordinates(triangles).reshape(-1, 4, 2)[picked, :3]
+    return np.asarray((rng.dirichlet(np.ones(3), len(which))[:, :, None] * corners).sum(axis=1))

@@ -1,0 +1,169 @@
+"""Put the layers together into a city."""
+
+from collections.abc import Sequence
+
+import geopandas as gpd
+import numpy as np
+
+from townlab.city.city import City
+from townlab.city.generator import places
+from townlab.city.generator.drivers import DRIVER_WEIGHTS
+from townlab.city.generator.history import LAND_CLASSES, build_land
+from townlab.city.generator.layout import Layout, income_at, lay_out
+from townlab.city.generator.log import add_log, check_log_size
+from townlab.city.generator.sampling import draw_rows, ids, point_layer, scatter
+from townlab.city.generator.terrain import invent_terrain, terrain_within
+from townlab.city.generator.transport import build_roads, place_stations
+from townlab.city.land import Land
+from townlab.errors import InputError, check_limit
+
+PEOPLE_PER_KM2 = 4000
+NEWCOMER_SHARE = 0.08  # of the last year's people, in each period
+
+
+def generate_city(
+    seed: int = 0,
+    *,
+    area_km2: float = 430,
+    people: int | None = None,
+    block_m: float | None = None,
+    stores: int = 37,
+    rivals: int = 60,
+    candidates: bool = False,
+    candidate_cell_m: float = 1000,
+    log: bool = True,
+    customers: int = 1500,
+    weeks: int = 26,
+    land: bool = True,
+    land_cell_m: float = 50,
+    years: Sequence[int] = (2014, 2019, 2024),
+    newcomers: int | None = None,
+    within: City | None = None,
+) -> City:
+    """An invented city with every layer that the models need, and its ground truth in `truth`.
+
+    area_km2     dry land inside the boundary
+    people       residents in the last year; by default 4,000 to a km²
+    block_m      spacing of the population's points; by default 250, and less in a small city
+    stores       our chain's stores; `rivals` are everyone else's
+    candidates   whether to list a site in each cell of `candidate_cell_m`
+    log          whether to make `customers` and their trips over `weeks` weeks
+    land         whether to make maps of `land_cell_m` cells for each of `years`
+    newcomers    people who arrive between one map and the next; by default 8% of `people`
+    within       a real city whose boundary and population stand in for `area_km2` and `people`;
+                 its other layers are not used
+
+    `land=False, log=False` is by far the quickest, and changes none of the other layers.
+    """
+    real_people = None if within is None else within.population
+    if within is not None:
+        area_km2 = within.boundary.area / 1e6
+    _check_range("area_km2", area_km2, 1, 20_000)
+    if real_people is not None:
+        total = float(real_people["count"].sum())
+    else:
+        total = round(PEOPLE_PER_KM2 * area_km2) if people is None else people
+    if block_m is None:
+        block_m = 250 if area_km2 >= 150 else 100 if area_km2 >= 20 else 50
+    if newcomers is None:
+        newcomers = round(total * min(NEWCOMER_SHARE, 0.5 / max(len(years), 1)))
+    _check_range("seed", seed, 0, np.inf)
+    _check_range("people", total, 1, 1e9)
+    _check_range("stores", stores, 1 if log else 0, 5000)
+    _check_range("rivals", rivals, 0, 5000)
+    _check_cells("block_m", block_m, area_km2, 1_000_000)
+    if candidates:
+        _check_cells("candidate_cell_m", candidate_cell_m, area_km2, 1_000_000)
+    if log:
+        check_log_size(customers, weeks)
+    if land:
+        _check_cells("land_cell_m", land_cell_m, area_km2, 10_000_000)
+        _check_history(years, newcomers, total)
+
+    # Each layer has a random stream of its own, so that resizing one leaves the others alone.
+    parts = ("terrain", "layout", "people", "stores", "roads", "pois", "land", "homes")
+    rng = dict(zip(parts, np.random.default_rng(seed).spawn(len(parts)), strict=True))
+    if within is None:
+        terrain = invent_terrain(area_km2, block_m, rng["terrain"])
+    else:
+        terrain = terrain_within(within.boundary, within.crs, block_m, rng["terrain"])
+    layout = lay_out(terrain, real_people, rng["layout"])
+    roads = build_roads(layout, rng["roads"])
+    pois = places.place_pois(layout, place_stations(layout), rng["pois"])
+    layers = {"roads": roads, "pois": pois}
+    truth: dict[str, object] = {"centres": layout.centres}
+    if real_people is None:
+        layers["population"] = places.place_people(layout, int(total), rng["people"])
+    if stores + rivals:
+        layers["stores"] = places.place_stores(layout, stores, rivals, rng["stores"])
+    if candidates:
+        layers["candidates"] = places.place_candidates(layout, candidate_cell_m)
+    if land:
+        sizes = {"cell_m": land_cell_m, "people": total, "newcomers": newcomers}
+        layers["land"] = build_land(layout, roads, pois, years=years, rng=rng["land"], **sizes)
+        truth["driver_weights"] = {group: dict(row) for group, row in DRIVER_WEIGHTS.items()}
+        truth["land_classes"] = dict(LAND_CLASSES)
+        truth["newcomers"] = newcomers
+    if log:
+        layers["customers"] = _customers(layout, layers.get("land"), customers, rng["homes"])
+
+    if within is None:
+        city = City(f"Generated city {seed}", terrain.grid.crs, terrain.boundary)
+        city = city.replace(generated=("boundary",))
+    else:
+        city = _real_part(within, layout)
+    city = city.replace(**layers, generated=(*city.generated, *layers), truth=truth)
+    return add_log(city, weeks=weeks, seed=seed) if log else city
+
+
+def _real_part(city: City, layout: Layout) -> City:
+    """A city's boundary and population, with generated incomes if it has none."""
+
+    def kept(labels: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name for name in labels if name.startswith(("boundary", "population")))
+
+    population, generated = city.population, kept(city.generated)
+    if population is not None and "income" not in population:
+        population = places.with_income(layout, population)
+        generated += ("population.income",)
+    return City(
+        city.name,
+        city.crs,
+        city.boundary,
+        population,
+        generated=generated,
+        imputed=kept(city.imputed),
+        credits=city.credits,
+    )
+
+
+def _customers(
+    layout: Layout, land: Land | None, count: int, rng: np.random.Generator
+) -> gpd.GeoDataFrame:
+    """Homes on the last year's residential land, or without land maps in the inhabited blocks."""
+    grid, residents = layout.terrain.grid, layout.density
+    if land is not None:
+        grid, residents = land.grid, np.sum(list(land.population[land.years[-1]].values()), axis=0)
+    xy = scatter(draw_rows(residents, count, rng), grid, layout.terrain.boundary, rng)
+    return point_layer(xy, grid.crs, {"id": ids("C", count), "income": income_at(layout, xy)})
+
+
+def _check_range(name: str, value: float, least: float, most: float) -> None:
+    if not least <= value <= most:
+        raise InputError(f"{name} must be from {least:,.0f} to {most:,.0f}, not {value:,}.")
+
+
+def _check_cells(name: str, cell_m: float, area_km2: float, limit: int) -> None:
+    _check_range(name, cell_m, 1, 500 * np.sqrt(area_km2))
+    cure = f"Use a larger {name} or a smaller area."
+    check_limit(area_km2 * 1e6 / cell_m**2, limit, f"cells of {cell_m:g} m", cure)
+
+
+def _check_history(years: Sequence[int], newcomers: int, people: float) -> None:
+    if not 2 <= len(years) <= 20 or list(years) != sorted(set(years)):
+        raise InputError(f"years must be 2 to 20 different years in order, not {list(years)}.")
+    if not 0 <= newcomers * (len(years) - 1) < people:
+        raise InputError(
+            f"{newcomers:,} newcomers in each of {len(years) - 1} periods do not fit a city that "
+            f"ends with {people:,.0f} people. Ask for more people, or for fewer newcomers (from 0)."
+        )
