@@ -6,3 +6,10 @@ from .grid import Raster as Raster
 from .land import Land as Land
 from .load import load_city as load_city
 from .load import make_city as make_city
+from .description import describe as describe
+from .drawing import draw_layers as draw_layers
+from .drafting import new_city as new_city
+from .load import samples as samples
+from .generator import add_log as add_log
+from .generator import draw_customers as draw_customers
+from .write import write_city as write_city

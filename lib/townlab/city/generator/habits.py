@@ -25,15 +25,15 @@ class Cluster(NamedTuple):
 
 
 CLUSTERS = (
-    Cluster("Frequent store explorers", 0.12, 3.6, 0.37, 0.29, 0.25, 12.5),
-    Cluster("High-spending weekend shoppers", 0.15, 1.1, 0.13, 0.76, 0.66, 39.0),
-    Cluster("Near evening shoppers", 0.17, 1.7, 0.80, 0.28, 0.62, 15.5),
-    Cluster("High income shoppers", 0.13, 1.4, 0.37, 0.31, 0.64, 26.0),
-    Cluster("Weekday day shoppers", 0.19, 1.8, 0.11, 0.08, 0.62, 17.0),
-    Cluster("Far infrequent shoppers", 0.13, 0.8, 0.09, 0.07, 0.70, 25.0),
-    Cluster("Minimal engagement shoppers", 0.11, 0.5, 0.40, 0.37, 0.70, 11.0),
+    Cluster("Frequent store explorers", 0.12, 3.6, 0.39, 0.31, 0.25, 12.5),
+    Cluster("High-spending weekend shoppers", 0.15, 1.1, 0.13, 0.80, 0.63, 38.0),
+    Cluster("Near evening shoppers", 0.17, 1.7, 0.83, 0.29, 0.58, 15.5),
+    Cluster("High income shoppers", 0.14, 1.4, 0.39, 0.32, 0.61, 25.0),
+    Cluster("Weekday day shoppers", 0.19, 1.8, 0.11, 0.08, 0.58, 17.0),
+    Cluster("Far infrequent shoppers", 0.12, 0.8, 0.06, 0.05, 0.68, 25.0),
+    Cluster("Minimal engagement shoppers", 0.11, 0.5, 0.41, 0.38, 0.68, 11.0),
 )
-HIGH_INCOME, FAR, NEAR, MIDDLING = (3,), (5, 6), (2, 4), (0, 1)
+EXPLORERS, WEEKEND, EVENING, HIGH_INCOME, WEEKDAY, INFREQUENT, MINIMAL = range(7)
 
 
 def assign_clusters(
@@ -41,28 +41,32 @@ def assign_clusters(
 ) -> NDArray[np.int64]:
     """Each customer's cluster. Homes and incomes are given, so the cluster has to fit them.
 
-    The farthest from a store are the two far kinds, the richest of the rest have high incomes,
-    and the nearest of those left are the two near kinds. Noise blurs each border.
+    The richest have high incomes. Of the rest, the farthest from a store are the two far kinds
+    and the nearest are the two near kinds. Noise blurs each border.
     """
     count = len(nearest_km)
-    shares = np.array([cluster.share for cluster in CLUSTERS])
-    remoteness = np.log(nearest_km) + rng.normal(0, 0.1, count)
-    wealth = pd.Series(np.zeros(count) if income is None else income).rank(pct=True).to_numpy()
-    wealth = wealth + rng.normal(0, 0.02, count)
-    clusters = np.full(count, -1)
-    for kinds, fit in ((FAR, remoteness), (HIGH_INCOME, wealth), (NEAR, -remoteness)):
-        free = np.flatnonzero(clusters < 0)
-        best = free[np.argsort(-fit[free])[: round(count * shares[list(kinds)].sum())]]
-        clusters[best] = _one_of(kinds, shares, len(best), rng)
-    clusters[clusters < 0] = _one_of(MIDDLING, shares, int((clusters < 0).sum()), rng)
+
+    def rank(values: Floats, blur: float) -> Floats:
+        return np.asarray(pd.Series(values).rank(pct=True) + rng.normal(0, blur, count))
+
+    def best(fit: Floats, among: NDArray[np.int64], *kinds: int) -> NDArray[np.int64]:
+        wanted = round(count * sum(CLUSTERS[kind].share for kind in kinds))
+        return among[np.argsort(-fit[among])[:wanted]]
+
+    remoteness = rank(nearest_km, 0.04)
+    wealth = rank(np.zeros(count) if income is None else income, 0.02)
+    clusters = np.full(count, EXPLORERS)
+    # In the paper the well-off travel a medium distance, wherever a city happens to house them.
+    well_off = wealth - 0.25 * abs(remoteness - 0.55)
+    clusters[best(well_off, np.arange(count), HIGH_INCOME)] = HIGH_INCOME
+    far = best(remoteness, np.flatnonzero(clusters == EXPLORERS), INFREQUENT, MINIMAL)
+    clusters[far] = MINIMAL
+    clusters[best(wealth + rng.normal(0, 0.15, count), far, INFREQUENT)] = INFREQUENT
+    near = best(-remoteness, np.flatnonzero(clusters == EXPLORERS), EVENING, WEEKDAY)
+    clusters[near] = WEEKDAY
+    clusters[best(rng.random(count), near, EVENING)] = EVENING
+    clusters[best(rng.random(count), np.flatnonzero(clusters == EXPLORERS), WEEKEND)] = WEEKEND
     return clusters
-
-
-def _one_of(
-    kinds: tuple[int, ...], shares: Floats, count: int, rng: np.random.Generator
-) -> NDArray[np.int64]:
-    chances = shares[list(kinds)]
-    return rng.choice(kinds, count, p=chances / chances.sum())
 
 
 def draw_habits(clusters: NDArray[np.int64], rng: np.random.Generator) -> pd.DataFrame:

@@ -55,7 +55,7 @@ def add_log(city: City, *, customers: int = 1500, weeks: int = 26, seed: int = 0
 
     customer = np.repeat(np.arange(len(homes), dtype=np.int32), trips)
     store, spend = np.empty_like(customer), np.empty(len(customer))
-    time = np.empty(len(customer), dtype="datetime64[us]")
+    time = np.empty(len(customer), dtype="datetime64[s]")
     starts = np.r_[0, np.cumsum(trips)]
     batch = max(1, BATCH_SIZE // max(len(own), 2 * weeks))
     for first in range(0, len(homes), batch):

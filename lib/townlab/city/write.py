@@ -1,0 +1,100 @@
+"""Save a city as ordinary files and a city.toml."""
+
+import io
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import tomlkit
+from numpy.typing import NDArray
+
+from townlab.city.city import TABLES, City
+from townlab.city.geotiff import write_geotiff
+from townlab.city.grid import Raster
+from townlab.city.land import NO_CLASS, Land
+from townlab.files import staged
+
+
+def write_city(city: City, folder: str | Path, *, overwrite: bool = False) -> Path:
+    """Write every layer, whole or not at all, and return the city.toml that `load_city` reads.
+
+    Shapes become GeoPackages, tables Parquet and rasters GeoTIFF. Credits and the labels of
+    generated layers are kept. Filled gaps are written as plain values, and `city.truth` goes to
+    truth.json, which is for people: loading ignores it.
+    """
+    # A code is easier to read, but only one that means exactly this CRS will do.
+    code = city.crs.to_authority(min_confidence=100)
+    spec: dict[str, Any] = {"name": city.name, "crs": ":".join(code) if code else city.crs.to_wkt()}
+    if city.credits:
+        spec["credit"] = " ".join(city.credits)
+    with staged(folder, overwrite=overwrite) as scratch:
+        outline = gpd.GeoDataFrame(geometry=[city.boundary], crs=city.crs)
+        spec["boundary"] = {"file": _write_shapes(outline, scratch / "boundary.gpkg")}
+        for name in TABLES:
+            if (layer := getattr(city, name)) is None:
+                continue
+            if isinstance(layer, gpd.GeoDataFrame):
+                file = _write_shapes(layer, scratch / f"{name}.gpkg")
+            else:
+                file = f"{name}.parquet"
+                layer.to_parquet(scratch / file, index=False, compression="zstd")
+            spec[name] = {"file": file} | {key: key for key in layer if key != "geometry"}
+        if city.land is not None:
+            spec["land"] = _write_land(city.land, scratch)
+        for name in ("boundary", *city.layers):
+            columns = [c.partition(".")[2] for c in city.generated if c.startswith(f"{name}.")]
+            if generated := (name in city.generated or columns):
+                spec[name] = {"generated": generated} | spec[name]
+        (scratch / "city.toml").write_text(tomlkit.dumps(spec), encoding="utf-8")
+        if city.truth:
+            truth = json.dumps(dict(city.truth), default=lambda array: array.tolist())
+            (scratch / "truth.json").write_text(truth + "\n", encoding="utf-8")
+    return Path(folder) / "city.toml"
+
+
+def _write_shapes(layer: gpd.GeoDataFrame, path: Path) -> str:
+    # GDAL only logs some failed writes, where Python raises.
+    memory = io.BytesIO()
+    layer.to_file(memory, driver="GPKG", layer=path.stem, index=False, SPATIAL_INDEX="NO")
+    path.write_bytes(memory.getvalue())
+    return path.name
+
+
+def _write_land(land: Land, folder: Path) -> dict[str, Any]:
+    def fresh(stem: str, ending: str) -> Path:
+        """A safe file name, since groups and drivers are named by users."""
+        path = folder / (re.sub(r"[^a-z0-9]+", "_", stem.lower())[:80] + ending)
+        while path.exists():
+            path = path.with_stem(path.stem + "_")
+        return path
+
+    def raster(stem: str, values: NDArray[Any], nodata: int | None = None) -> str:
+        path = fresh(stem, ".tif")
+        write_geotiff(Raster(values, land.grid, nodata), path)
+        return path.name
+
+    drivers: dict[str, Any] = {}
+    for name, values in land.drivers.items():
+        if features := land.features.get(name):
+            shapes = gpd.GeoDataFrame(geometry=np.asarray(features.shapes), crs=land.grid.crs)
+            file = _write_shapes(shapes, fresh(f"driver_{name}", ".gpkg"))
+            drivers[name] = tomlkit.inline_table().add("file", file).add("kind", features.kind)
+        else:
+            drivers[name] = raster(f"driver_{name}", values)
+    table = {
+        "residential": list(land.residential),
+        "convertible": list(land.convertible),
+        "protected": raster("protected", land.protected) if land.protected.any() else None,
+        "maps": {
+            str(year): raster(f"land_{year}", land.maps[year], NO_CLASS) for year in land.years
+        },
+        "population": {
+            str(year): {name: raster(f"people_{year}_{name}", groups[name]) for name in groups}
+            for year, groups in land.population.items()
+        },
+        "drivers": drivers,
+    }
+    return {key: value for key, value in table.items() if value or key == "convertible"}
