@@ -40,7 +40,7 @@ def read_delimited(
         return header, pd.DataFrame(columns=range(len(header))), separator
 
     # Some programs end the records, or only the header, with one more separator.
-    width = widths.most_common(1)[0][0] if widths else len(header)
+    width = max([len(header), *widths], key=lambda count: widths[count])
     if filled(header[width:]):
         width = len(header)
     start = len(text[: ends[at]].encode())

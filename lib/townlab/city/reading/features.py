@@ -10,7 +10,7 @@ from pyproj import CRS
 
 from townlab.city.reading.findings import rows
 from townlab.city.reading.schemas import checked
-from townlab.city.reading.sources import Located
+from townlab.city.reading.sources import Located, crs_name
 from townlab.city.reading.tables import read_table
 from townlab.city.reading.text import folded
 
@@ -68,7 +68,7 @@ def project(layer: Layer, crs: CRS, notes: list[str]) -> gpd.GeoDataFrame:
     """The layer in the city's CRS, the same whatever the file's CRS, format or row order."""
     frame = layer.frame
     if frame.crs != crs:
-        notes.append(f"{layer.source.place}: reprojected from {frame.crs.name}.")
+        notes.append(f"{layer.source.place}: reprojected from {crs_name(frame.crs)}.")
     shapes = frame.to_crs(crs).geometry.to_numpy()
     shapes = shapely.transform(shapes, lambda xy: xy.round(DECIMALS))
     # Formats differ in which way rings wind, and in calling one part a collection.

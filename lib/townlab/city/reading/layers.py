@@ -128,6 +128,11 @@ def stores(frame: Frame, source: Located, findings: Findings) -> Frame:
                 f"no store has {some(ours)} in column {column!r}. "
                 f"It has {some(chain.value_counts().index, 10)}. Mend own."
             )
+        rivals = chain[~frame["own"]].unique()
+        if alike := [name for name in rivals if any(folded(one) in folded(name) for one in ours)]:
+            findings.notes.append(
+                f"{source.place}: {some(alike)} count as rivals. If they are ours, list them in own."
+            )
     defaults = {"own": True, "floor_area_m2": np.nan}
     frame = frame.assign(**{key: defaults[key] for key in defaults if key not in frame})
     return fill_gaps(frame, "floor_area_m2", "stores", source, findings)

@@ -11,7 +11,7 @@ from pyproj import CRS, Geod, Transformer
 from townlab.city.reading.features import Layer
 from townlab.city.reading.findings import rows
 from townlab.city.reading.rasters import RasterFile
-from townlab.city.reading.sources import Located
+from townlab.city.reading.sources import Located, crs_name
 from townlab.errors import InputError
 
 EARTH = Geod(ellps="WGS84")
@@ -47,11 +47,11 @@ def footprint(layer: Layer | RasterFile) -> Footprint:
         swapped = (np.abs(corners[beyond]) <= (90, 180)).all()
         cause = "latitude and longitude look swapped" if swapped else "these are not degrees"
         raise layer.source.problem(
-            f"{rows(index[beyond].unique())}: {cause}. Check x, y and crs ({found.crs.name})."
+            f"{rows(index[beyond].unique())}: {cause}. Check x, y and crs ({crs_name(found.crs)})."
         )
     if not found.crs.is_geographic and not beyond.any() and 0 < np.ptp(corners, 0).max() < 5:
         raise layer.source.problem(
-            f'these look like degrees, not {found.crs.name}. Try crs = "EPSG:4326".'
+            f'these look like degrees, not {crs_name(found.crs)}. Try crs = "EPSG:4326".'
         )
     return found
 
@@ -72,7 +72,7 @@ def check_together(layer: Footprint, anchor: Footprint, *, every_row: bool) -> N
         cause = (
             "Latitude and longitude (x and y) look swapped in one of them."
             if swapped_km <= NEAR_KM
-            else f"Check the crs of both (here {layer.crs.name}), and that they are of one city."
+            else f"Check the crs of both (here {crs_name(layer.crs)}), and that they are of one city."
         )
         raise layer.source.problem(
             f"it lies {km.min():,.0f} km from {anchor.source.place}. {cause}"
@@ -110,7 +110,7 @@ def choose_crs(asked: CRS | None, preferred: CRS, city: Footprint) -> CRS:
         return crs
     if asked:
         raise InputError(
-            f"The city's crs, {crs.name}, is not in true metres here, so distances would be "
+            f"The city's crs, {crs_name(crs)}, is not in true metres here, so distances would be "
             f'wrong. Use crs = "{utm.to_string()}", or remove it. A file\'s own crs goes in its table.'
         )
     if scale_error(utm, extremes) > SCALE_TOLERANCE:

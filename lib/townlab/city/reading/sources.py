@@ -21,6 +21,14 @@ RASTERS = (".tif", ".tiff")
 ENDINGS = (*TEXT, *WORKBOOKS, *PARQUET, *VECTORS, *RASTERS)
 
 
+def crs_name(crs: CRS) -> str:
+    """A CRS's name, or for one without a name its code or its method."""
+    if crs.name.lower() not in ("unknown", "unnamed"):
+        return crs.name
+    method = crs.coordinate_operation.method_name if crs.coordinate_operation else crs.type_name
+    return ":".join(crs.to_authority() or [method])
+
+
 @dataclass(frozen=True, eq=False)
 class Located:
     """A source's path, or its data, and the words that a message uses for it."""
@@ -53,7 +61,7 @@ class Located:
             given = self.spec.crs
             if crs.to_epsg() is None or crs.to_epsg() != given.to_epsg():
                 raise self.problem(
-                    f"the file's own CRS is {crs.name}, but crs says {given.name}. "
+                    f"the file's own CRS is {crs_name(crs)}, but crs says {crs_name(given)}. "
                     "Remove crs, or mend the file."
                 )
         return crs

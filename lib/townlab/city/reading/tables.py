@@ -145,7 +145,7 @@ def _read_vector(source: Located) -> pd.DataFrame:
         layer = _choose(source, list(members), list(members))
         path = f"/vsizip/{source.data.resolve()}/{members[layer]}"
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="pyogrio")  # what matters is checked after
+        warnings.simplefilter("ignore")  # GDAL's remarks on what is checked after anyway
         if source.ending != ".zip":
             found = dict(pyogrio.list_layers(path).tolist())
             spatial = [name for name in found if found[name]]

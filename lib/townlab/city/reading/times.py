@@ -61,7 +61,7 @@ def _read(column: pd.Series, place: str, day_first: bool | None) -> tuple[Second
     if pd.api.types.is_datetime64_any_dtype(column.dtype):
         clock = _seconds(column.dt.tz_localize(None))
         return clock, None if column.dt.tz is None else clock - _seconds(column.dt.tz_convert(None))
-    if pd.to_numeric(column.head(100), errors="coerce").notna().all():
+    if pd.to_numeric(column.head(100).astype(object), errors="coerce").notna().all():
         numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
         typical = np.nanmedian(numbers)
         if typical < 1e5:
@@ -99,7 +99,7 @@ def _each(texts: pd.Series, read: Callable[[str], float]) -> Seconds:
 
 
 def _time_of_day(text: str) -> float:
-    return float((parser.parse(text, EPOCH) - EPOCH).total_seconds())
+    return float((parser.parse(text, default=EPOCH) - EPOCH).total_seconds())
 
 
 def _offset(text: str) -> float:
@@ -118,7 +118,7 @@ def _day(text: str, day_first: bool) -> float:
         order = f"{'%d %m' if day_first else '%m %d'} {'%Y' if len(year) == 4 else '%y'}"
         return (datetime.strptime(f"{first} {second} {year}", order) - EPOCH).total_seconds()
     # dateutil fills gaps from a default, so two defaults expose a date that is not whole.
-    day, again = (parser.parse(text, default) for default in (EPOCH, datetime(1972, 3, 2)))
+    day, again = (parser.parse(text, default=gap) for gap in (EPOCH, datetime(1972, 3, 2)))
     if day != again or day.tzinfo or ":" in text:
         raise ValueError(text)
     return float((day - EPOCH).total_seconds())

@@ -1,0 +1,64 @@
+"""What a city holds, what reading did to it, and which models it can run."""
+
+from townlab.city.city import City
+from townlab.city.reading.sources import crs_name
+
+
+def contents(city: City) -> dict[str, str]:
+    """One line about each layer."""
+    found = {name: f"{len(getattr(city, name)):,} rows" for name in city.layers if name != "land"}
+    if city.population is not None:
+        found["population"] += f", {city.population['count'].sum():,.0f} people"
+    if city.stores is not None:
+        found["stores"] += f", {city.stores['own'].sum():,} of them ours"
+    if (log := city.transactions) is not None:
+        first, last = log["time"].min(), log["time"].max()
+        found["transactions"] = (
+            f"{len(log):,} trips from {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M}, "
+            f"mean spend {log['spend'].mean():,.2f}"
+        )
+    if land := city.land:
+        rows, columns = land.grid.shape
+        found["land"] = (
+            f"{rows:,} × {columns:,} cells of {land.grid.cell_width_m:.4g} m; "
+            f"maps of {', '.join(map(str, land.years))}; "
+            f"population of {', '.join(map(str, land.population)) or 'no year'}; "
+            f"drivers: {', '.join(land.drivers) or 'none'}"
+        )
+    return found
+
+
+def readiness(city: City) -> dict[str, str]:
+    """For each model's command, whether it can run, and if not what it lacks."""
+    has = set(city.layers)
+    if "stores" not in has or not has & {"customers", "population"}:
+        shop = "no: it needs [stores], and [customers] or [population]"
+    elif "transactions" in has:
+        shop = "yes"
+    else:
+        shop = "with --mode online or --synthetic-log; offline and hybrid need [transactions]"
+    if city.land is None:
+        grow = "no: it needs [land]"
+    elif len(city.land.maps) == 1:
+        grow = "with --new-cells or --newcomers; a second map would let it be scored"
+    else:
+        grow = "yes"
+    site = "yes" if "population" in has else "no: it needs [population]"
+    return {"shop": shop, "grow": grow, "site": site}
+
+
+def describe(city: City) -> str:
+    """The report of `townlab check`."""
+    area_km2 = city.boundary.area / 1e6
+    lines = [f"{city.name}: no problems found. {area_km2:,.0f} km², in {crs_name(city.crs)}."]
+    sections = {
+        "Layers": [f"{name:<14}{text}" for name, text in contents(city).items()],
+        "What reading did": city.notes,
+        "Generated, not real": [", ".join(city.generated)] if city.generated else [],
+        "Can it run?": [f"{name:<14}{text}" for name, text in readiness(city).items()],
+        "Credits": city.credits,
+    }
+    for title, entries in sections.items():
+        if entries:
+            lines += ["", title, *(f"  {entry}" for entry in entries)]
+    return "\n".join(lines)

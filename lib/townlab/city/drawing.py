@@ -1,0 +1,158 @@
+"""One small map of each layer, since a misplaced file is easiest to see."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import ListedColormap, PowerNorm
+from matplotlib.patches import Patch
+from numpy.typing import NDArray
+
+from townlab import figures
+from townlab.city.city import City, coordinates
+from townlab.city.grid import Grid
+from townlab.city.land import NO_CLASS, Land
+
+CELLS_ACROSS = 50
+MOST_PIXELS = 800
+LEGEND: dict[str, Any] = {"fontsize": 8, "frameon": False, "loc": "upper left"}
+
+type Panel = Callable[[Axes], None]
+
+
+def draw_layers(city: City) -> figures.Figure:
+    """Every layer of a city. Customers appear as counts in cells, never as homes."""
+    drawn = _vector_panels(city) | (_land_panels(city.land) if city.land else {})
+    drawn = drawn or {("boundary", "boundary"): lambda ax: None}
+    columns = min(len(drawn), math.ceil(math.sqrt(len(drawn))), 4)
+    rows = math.ceil(len(drawn) / columns)
+    figure, axes = figures.panels(rows, columns, size=(max(4.4 * columns, 6), 3.8 * rows + 0.6))
+    for ax in axes:
+        ax.set_axis_off()
+    for ax, ((layer, title), draw) in zip(axes, drawn.items(), strict=False):
+        draw(ax)
+        bounds = None
+        if layer == "land" and city.land:
+            bounds = city.land.grid.bounds
+        elif layer in ("stores", "candidates"):  # these may lie outside the boundary
+            bounds = shapely.total_bounds([city.boundary, *getattr(city, layer).geometry])
+        figures.frame_map(ax, city.boundary, bounds)
+        label = " (generated)" if layer in city.generated else ""
+        ax.set_title(figures.plain(title + label), fontsize=11)
+    return figures.headline(figure, f"{city.name}, layer by layer", city.generated)
+
+
+def _amounts(ax: Axes, values: NDArray[Any], grid: Grid, unit: str = "", **style: Any) -> None:
+    step = max(values.shape) // MOST_PIXELS + 1
+    image = figures.show_cells(ax, values[::step, ::step], grid.bounds, **style)
+    ax.figure.colorbar(image, ax=ax, shrink=0.6, label=unit)
+
+
+def _counts(ax: Axes, counts: NDArray[Any], grid: Grid, unit: str) -> None:
+    _amounts(ax, np.where(counts > 0, counts, np.nan), grid, unit, norm=PowerNorm(0.5, vmin=0))
+
+
+def _vector_panels(city: City) -> dict[tuple[str, str], Panel]:
+    west, south, east, north = city.boundary.bounds
+    grid = city.grid(max(round(max(east - west, north - south) / CELLS_ACROSS, -2), 200))
+    per_km2 = 1e6 / grid.cell_width_m**2
+
+    def density(layer: Any, counts: Any, unit: str) -> Panel:
+        cells = grid.spread(layer.geometry, counts) * per_km2
+        return partial(_counts, counts=cells, grid=grid, unit=f"{unit} per km²")
+
+    def dots(layer: Any, chosen: str, names: tuple[str, str]) -> Panel:
+        def draw(ax: Axes) -> None:
+            size = 18 if len(layer) < 500 else 2
+            colours = (figures.RIVAL_STORE, figures.OWN_STORE)
+            for flag, name, colour in zip((False, True), names, colours, strict=True):
+                if len(xy := coordinates(layer[layer[chosen] == flag])):
+                    ax.scatter(*xy.T, s=size, color=colour, linewidths=0, label=name)
+            ax.legend(**LEGEND)
+
+        return draw
+
+    def roads(ax: Axes) -> None:
+        parts, row = shapely.get_parts(city.need("roads", "").geometry, return_index=True)
+        xy, part = shapely.get_coordinates(parts, return_index=True)
+        lines = LineCollection(np.split(xy, np.flatnonzero(np.diff(part)) + 1), linewidths=0.6)
+        lines.set(array=city.need("roads", "")["weight"].to_numpy()[row], cmap="cividis_r")
+        ax.figure.colorbar(ax.add_collection(lines), ax=ax, shrink=0.6, label="weight")
+
+    def trips(ax: Axes) -> None:
+        stores = city.need("stores", "")
+        counts = city.need("transactions", "")["store"].value_counts(sort=False).to_numpy()
+        xy, counts = coordinates(stores)[counts > 0], counts[counts > 0]
+        drawn = ax.scatter(*xy.T, s=40, c=counts, cmap="cividis_r")
+        ax.figure.colorbar(drawn, ax=ax, shrink=0.6, label="trips")
+
+    def distances(ax: Axes) -> None:
+        nearest = city.need("distances", "").groupby("origin")["metres"].min()
+        people = city.need("population", "")
+        km = people["id"].map(nearest) / 1000
+        drawn = ax.scatter(*coordinates(people).T, s=14, c=km, cmap="cividis_r")
+        ax.figure.colorbar(drawn, ax=ax, shrink=0.6, label="km")
+
+    panels: dict[tuple[str, str], Panel] = {}
+    if (people := city.population) is not None:
+        panels["population", "population"] = density(people, people["count"], "people")
+    if city.stores is not None:
+        panels["stores", "stores"] = dots(city.stores, "own", ("rivals", "ours"))
+    if city.candidates is not None:
+        panels["candidates", "candidates"] = dots(city.candidates, "required", ("free", "required"))
+    if city.roads is not None:
+        panels["roads", "roads"] = roads
+    if city.pois is not None:
+        panels["pois", "points of interest"] = density(city.pois, city.pois["weight"], "weight")
+    if (homes := city.customers) is not None:
+        panels["customers", "customers"] = density(homes, np.ones(len(homes)), "customers")
+    if city.transactions is not None:
+        panels["transactions", "trips to each store"] = trips
+    if city.distances is not None and people is not None:
+        panels["distances", "network distance to the nearest site"] = distances
+    return panels
+
+
+def _land_panels(land: Land) -> dict[tuple[str, str], Panel]:
+    kinds = {
+        "other": figures.GREY,
+        "convertible": figures.PALE,
+        "protected": figures.GREEN,
+        "residential": figures.RED,
+    }
+
+    def uses(ax: Axes, year: int) -> None:
+        tests = [
+            land.maps[year] == NO_CLASS,
+            land.is_residential(year),
+            land.protected,
+            land.is_convertible(year),
+        ]
+        step = max(land.grid.shape) // MOST_PIXELS + 1
+        kind = np.select([test[::step, ::step] for test in tests], [np.nan, 3, 2, 1], 0)
+        colours = ListedColormap(list(kinds.values()))
+        figures.show_cells(ax, kind, land.grid.bounds, cmap=colours, vmin=-0.5, vmax=3.5)
+        patches = [Patch(color=colour, label=name) for name, colour in kinds.items()]
+        below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 4, "columnspacing": 1}
+        ax.legend(handles=patches, handlelength=1, **LEGEND | below)
+
+    panels: dict[tuple[str, str], Panel] = {}
+    for year in land.years:
+        panels["land", f"land in {year}"] = partial(uses, year=year)
+    for year, groups in land.population.items():
+        people = np.sum(list(groups.values()), axis=0)
+        panels["land", f"residents in {year}"] = partial(
+            _counts, counts=people, grid=land.grid, unit="people per cell"
+        )
+    for name, values in land.drivers.items():
+        kind = land.features[name].kind if name in land.features else ""
+        unit = {"distance": "metres", "density": "per km²"}.get(kind, "the file's unit")
+        panels["land", f"driver: {name}"] = partial(
+            _amounts, values=values, grid=land.grid, unit=unit
+        )
+    return panels

@@ -1,0 +1,159 @@
+"""Guess from names what each file in a folder is. Only drafts guess; reading never does."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyogrio
+
+from townlab.city.reading import sources
+from townlab.city.reading.rasters import open_raster
+from townlab.city.reading.spec import Source
+from townlab.city.reading.tables import UNREADABLE, read_table
+from townlab.city.reading.text import folded
+from townlab.errors import InputError
+
+# The first table whose pattern is in the file's name wins.
+FILE_NAMES = {
+    "distances": "distance|matrix|network",
+    "transactions": "transaction|purchase|sales|basket|receipt|trip|log$",
+    "candidates": "candidate|site",
+    "customers": "customer|member|client|shopper",
+    "stores": "store|shop|supermarket|grocer",
+    "roads": "road|street|highway",
+    "pois": "poi(?!nt)|amenit|interest",
+    "population": "pop|tract|census|block|people|demand|resident|zone|district",
+    "boundary": "boundar|outline|border|limit",
+}
+COLUMN_NAMES = {
+    "id": "id|osmid|geoid|code|(store|customer|tract|site)(id|no|number)?",
+    "x": "x|lon|lng|long|longitude|easting",
+    "y": "y|lat|latitude|northing",
+    "count": r"(total)?pop(ulation)?\d*|people|count|residents|inhabitants",
+    "income": ".*income.*",
+    "floor_area_m2": ".*(area|footprint).*(m2|sqm)|floorarea",
+    "class": "class|category|type|highway|amenity|fclass",
+    "required": "required",
+    "customer": "(customer|client|member|household|card)(id|no|number|key)?",
+    "store": "(store|shop)(id|no|number)?",
+    "time": ".*time.*|date",
+    "spend": "spend|amount|total|sales(value)?|value",
+    "origin": "origin.*|from.*",
+    "destination": "dest.*|to(id)?",
+    "metres": "metres|meters|distancem",
+}
+# What each table must have, and then what it may have.
+KEYS = {
+    "boundary": ((), ()),
+    "population": (("count",), ("id", "income")),
+    "stores": ((), ("id", "floor_area_m2")),
+    "roads": ((), ("class",)),
+    "pois": ((), ("class",)),
+    "candidates": ((), ("id", "required")),
+    "customers": ((), ("id", "income")),
+    "transactions": (("customer", "store", "time", "spend"), ()),
+    "distances": (("origin", "destination", "metres"), ()),
+}
+
+
+@dataclass
+class Guesses:
+    """Tables of a city.toml. A key whose value is None is for the user to fill in."""
+
+    tables: dict[str, dict[str, Any]] = field(default_factory=dict)
+    remarks: dict[str, str] = field(default_factory=dict)  # what is in each table's file
+    unused: list[str] = field(default_factory=list)
+
+
+def guess(folder: Path) -> Guesses:
+    """Look at the files in a folder, and in the folders directly under it."""
+    guesses = Guesses()
+    for path in sorted([*folder.glob("*"), *folder.glob("*/*")]):
+        name = path.relative_to(folder).as_posix()
+        is_clutter = any(part.startswith((".", "~$")) for part in name.split("/"))
+        if is_clutter or path.suffix.lower() not in sources.ENDINGS:
+            continue
+        try:
+            if path.suffix.lower() in sources.RASTERS:
+                _guess_raster(folder, name, guesses)
+            else:
+                for layer in _layers(path):
+                    _guess_table(folder, name, layer, guesses)
+        except (InputError, *UNREADABLE) as error:
+            guesses.unused.append(f"{name}: {error}")
+    if "land" in guesses.tables and "maps" not in guesses.tables["land"]:
+        guesses.unused.append(f"rasters, with no dated land map: {guesses.tables.pop('land')}")
+    return guesses
+
+
+def _layers(path: Path) -> list[str | None]:
+    names: list[str | None] = []
+    if path.suffix.lower() == ".gpkg":
+        names = pyogrio.list_layers(path)[:, 0].tolist()
+    elif path.suffix.lower() in sources.WORKBOOKS:
+        with pd.ExcelFile(path, engine="calamine") as book:
+            names = book.sheet_names
+    return names if len(names) > 1 else [None]
+
+
+def _guess_table(folder: Path, name: str, layer: str | None, guesses: Guesses) -> None:
+    source = sources.locate(Source(file=name, layer=layer), "new", folder)
+    read = read_table(source, None, [])
+    columns = list(read.frame)
+    label = folded(layer or Path(name).stem)
+    table = next((table for table in FILE_NAMES if re.search(FILE_NAMES[table], label)), None)
+    listed = ", ".join(columns[:40]) or "none"
+    if table is None or table in guesses.tables:
+        guesses.unused.append(f"{name}{f', layer {layer}' if layer else ''} (columns: {listed})")
+        return
+
+    def column(key: str) -> str | None:
+        return next((one for one in columns if re.fullmatch(COLUMN_NAMES[key], folded(one))), None)
+
+    needed, optional = KEYS[table]
+    keys: dict[str, Any] = {"file": name} | ({"layer": layer} if layer else {})
+    keys |= {key: column(key) for key in needed}
+    keys |= {key: column(key) for key in optional if column(key)}
+    if table not in ("transactions", "distances"):
+        if read.shapes is None:
+            keys |= {"x": column("x"), "y": column("y")}
+            keys["crs"] = "EPSG:4326" if folded(keys["y"]).startswith("lat") else None
+        elif read.shapes.crs is None:
+            keys["crs"] = None
+    guesses.tables[table] = keys
+    guesses.remarks[table] = f"{len(read.frame):,} rows. Columns: {listed}"
+
+
+def _guess_raster(folder: Path, name: str, guesses: Guesses) -> None:
+    file = open_raster(sources.locate(Source(file=name), "new", folder))
+    label = Path(name).stem.lower()
+    year = next(iter(re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", label)), None)
+    is_people = re.search("pop|people|resident", label)
+    if is_people and "population" not in guesses.tables and not year:
+        guesses.tables["population"] = {"file": name}
+        return
+    land = guesses.tables.setdefault("land", {"residential": None, "convertible": None})
+    if year and is_people:
+        group = next(iter(re.findall("low|middle|high", label)), None)
+        years = land.setdefault("population", {})
+        if group and isinstance(years.get(year, {}), dict):
+            years.setdefault(year, {})[group] = name
+        elif year in years:
+            guesses.unused.append(name)
+        else:
+            years[year] = name
+    elif year and re.search("land|lulc|cover|use|urban|built", label):
+        land.setdefault("maps", {})[year] = name
+        values = file.read([])[0]
+        classes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        found = ", ".join(
+            f"{c:g} ({n:,} cells)" for c, n in zip(classes[:20], counts, strict=False)
+        )
+        guesses.remarks["land"] = f"Classes in {year}: {found}"
+    elif "protect" in label:
+        land["protected"] = name
+    else:
+        land.setdefault("drivers", {})[label] = name

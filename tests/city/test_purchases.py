@@ -1,0 +1,117 @@
+"""Timestamps, baskets, refunds, and ids that join tables."""
+
+import geopandas as gpd
+import pandas as pd
+import pytest
+import shapely
+import townlab as tl
+
+
+def places(*ids):
+    xy = [(611_000 + 100 * at, 5_040_000) for at in range(len(ids))]
+    return gpd.GeoDataFrame({"id": ids}, geometry=shapely.points(xy), crs=32618)
+
+
+def load(times, customer="007", store="A", spend=10.0, **keys):
+    log = pd.DataFrame({"customer": customer, "store": store, "time": times, "spend": spend})
+    return tl.make_city(
+        customers=places("007", "8"),
+        stores=places("A", "B"),
+        transactions={"data": log, **{key: key for key in log}, **keys},
+    )
+
+
+TORONTO = {"timezone": "America/Toronto"}
+# Montreal's clocks went forward on 8 March 2020.
+LOCAL = [pd.Timestamp("2020-03-07 17:30"), pd.Timestamp("2020-03-14 17:30")]
+
+
+@pytest.mark.parametrize(
+    ("times", "keys"),
+    [
+        (["2020-03-07 17:30:00", "2020-03-14T17:30:00"], {}),
+        (["2020-03-07 17:30:00", "2020-03-14 17:30:00.250"], TORONTO),
+        (["2020-03-07T17:30:00-05:00", "2020-03-14T17:30:00-0400"], {}),
+        (["2020-03-07T22:30:00Z", "2020-03-14 21:30 UTC"], TORONTO),
+        (["2020-03-07T23:30:00+01:00", "2020-03-14 17:30"], TORONTO),
+        (["07/03/2020 17:30", "14/03/2020 17:30"], {}),
+        (["3/7/20 5:30 PM", "3/14/20 5:30 pm"], {}),
+        (["07.03.2020 17:30", "14.03.2020 17:30"], {}),
+        (["7 Mar 2020 17:30", "March 14, 2020, 5:30 p.m."], {}),
+        (["2020/03/07 17:30", "2020/03/14 17:30"], {}),
+        ([1583620200, 1584221400], TORONTO),
+        (["1583620200000", "1584221400000"], TORONTO),
+        ([43897 + 17.5 / 24, 43904 + 17.5 / 24], {}),
+        (LOCAL, {}),
+        (pd.DatetimeIndex(LOCAL).tz_localize("America/Toronto"), {}),
+        (pd.DatetimeIndex(LOCAL).tz_localize("America/Toronto").tz_convert("UTC"), TORONTO),
+    ],
+)
+def test_times_land_on_the_local_clock(times, keys):
+    assert load(times, **keys).transactions["time"].tolist() == LOCAL
+
+
+@pytest.mark.parametrize(("day_first", "month"), [(True, 4), (False, 3)])
+def test_day_first_settles_an_ambiguous_date(day_first, month):
+    assert load(["03/04/2020 10:00"], day_first=day_first).transactions["time"][0].month == month
+
+
+@pytest.mark.parametrize(
+    ("times", "message"),
+    [
+        (["03/04/2020 10:00"], r"row 1 \('03/04/2020'\).*day_first"),
+        (["13/04/2020 10:00", "04/13/2020 10:00"], r"row 2 .*not a date"),
+        (["2020-03-07T22:30:00Z"], "UTC.*timezone"),
+        (["2020-03-07", "2020-03-08"], "no times of day"),
+        (["14/03/2020"], "no times of day"),
+        (["17:30"], "not a date"),
+        (["March 2020 17:30"], "not a date"),
+        (["2020-02-30 10:00"], "not a date"),
+        (["2020-03-07 10:00", None], "row 2 .*not a date"),
+    ],
+)
+def test_unclear_times_are_named(times, message):
+    with pytest.raises(tl.InputError, match=message):
+        load(times)
+
+
+def test_lines_become_baskets_and_every_drop_is_counted():
+    times = ["10:00:00", "10:00:40", "10:03:00", "10:01:00", "15:00:00", "23:50:00", "12:00:00"]
+    city = load(
+        [f"2020-03-07 {time}" for time in times],
+        customer=["007", "007", "007", "8", "007", "007", None],
+        spend=["5", "$7.50", "(2.50)", "3", "-4", "9", "1"],
+    )
+    trips = city.transactions
+    assert list(zip(trips["customer"], trips["time"].dt.hour, trips["spend"], strict=True)) == [
+        ("8", 10, 3.0),
+        ("007", 10, 10.0),
+        ("007", 23, 9.0),
+    ]
+    assert city.customers["id"][trips["customer"].cat.codes].tolist() == trips["customer"].tolist()
+    notes = " ".join(city.notes)
+    for count in ("1 rows with no customer", "6 lines into 4 baskets", "2 refund", "out 1 baskets"):
+        assert count in notes
+
+
+def test_unknown_customers_and_stores_are_named_together():
+    with pytest.raises(
+        tl.InputError, match=r"(?s)row 2 \('7'\): \[customers\].*\('C'\): \[stores\]"
+    ):
+        load(LOCAL, customer=["007", "7"], store=["C", "A"])
+
+
+def with_distances(origin, destination, metres):
+    table = pd.DataFrame({"origin": origin, "destination": destination, "metres": metres})
+    return tl.make_city(population=places("1", "2"), candidates=places("A"), distances=table)
+
+
+def test_distances_may_run_from_sites_to_people():
+    forward = with_distances(["2", "1"], "A", [20, 10]).distances
+    assert forward.to_numpy().tolist() == [["1", "A", 10.0], ["2", "A", 20.0]]
+    assert with_distances("A", ["1", "2"], [10, 20]).distances.equals(forward)
+
+
+def test_a_pair_with_two_distances_is_named():
+    with pytest.raises(tl.InputError, match="rows 1, 2: one pair has two distances"):
+        with_distances(["1", "1"], "A", [10, 20])
