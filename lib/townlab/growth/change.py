@@ -1,0 +1,126 @@
+"""Where growth happens, which is not the same as where people already live."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xgboost
+from numpy.typing import NDArray
+
+from townlab.city.land import NO_CLASS, Land
+from townlab.growth import trees
+from townlab.growth.drivers import until
+from townlab.growth.neighbourhood import Cells, Layer, Mask, distance_m, soft_mean
+
+SCALES = (3, 9, 27)  # window widths, in cells
+HOME_SCALES = (3, 5, 9, 17, 33, 65)
+MOST_CLASSES = 8
+MOST_CHANGED, MOST_UNCHANGED = 30_000, 90_000
+FEWEST_CHANGED = 20
+TREES = 120
+OPTIONS = {
+    "objective": "binary:logistic",
+    "max_depth": 5,
+    "eta": 0.1,
+    "max_bin": 64,
+    "subsample": 0.7,
+    "colsample_bynode": 0.3,
+    "min_child_weight": 10,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Past:
+    """The period that ends at the start year, with a sample of the cells that could convert."""
+
+    before: Land
+    cells: Cells
+    converted: Mask  # for each of those cells
+
+
+def recall(land: Land) -> Past | None:
+    """The land's last period, if enough changed in it to learn from."""
+    if len(land.years) < 2:
+        return None
+    first, last = land.years[-2:]
+    sites = land.is_convertible(first) & ~land.protected & (land.maps[last] != NO_CLASS)
+    cells, converted = contrast(sites, land.is_residential(last))
+    if min(converted.sum(), (~converted).sum()) < FEWEST_CHANGED:
+        return None
+    return Past(until(land, first), cells, converted) if land.is_residential(first).any() else None
+
+
+def contrast(sites: Mask, converted: Mask) -> tuple[Cells, Mask]:
+    """Sample converted and other sites apart: that shifts all log-odds alike, and no choice."""
+    changed = trees.sample(np.flatnonzero(sites & converted), MOST_CHANGED)
+    unchanged = trees.sample(np.flatnonzero(sites & ~converted), MOST_UNCHANGED)
+    cells = np.concatenate([changed, unchanged])
+    return cells, np.arange(len(cells)) < len(changed)
+
+
+def nearness(homes: Mask) -> Layer:
+    """The log of the residential share around each cell, averaged over three scales."""
+    logs = [np.log(soft_mean(homes, width) + np.float32(0.001)) for width in SCALES]
+    return np.asarray(np.mean(logs, axis=0))
+
+
+def momentum(land: Land) -> Layer:
+    """The log of the share of nearby open land that converted in the last period.
+
+    Where little land was open, the share is drawn toward that of the whole city.
+    """
+    first, last = land.years[-2:]
+    was_open = land.is_convertible(first) & (land.maps[last] != NO_CLASS)
+    grew = was_open & land.is_residential(last)
+    overall, prior = (int(grew.sum()) + 1) / (int(was_open.sum()) + 1), 0.2
+    logs = [
+        np.log((soft_mean(grew, width) + prior * overall) / (soft_mean(was_open, width) + prior))
+        for width in SCALES
+    ]
+    return np.asarray(np.mean(logs, axis=0))
+
+
+def common_classes(land: Land) -> tuple[int, ...]:
+    """The latest map's most common classes, apart from homes."""
+    classes, counts = np.unique(land.maps[land.years[-1]], return_counts=True)
+    ranked = classes[np.argsort(-counts, kind="stable")].tolist()
+    return tuple(k for k in ranked if k not in (NO_CLASS, *land.residential))[:MOST_CLASSES]
+
+
+@dataclass(frozen=True, eq=False)
+class ChangeModel:
+    """Trees that tell the cells which converted in the last period from those which did not."""
+
+    booster: xgboost.Booster
+    classes: tuple[int, ...]
+
+    def log_odds(self, land: Land, drivers: Mapping[str, Layer], cells: Cells) -> Layer:
+        """How likely each of the cells is to convert, going by the land's latest map."""
+        features = trees.table(_features(land, drivers, self.classes), cells)
+        return trees.predict(self.booster, features)
+
+
+def learn_change(past: Past, drivers: Mapping[str, Layer]) -> tuple[ChangeModel, Layer]:
+    """The model, and its log-odds for the past's cells from trees that did not see their block."""
+    classes = common_classes(past.before)
+    features = trees.table(_features(past.before, drivers, classes), past.cells)
+    folds = trees.spatial_folds(past.cells, past.before.grid.shape[1])
+    model = ChangeModel(trees.train(features, past.converted, TREES, OPTIONS), classes)
+    return model, trees.held_out(features, past.converted, folds, TREES, OPTIONS)
+
+
+def _features(
+    land: Land, drivers: Mapping[str, Layer], classes: tuple[int, ...]
+) -> Iterator[NDArray[Any]]:
+    year = land.years[-1]
+    homes = land.is_residential(year)
+    yield from drivers.values()
+    if "distance_to_built" not in drivers:
+        yield distance_m(homes, land.grid)
+    for width in HOME_SCALES:
+        yield soft_mean(homes, width)
+    for kind in classes:
+        yield (is_kind := land.maps[year] == kind)
+        for width in SCALES:
+            yield soft_mean(is_kind, width)

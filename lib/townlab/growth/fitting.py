@@ -1,0 +1,214 @@
+"""Everything that is learned from data, once, before any resident chooses."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from townlab.city.city import City
+from townlab.city.land import Land
+from townlab.errors import InputError, check_limit
+from townlab.growth import trees
+from townlab.growth.baselines import rankings
+from townlab.growth.calibration import blend, choice_slope
+from townlab.growth.capacity import nearby_density
+from townlab.growth.change import (
+    ChangeModel,
+    Past,
+    contrast,
+    learn_change,
+    momentum,
+    nearness,
+    recall,
+)
+from townlab.growth.demand import start_year
+from townlab.growth.drivers import drivers_of, groups_of, people_of, same_land, until
+from townlab.growth.neighbourhood import Layer
+from townlab.growth.preferences import MOST_CELLS, Preferences, learn_preferences
+from townlab.growth.settings import GrowthSettings
+
+MAX_GROUPS = 20
+HIDDEN_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Surfaces:
+    """What a fit makes of one state of the land."""
+
+    land: Land
+    drivers: Mapping[str, Layer]
+    utility: Layer  # a map for each group, from 0 to 1
+    log_odds_per_unit: float  # of that utility, as calibrated
+    density: Layer | None  # people in a home cell, or near a site; None without a population
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """Made by `fit`. It holds nothing dated after its start year, and no run changes it."""
+
+    land: Land
+    settings: GrowthSettings
+    preferences: Preferences
+    change: ChangeModel | None
+    slopes: Mapping[str, float]  # log-odds for a unit of each part of the utility
+    group_slopes: tuple[float, ...]  # how strongly each group follows its own preferences
+    calibrated_on: str
+
+    @property
+    def start(self) -> int:
+        return self.land.years[-1]
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return self.preferences.groups
+
+    @cached_property
+    def at_start(self) -> Surfaces:
+        """The surfaces of the start year, with no lever pulled."""
+        return self.surfaces(self.land)
+
+    @cached_property
+    def baselines(self) -> dict[str, Layer]:
+        """Each baseline's score for every cell."""
+        return rankings(self.land)
+
+    def check_serves(self, land: Land, settings: GrowthSettings) -> None:
+        """Refuse a run that this fit was not made for."""
+        for name in GrowthSettings.FITTED:
+            made, asked = getattr(self.settings, name), getattr(settings, name)
+            if made != asked:
+                raise InputError(
+                    f"The fit has {name} = {made!r}, and the run {asked!r}. "
+                    "Give both the same preset and settings."
+                )
+        if not same_land(self.land, land):
+            raise InputError("The fit was made for other land. Fit again on this city.")
+
+    def surfaces(self, land: Land) -> Surfaces:
+        """Apply what was learned to the latest map of any land, such as one with a new station."""
+        year, drivers = land.years[-1], drivers_of(land)
+        homes, sites = land.is_residential(year), land.is_convertible(year)
+        habitable = homes | sites
+        utility = self.preferences.attractiveness(drivers, signed=self.settings.signed_drivers)
+        log_odds_per_unit = self.slopes["preferences"]
+        if self.settings.utility == "blend":
+            utility = self._log_odds(land, drivers, utility)
+            utility -= utility[:, habitable].min()
+            log_odds_per_unit = float(utility[:, habitable].max())
+            utility /= log_odds_per_unit or 1.0
+        # Learning is scaled to the utility's range, so cells where nobody can live stay within it.
+        utility[:, ~habitable] = utility[:, habitable].min(axis=1, keepdims=True)
+
+        density = people = people_of(land)
+        if people is not None:
+            present = np.where(homes, np.nansum(people, axis=0), np.float32(0))
+            density = present + nearby_density(present, homes, sites, land.grid)
+        return Surfaces(land, drivers, utility, log_odds_per_unit, density)
+
+    def _log_odds(self, land: Land, drivers: Mapping[str, Layer], liking: Layer) -> Layer:
+        """Where the city grows, which all groups share, plus how each group's taste differs."""
+        homes = land.is_residential(land.years[-1])
+        sites = np.flatnonzero(land.is_convertible(land.years[-1]))
+        shared = np.zeros(land.grid.shape, np.float32)
+        if len(sites):
+            growth = self.slopes["nearness"] * nearness(homes).ravel()[sites]
+            if self.change is not None:
+                growth += self.slopes["change"] * self.change.log_odds(land, drivers, sites)
+                growth += self.slopes["momentum"] * momentum(land).ravel()[sites]
+            shared.flat[sites] = growth
+            # Homes cannot convert. A spare one counts as much as the typical cell that does.
+            shared[homes] = np.average(growth, weights=softmax(growth.astype(float)))
+        shared += self.slopes["preferences"] * liking.mean(axis=0)
+        taste = liking * np.array(self.group_slopes, np.float32)[:, None, None]
+        taste -= taste[:, homes].mean(axis=1)[:, None, None]
+        return np.asarray(shared + taste - taste.mean(axis=0))
+
+    def __repr__(self) -> str:
+        parts = ", ".join(f"{name} {slope:.2f}" for name, slope in self.slopes.items())
+        return f"Fit(start={self.start}, groups={self.groups}, slopes: {parts})"
+
+
+def fit(city: City, *, preset: str = "default", **settings: Any) -> Fit:
+    """Learn preferences and calibrate on data up to the start year.
+
+    Pass the answer to `run` or `GrowthModel` as `fit=`. It serves any seed, demand, lever or
+    learning setting: only `GrowthSettings.FITTED` must stay the same.
+    """
+    chosen = GrowthSettings.preset(preset, **settings)
+    whole = city.need("land", "residential growth")
+    land = known_at(whole, start_year(whole, chosen))
+    drivers = drivers_of(land)
+    preferences = learn_preferences(land, drivers)
+
+    real_past = recall(land)
+    past = real_past or _imagined_past(land)
+    then = drivers_of(past.before)
+    liking = preferences.attractiveness(then, signed=chosen.signed_drivers).mean(axis=0)
+    parts, change = {"preferences": liking.ravel()[past.cells]}, None
+    if chosen.utility == "blend":
+        homes_then = past.before.is_residential(past.before.years[-1])
+        parts["nearness"] = nearness(homes_then).ravel()[past.cells]
+        if real_past is not None:
+            change, parts["change"] = learn_change(past, then)
+    slopes = blend(parts, past.converted)
+    if change is not None:
+        # The blend says what kind of place grows, and momentum which places are growing. One
+        # past period cannot weigh the second, since that period is its source: take the mean.
+        slopes = {name: slope / 2 for name, slope in slopes.items()} | {"momentum": 0.5}
+
+    return Fit(
+        land=land,
+        settings=chosen.replace(start=land.years[-1]),
+        preferences=preferences,
+        change=change,
+        slopes=slopes,
+        group_slopes=_group_slopes(land, preferences, drivers, chosen),
+        calibrated_on="growth in {}–{}".format(*land.years[-2:])
+        if real_past
+        else f"the homes of {land.years[-1]}",
+    )
+
+
+def known_at(whole: Land, year: int) -> Land:
+    """The land as it was known in a year, if that is enough to learn from."""
+    land = until(whole, year)
+    homes, people = land.is_residential(year), people_of(land)
+    if not homes.any():
+        raise InputError(
+            f"The map of {year} has no cell of the residential classes {list(land.residential)}. "
+            "Correct `residential` in the [land] table."
+        )
+    check_limit(len(groups_of(land)), MAX_GROUPS, "income groups", "Merge some of them.")
+    if people is not None and not (people[:, homes].sum(axis=0) > 0).any():
+        raise InputError(
+            f"The population of {max(land.population)} has nobody on the residential land of "
+            f"{year}. Check that it covers the map, or remove it from the [land] table."
+        )
+    return land
+
+
+def _imagined_past(land: Land) -> Past:
+    """With no earlier map, hide a tenth of today's homes and ask what would bring them back."""
+    year = land.years[-1]
+    homes = np.flatnonzero(land.is_residential(year))
+    hidden = np.zeros(land.grid.shape, bool)
+    hidden.flat[trees.sample(homes, int(HIDDEN_SHARE * len(homes)))] = True
+    open_class = land.convertible[0] if land.convertible else -1
+    before = replace(land, maps={year: np.where(hidden, open_class, land.maps[year])})
+    return Past(before, *contrast(land.is_convertible(year) & ~land.protected | hidden, hidden))
+
+
+def _group_slopes(
+    land: Land, preferences: Preferences, drivers: Mapping[str, Layer], settings: GrowthSettings
+) -> tuple[float, ...]:
+    people = people_of(land)
+    if people is None or len(people) == 1:
+        return (0.0,)
+    known = land.is_residential(land.years[-1]) & np.isfinite(people).all(axis=0)
+    cells = trees.sample(np.flatnonzero(known), MOST_CELLS)
+    at_homes = {name: values.ravel()[cells] for name, values in drivers.items()}
+    liking = preferences.attractiveness(at_homes, signed=settings.signed_drivers)
+    return tuple(map(choice_slope, liking, trees.table(people, cells).T))

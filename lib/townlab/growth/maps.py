@@ -1,0 +1,171 @@
+"""The maps of a growth result."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.patches import Patch
+from numpy.typing import NDArray
+
+from townlab import figures as look
+from townlab.figures import Figure
+from townlab.growth.layers import Ground, layer_names
+from townlab.growth.scores import Outcome
+
+if TYPE_CHECKING:
+    from townlab.growth.result import GrowthResult
+
+MOST_PIXELS = 1200
+GROUND = {
+    Ground.OPEN: ("#FAF7EE", "open"),
+    Ground.HOME: ("#BDBDBD", "already residential"),
+    Ground.PROTECTED: ("#D3E8D3", "protected"),
+    Ground.OTHER: ("#E2E6EC", "other land"),
+}
+
+
+def errors(result: "GrowthResult") -> Figure:
+    """Hits, misses and false alarms."""
+    found, outcome = result.summary, result.rasters["errors"].values
+    figure = _classes(
+        result,
+        [
+            (outcome == Outcome.HIT, look.HIT, f"hit ({found['hits']:,})"),
+            (outcome == Outcome.MISS, look.MISS, f"miss ({found['misses']:,})"),
+            (
+                outcome == Outcome.FALSE_ALARM,
+                look.FALSE_ALARM,
+                f"false alarm ({found['false_alarms']:,})",
+            ),
+        ],
+    )
+    finding = (
+        f"The agents find {found['hits']:,} of the {found['observed_cells']:,} cells built in "
+        f"{found['start']}–{found['end']}: figure of merit {found['figure_of_merit']:.3f}"
+    )
+    return look.headline(figure, finding, result.generated)
+
+
+def growth(result: "GrowthResult") -> Figure:
+    """The new residential cells, by period (the paper's Figure 12)."""
+    from matplotlib import colormaps
+
+    found = result.summary
+    year = found["end"] * result.rasters["new_residential"].values.astype(np.int32)
+    if "converted_by" in result.rasters:
+        year = result.rasters["converted_by"].values
+    years = np.unique(year[year > 0]).tolist()
+    colours = colormaps["plasma"](np.linspace(0.1, 0.8, len(years))) if years[1:] else [look.BLUE]
+    marks = [(year == by, colours[k], f"new by {by}") for k, by in enumerate(years)]
+    finding = (
+        f"{found['placed']:,} newcomers settle by {found['end']}, "
+        f"and {found['new_cells']:,} cells become residential"
+    )
+    return look.headline(_classes(result, marks), finding, result.generated)
+
+
+def probability(result: "GrowthResult") -> Figure:
+    """How often each cell converts over the seeds."""
+    share, runs = result.rasters["probability"].values, result.summary["settings"]["replicates"]
+    shown = {"": np.where(share > 0, share, np.nan)}
+    figure = _amounts(result, shown, "share of runs in which the cell converts", (0, 1))
+    finding = (
+        f"{(share > 0).sum():,} cells convert in at least one of {runs} runs, "
+        f"and {(share == 1).sum():,} in all"
+    )
+    return look.headline(figure, finding, result.generated)
+
+
+def attractiveness(result: "GrowthResult") -> Figure:
+    """Each group's utility before any learning (the paper's Figure 7)."""
+    maps = _by_group(result, "attractiveness")
+    ground, new = result.rasters["land"].values, result.rasters["new_residential"].values > 0
+    mean = np.mean(list(maps.values()), axis=0)
+    finding = "No cell converts, however attractive"
+    if new.any():
+        share = (mean[ground == Ground.OPEN] < np.median(mean[new])).mean()
+        finding = f"The typical new cell is more attractive than {share:.0%} of open land"
+    return look.headline(_amounts(result, maps, "utility (0 to 1)"), finding, result.generated)
+
+
+def capacity(result: "GrowthResult") -> Figure:
+    """How many newcomers each cell can take (the paper's Figure 8)."""
+    room, ground = result.rasters["capacity"].values, result.rasters["land"].values
+    homes, sites = (room[ground == kind].sum(dtype=float) for kind in (Ground.HOME, Ground.OPEN))
+    shown = {"": np.where(ground == Ground.PROTECTED, np.nan, room)}
+    finding = (
+        f"Existing homes have room for {homes:,.0f} more people, and open land for {sites:,.0f}"
+    )
+    return look.headline(_amounts(result, shown, "people per cell"), finding, result.generated)
+
+
+def residents(result: "GrowthResult") -> Figure:
+    """Who settles where (the paper's Figure 9)."""
+    maps = {name: np.where(n > 0, n, np.nan) for name, n in _by_group(result, "residents").items()}
+    on_new_land, placed = result.tables["groups"][["on_new_land", "placed"]].sum()
+    finding = f"{on_new_land:,} of {placed:,} newcomers settle on new land, the rest in spare room"
+    return look.headline(_amounts(result, maps, "newcomers per cell"), finding, result.generated)
+
+
+def _by_group(result: "GrowthResult", kind: str) -> dict[str, NDArray[Any]]:
+    names = layer_names(kind, result.groups)
+    return {
+        f"{group} income" if len(names) > 1 else "": result.rasters[layer].values
+        for group, layer in names.items()
+    }
+
+
+def _show(ax: Axes, result: "GrowthResult", values: NDArray[Any], **style: Any) -> Any:
+    """Draw no more cells than a figure has pixels."""
+    step = -(-max(values.shape) // MOST_PIXELS)
+    return look.show_cells(ax, values[::step, ::step], result.rasters["land"].grid.bounds, **style)
+
+
+def _backdrop(ax: Axes, result: "GrowthResult") -> list[Patch]:
+    land = result.rasters["land"]
+    colours = ListedColormap([colour for colour, _ in GROUND.values()])
+    _show(ax, result, np.ma.masked_equal(land.values, land.nodata), cmap=colours, vmin=0, vmax=3)
+    look.frame_map(ax, result.outline, land.grid.bounds)
+    present = [style for kind, style in GROUND.items() if (land.values == kind).any()]
+    return [Patch(facecolor=colour, edgecolor=look.GREY, label=name) for colour, name in present]
+
+
+def _canvas(result: "GrowthResult", count: int) -> tuple[Figure, list[Axes]]:
+    """Panels with the map's proportions, three to a row at most."""
+    west, south, east, north = result.rasters["land"].grid.bounds
+    rows, columns = -(-count // 3), min(count, 3)
+    width = 6.5 if count == 1 else 4
+    height = width * min(max((north - south) / (east - west), 0.5), 1.1) + 0.5
+    figure, axes = look.panels(rows, columns, size=(columns * width + 2, rows * height + 0.8))
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]
+
+
+def _classes(result: "GrowthResult", marks: list[tuple[NDArray[np.bool_], Any, str]]) -> Figure:
+    figure, (ax,) = _canvas(result, 1)
+    key = [Patch(facecolor=colour, label=name) for _, colour, name in marks]
+    key += _backdrop(ax, result)
+    for cells, colour, _ in marks:
+        _show(ax, result, np.where(cells, np.float32(1), np.nan), cmap=ListedColormap([colour]))
+    ax.legend(handles=key, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    return figure
+
+
+def _amounts(
+    result: "GrowthResult",
+    maps: dict[str, NDArray[Any]],
+    unit: str,
+    span: tuple[float, float] | None = None,
+) -> Figure:
+    """Maps side by side on one colour scale, which a few extreme cells do not stretch."""
+    figure, axes = _canvas(result, len(maps))
+    known = np.concatenate([values[np.isfinite(values)] for values in maps.values()])
+    low, high = span or (np.percentile(known, [1, 99]) if len(known) else (0, 1))
+    for ax, (title, values) in zip(axes, maps.items(), strict=True):
+        _backdrop(ax, result)
+        image = _show(ax, result, values, vmin=low, vmax=max(high, low + 1e-6))
+        ax.set_title(look.plain(title))
+    figure.colorbar(image, ax=axes, label=unit, shrink=0.7, extend="neither" if span else "both")
+    return figure

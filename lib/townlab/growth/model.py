@@ -1,0 +1,149 @@
+"""A growth run that can be stepped pass by pass. It is a Mesa model whose state is arrays."""
+
+from time import perf_counter
+from typing import Any
+
+import mesa
+import numpy as np
+from numpy.typing import NDArray
+
+from townlab.city.city import City
+from townlab.city.grid import Raster
+from townlab.errors import InputError, some
+from townlab.growth import fitting, layers, levers, outputs, periods
+from townlab.growth.demand import end_year, find_demand, start_year
+from townlab.growth.fitting import Fit, Surfaces
+from townlab.growth.neighbourhood import Mask
+from townlab.growth.result import GrowthResult
+from townlab.growth.rules import Verdict
+from townlab.growth.scores import Scorer, compactness
+from townlab.growth.settings import GrowthSettings
+from townlab.growth.simulation import Simulation, Snapshot
+from townlab.settings import MAX_SEED
+
+
+class GrowthModel(mesa.Model):  # type: ignore[misc]
+    """Takes the arguments of `run`. Each `step` is one pass; `running` turns False at the end."""
+
+    def __init__(
+        self,
+        city: City,
+        *,
+        preset: str = "default",
+        seed: int = 0,
+        fit: Fit | None = None,
+        protect: Any = None,
+        **settings: Any,
+    ) -> None:
+        began = perf_counter()
+        if not 0 <= seed <= MAX_SEED:
+            raise InputError(f"seed = {seed} must be from 0 to {MAX_SEED:,}.")
+        super().__init__(rng=seed)
+        self.city, self.seed = city, seed
+        whole = city.need("land", "residential growth")
+        asked = GrowthSettings.preset(preset, **settings)
+        if fit is not None and asked.start is None:
+            asked = asked.replace(start=fit.start)
+        start = start_year(whole, asked)
+        end = end_year(whole, start, asked)
+        self.settings = asked = asked.replace(start=start, end=end)
+
+        # Whatever a user can get wrong comes before the fit, which takes time.
+        self.years = periods.period_years(start, end, asked.periods)
+        self.protected = levers.protected_cells(whole, asked.protect_box, protect)
+        known = fitting.known_at(whole, start)
+        planned = levers.with_stations(known, asked.new_stations, asked.station_driver)
+        self.demand = find_demand(whole, start, end, asked, levers.income_mix(known, asked))
+        self.fit = fitting.fit(city, **dict(asked)) if fit is None else fit
+        self.fit.check_serves(known, asked)
+
+        self.scorer = Scorer.between(whole, start, end) if end in whole.maps else None
+        self.at_start = self.fit.at_start if planned is known else self.fit.surfaces(planned)
+        self.earlier: list[Snapshot] = []  # how each finished period ended, but for the current
+        self.round_log: list[dict[str, Any]] = []
+        self.pass_log: list[dict[str, Any]] = []
+        self.notes: list[str] = []
+        self._begin_period(self.at_start)
+        self.seconds = perf_counter() - began
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The income groups, in the order of a snapshot's counts and maps."""
+        return self.fit.groups
+
+    def step(self) -> None:
+        """One pass. Learning, or the move to a new period, comes first where it is due."""
+        if not self.running:
+            return
+        began = perf_counter()
+        if self.round_log and self.simulation.done:
+            self.earlier.append(self.snapshot())
+            self._begin_period(self.fit.surfaces(periods.grown(self._land, self.earlier[-1])))
+        self.simulation.step()
+        self._log(self.snapshot())
+        self.running = not (self.simulation.done and self.simulation.year == self.years[-1])
+        self.seconds += perf_counter() - began
+
+    def snapshot(self) -> Snapshot:
+        """The present moment, which later steps leave as it is."""
+        return self.simulation.snapshot()
+
+    def adjust(self, **changes: Any) -> None:
+        """Change live settings. They take effect at the next learning."""
+        live = [option.name for option in GrowthSettings.options() if option.live]
+        if fixed := [name for name in changes if name not in live]:
+            raise InputError(f"{some(fixed)} cannot change mid-run. These can: {some(live)}.")
+        self.settings = self.simulation.settings = self.settings.replace(**changes)
+        self.notes.append(f"In round {self.simulation.round}, settings changed: {changes}.")
+
+    def new_residential(self) -> Mask:
+        """The cells converted so far, in earlier periods too."""
+        outcomes = (*self.earlier, self.snapshot())
+        return np.asarray(np.any([outcome.new_residential() for outcome in outcomes], axis=0))
+
+    def rasters(self) -> dict[str, Raster]:
+        """Drivers, attractiveness, capacity, residents and errors as they stand, by name."""
+        return layers.rasters(self)
+
+    def result(self, probability: NDArray[np.float32] | None = None) -> GrowthResult:
+        """Step to the end if need be, and score the run beside the baselines."""
+        while self.running:
+            self.step()
+        return outputs.result(self, probability)
+
+    def residents(self, most: int = 2000) -> "mesa.agent.AgentSet":
+        """Mesa-Geo views of this round's housed residents: all, or an even sample of `most`.
+
+        They become `model.agents`, in place of any earlier views.
+        """
+        from townlab.growth.agents import views
+
+        self.remove_all_agents()
+        views(self, most)
+        return self.agents
+
+    def _begin_period(self, surfaces: Surfaces) -> None:
+        period = len(self.earlier)
+        demand = self.demand.split(np.diff(self.years).tolist())[period]
+        town = periods.make_town(surfaces, self.protected, self.settings)
+        self._land = surfaces.land
+        self.simulation = Simulation(town, demand, self.settings, self.rng, self.years[period + 1])
+
+    def _log(self, now: Snapshot) -> None:
+        when = {"year": now.year, "round": now.round}
+        counts = np.bincount(
+            now.choices.group.astype(np.intp) * len(Verdict) + now.choices.verdict,
+            minlength=len(self.groups) * len(Verdict),
+        )
+        for group, by_verdict in zip(self.groups, counts.reshape(-1, len(Verdict)), strict=True):
+            row = {verdict.name.lower(): int(by_verdict[verdict]) for verdict in Verdict}
+            choosers = {"pass": now.passes, "group": group, "choosers": int(by_verdict.sum())}
+            self.pass_log.append(when | choosers | row | {"new_cells": now.new_cells})
+        if now.round_done:
+            new = self.new_residential()
+            totals = {"passes": now.passes, "new_cells": now.new_cells}
+            scores = compactness(new, now.town.homes) | {"unplaced": sum(now.waiting)}
+            if self.scorer is not None and now.year == self.years[-1]:
+                scores["figure_of_merit"] = self.scorer.agreement(new)["figure_of_merit"]
+                scores |= self.scorer.matches(new, self.settings.close_m)
+            self.round_log.append(when | totals | scores)

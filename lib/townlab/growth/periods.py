@@ -1,0 +1,53 @@
+"""From a fit's surfaces to the arrays that agents use, and from one period to the next."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from townlab.city.land import Land
+from townlab.errors import InputError
+from townlab.growth.capacity import new_room, spare_room
+from townlab.growth.choice import MAX_EXPONENT
+from townlab.growth.drivers import groups_of, people_of
+from townlab.growth.fitting import Surfaces
+from townlab.growth.market import Town
+from townlab.growth.neighbourhood import Mask
+from townlab.growth.settings import GrowthSettings
+from townlab.growth.simulation import Snapshot
+
+
+def period_years(start: int, end: int, periods: int) -> list[int]:
+    """The start, and the year in which each period ends."""
+    if periods > end - start:
+        raise InputError(f"{start}–{end} is too short for {periods} periods of a year or more.")
+    return [start + (end - start) * period // periods for period in range(periods + 1)]
+
+
+def make_town(surfaces: Surfaces, protected: Mask, settings: GrowthSettings) -> Town:
+    """Work out each cell's capacity (equations 6 to 8) and the logit's temperature."""
+    land, density = surfaces.land, surfaces.density
+    homes, sites = land.is_residential(land.years[-1]), land.is_convertible(land.years[-1])
+    if density is None:
+        density = np.full(land.grid.shape, settings.people_per_cell, np.float32)
+    capacity = np.where(
+        homes,
+        spare_room(density * homes, settings.vacancy),
+        new_room(density * settings.density_factor, settings.vacancy) * sites,
+    )
+    # Past the upper limit, the weights of the poorer cells would all round to the same.
+    slope = min(max(settings.sharpness * surfaces.log_odds_per_unit, 1), 2 * MAX_EXPONENT)
+    for shared in (homes, capacity, surfaces.utility, protected):
+        shared.setflags(write=False)
+    return Town(homes, protected, capacity, surfaces.utility, settings.temperature or 1 / slope)
+
+
+def grown(land: Land, outcome: Snapshot) -> Land:
+    """The land with one more map and population: those that a period ended with."""
+    latest, people = land.maps[land.years[-1]], people_of(land)
+    classes = np.where(outcome.new_residential(), np.int32(land.residential[0]), latest)
+    population = dict(land.population)
+    if people is not None:
+        arrived = outcome.residents()
+        people = np.where(arrived > 0, np.nan_to_num(people) + arrived, people).astype(np.float32)
+        population[outcome.year] = dict(zip(groups_of(land), people, strict=True))
+    return replace(land, maps={**land.maps, outcome.year: classes}, population=population)

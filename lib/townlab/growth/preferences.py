@@ -1,0 +1,147 @@
+"""What each income group looks for, learned from where it lives (equations 1 to 4)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xgboost
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+
+from townlab.city.land import Land
+from townlab.growth import trees
+from townlab.growth.drivers import groups_of, people_of
+from townlab.growth.neighbourhood import Cells, Layer, window_mean
+
+TREES = 60
+OPTIONS = {"max_depth": 4, "eta": 0.15, "max_bin": 64, "min_child_weight": 5}
+MOST_CELLS = 20_000
+EXPLAINED_CELLS = 2_000
+SHARE_WINDOW = 5  # cells
+CURVE_POINTS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Preferences:
+    """Arrays have a row for each group and a column for each driver."""
+
+    groups: tuple[str, ...]
+    drivers: tuple[str, ...]
+    ranges: NDArray[np.float64]  # rows: each driver's lowest, mean and highest value
+    importance: NDArray[np.float64]  # each row adds up to 1 (equation 3)
+    direction: NDArray[np.float64]  # +1 where more of the driver draws the group, −1 less
+    mean_shap: NDArray[np.float64]  # mean size of the driver's effect, in the target's unit
+    blocked_r2: tuple[float, ...]
+    curves: pd.DataFrame  # group, driver, value, shap: the mean effect along each driver
+    target: str
+
+    def attractiveness(self, drivers: Mapping[str, Layer], *, signed: bool = True) -> Layer:
+        """U = Σ w_k · X_k, with X from 0 to 1: a map for each group (equation 4).
+
+        An importance has no sign. With `signed`, a driver that repels enters as 1 − X.
+        """
+        shape = next(iter(drivers.values())).shape
+        utility = np.zeros((len(self.groups), *shape), np.float32)
+        for column, name in enumerate(self.drivers):
+            scaled = scale(drivers[name], *self.ranges[:, column].tolist())
+            for row, weight in enumerate(self.importance[:, column].tolist()):
+                repels = signed and self.direction[row, column] < 0
+                utility[row] += weight * (1 - scaled if repels else scaled)
+        return utility
+
+    def table(self) -> pd.DataFrame:
+        """One row for each group and driver."""
+        index = pd.MultiIndex.from_product([self.groups, self.drivers], names=["group", "driver"])
+        columns = {
+            "importance": self.importance.ravel(),
+            "direction": self.direction.ravel().astype(int),
+            "signed_shap": (self.direction * self.mean_shap).ravel(),
+            "blocked_r2": np.repeat(self.blocked_r2, len(self.drivers)),
+        }
+        return pd.DataFrame(columns, index).reset_index()
+
+
+def scale(values: Layer, low: float, mean: float, high: float) -> Layer:
+    """From 0 to 1. A gap counts as an average cell, and a constant layer as 0."""
+    return (np.where(np.isnan(values), np.float32(mean), values) - low) / (high - low or 1.0)
+
+
+def r_squared(observed: Layer, predicted: Layer) -> float:
+    """1 − residual variance / variance; 0 where there is no variance to explain."""
+    if np.ptp(observed) == 0:
+        return 0.0
+    return float(1 - np.mean((observed - predicted) ** 2) / np.var(observed))
+
+
+def learn_preferences(land: Land, drivers: Mapping[str, Layer]) -> Preferences:
+    """Grow one GBDT a group to predict its density from the drivers, then read the trees."""
+    targets, cells, target = _targets(land)
+    features = trees.table(drivers.values(), cells)
+    folds = trees.spatial_folds(cells, land.grid.shape[1])
+    explained = features[trees.sample(np.arange(len(cells)), EXPLAINED_CELLS)]
+    groups = groups_of(land)
+    importance, direction, mean_shap = np.zeros((3, len(groups), len(drivers)))
+    blocked_r2, curves = [], []
+    for row, density in enumerate(targets):
+        booster = trees.train(features, density, TREES, OPTIONS)
+        predicted = trees.held_out(features, density, folds, TREES, OPTIONS)
+        blocked_r2.append(r_squared(density, predicted))
+        importance[row] = importances(booster)
+        shap = booster.predict(xgboost.DMatrix(explained), pred_contribs=True)
+        for column, name in enumerate(drivers):
+            known = ~np.isnan(explained[:, column])
+            values, effects = explained[known, column], shap[known, column]
+            if known.any():
+                direction[row, column] = direction_of(values, effects)
+                mean_shap[row, column] = np.abs(effects).mean()
+                curves += [(groups[row], name, *point) for point in _curve(values, effects)]
+    return Preferences(
+        groups=groups,
+        drivers=tuple(drivers),
+        ranges=np.array([_range(values) for values in drivers.values()]).T,
+        importance=importance,
+        direction=direction,
+        mean_shap=mean_shap,
+        blocked_r2=tuple(blocked_r2),
+        curves=pd.DataFrame(curves, columns=["group", "driver", "value", "shap"]),
+        target=target,
+    )
+
+
+def importances(booster: xgboost.Booster) -> NDArray[np.float64]:
+    """Each feature's share of the squared error that splits removed (equations 2 and 3)."""
+    gains = booster.get_score(importance_type="total_gain")
+    gain = np.array([gains.get(f"f{k}", 0.0) for k in range(booster.num_features())])
+    return np.asarray(gain / (gain.sum() or 1.0))
+
+
+def direction_of(values: Layer, shap: Layer) -> float:
+    """+1 if a driver's SHAP value rises with it, −1 if it falls, 0 if it has no effect."""
+    if np.ptp(shap) == 0:
+        return 0.0
+    ranks = rankdata(values)
+    return float(np.sign((ranks - ranks.mean()) @ shap))
+
+
+def _targets(land: Land) -> tuple[Layer, Cells, str]:
+    """What the trees predict for each group, at which cells, and its name."""
+    year = land.years[-1]
+    homes, people = land.is_residential(year), people_of(land)
+    if people is not None:
+        cells = trees.sample(np.flatnonzero(homes & np.isfinite(people).all(axis=0)), MOST_CELLS)
+        return trees.table(people, cells).T, cells, "people per residential cell"
+    habitable = homes | land.is_convertible(year)
+    cells = trees.sample(np.flatnonzero(habitable), MOST_CELLS)
+    near = trees.table([window_mean(mask, SHARE_WINDOW) for mask in (homes, habitable)], cells)
+    return np.round(near[:, 0] / near[:, 1], 4)[None], cells, "local residential share"
+
+
+def _range(values: Layer) -> tuple[float, float, float]:
+    known = values[~np.isnan(values)]
+    return (known.min(), known.mean(dtype=float), known.max()) if known.size else (0, 0, 0)
+
+
+def _curve(values: Layer, effects: Layer) -> list[tuple[float, float]]:
+    parts = np.array_split(np.argsort(values, kind="stable"), min(CURVE_POINTS, len(values)))
+    return [(float(values[part].mean()), float(effects[part].mean())) for part in parts]

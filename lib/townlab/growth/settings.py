@@ -1,0 +1,115 @@
+"""What can be set in a growth run."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import model_validator
+
+from townlab.settings import Settings, setting
+
+MAX_NEWCOMERS = 50_000_000
+MAX_VISION = 1000
+
+
+class GrowthSettings(Settings):
+    """Residents choose cells, government and developers refuse some, and everyone learns."""
+
+    PAPER: ClassVar[Mapping[str, Any]] = {
+        "signed_drivers": False,
+        "utility": "preferences",
+        "temperature": 1.0,
+        "screen_offers": False,
+        "withdraw_share": 0.0,
+        "waves": 1,
+    }
+    # Only these shape a fit, so one fit serves any value of the others.
+    FITTED: ClassVar[tuple[str, ...]] = ("start", "signed_drivers", "utility")
+
+    start: int | None = setting(None, "Year of the map to start from; by default the last but one")
+    end: int | None = setting(None, "Year to predict; by default the next map, or one period on")
+    newcomers: int | None = setting(
+        None, "People to house; by default the observed change", low=0, high=MAX_NEWCOMERS
+    )
+    new_cells: int | None = setting(
+        None, "Cells to convert, in place of a number of newcomers", low=0, high=50_000_000
+    )
+    periods: int = setting(
+        1, "Periods to split the span into, each built on the last", low=1, high=50
+    )
+    replicates: int = setting(1, "Runs behind the probability map", low=1, high=1000)
+
+    signed_drivers: bool = setting(True, "Turn each driver the way that residents prefer")
+    utility: Literal["blend", "preferences"] = setting(
+        "blend", "Preferences alone, or blended with nearness to homes and with past growth"
+    )
+    temperature: float | None = setting(
+        None, "Randomness of the logit choice; by default calibrated", low=0.001, high=100
+    )
+    sharpness: float = setting(
+        8.0, "How many times sharper than the calibrated odds residents choose", low=0.1, high=20
+    )
+    vision: tuple[int, ...] = setting(
+        (10, 20, 30), "Cells that a resident sees, from the lowest income to the highest"
+    )
+    waves: int = setting(40, "Passes over which newcomers arrive", low=1, high=1000)
+
+    vacancy: float = setting(0.05, "Spare room in homes, as a share of residents", low=0, high=0.9)
+    people_per_cell: float = setting(
+        20.0, "Residents of each home cell, in a city without a population", low=1, high=100_000
+    )
+    min_demand_share: float = setting(
+        0.2, "Share of its capacity that must choose a cell before it is built", low=0, high=1
+    )
+    min_neighbours: int = setting(
+        1, "Residential cells that must touch a cell before it is built", low=0, high=8
+    )
+    screen_offers: bool = setting(True, "Offer only cells with enough residential neighbours")
+    withdraw_share: float = setting(
+        0.25, "Share of unbuilt cells, least chosen first, withdrawn on a stall", low=0, high=0.9
+    )
+    max_passes: int = setting(2000, "Most passes of choosing in a round", low=1, high=100_000)
+
+    rounds: int = setting(10, "Rounds of settling, with learning between them", low=1, high=200)
+    learning_weight: float = setting(
+        0.5, "Weight β of what was learned; the utility has α = 1 − β", low=0, high=1, live=True
+    )
+    retention: float = setting(0.8, "Share of attraction kept each round", low=0, high=1, live=True)
+    own_weight: float = setting(
+        1.0, "Weight δ of a cell's own choosers in learning", low=0, high=10, live=True
+    )
+    neighbour_weight: float = setting(
+        1.0, "Weight φ of its neighbours' choosers in learning", low=0, high=10, live=True
+    )
+    close_m: float = setting(300.0, "Distance that counts as a close match", low=0, high=10_000)
+
+    protect_box: tuple[float, ...] = setting(
+        (), "Lever: protect a box, as west, south, east, north in degrees; repeat for more"
+    )
+    new_stations: tuple[float, ...] = setting(
+        (), "Lever: add a station, as longitude, latitude; repeat for more"
+    )
+    station_driver: str | None = setting(
+        None, "The driver that new stations join; by default the one named for stations"
+    )
+    density_factor: float = setting(
+        1.0, "Lever: density of new building, relative to nearby homes", low=0.05, high=20
+    )
+    income_mix: tuple[float, ...] = setting(
+        (), "Lever: newcomers' shares, from the lowest income to the highest; by default today's"
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.newcomers is not None and self.new_cells is not None:
+            raise ValueError("Give newcomers or new_cells, not both.")
+        if self.start is not None and self.end is not None and self.end <= self.start:
+            raise ValueError(f"end = {self.end} must come after start = {self.start}.")
+        if not self.vision or not all(1 <= cells <= MAX_VISION for cells in self.vision):
+            raise ValueError(f"vision needs one or more numbers from 1 to {MAX_VISION:,}.")
+        if len(self.protect_box) % 4:
+            raise ValueError("protect_box needs four numbers a box: west, south, east, north.")
+        if len(self.new_stations) % 2:
+            raise ValueError("new_stations needs two numbers a station: longitude, latitude.")
+        if self.income_mix and (min(self.income_mix) < 0 or sum(self.income_mix) == 0):
+            raise ValueError("income_mix needs shares of zero or more, and one above zero.")
+        return self

@@ -1,0 +1,76 @@
+"""Gradient-boosted trees (equation 1), and how to test them on places that they have not seen."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import xgboost
+from numpy.typing import NDArray
+
+from townlab.growth.neighbourhood import Cells, Layer
+
+FOLDS = 4
+BLOCKS_ACROSS = 6
+
+
+def train(
+    features: Layer, target: NDArray[Any], trees: int, options: Mapping[str, Any]
+) -> xgboost.Booster:
+    """Grow trees on one thread, so that they are the same on any machine."""
+    rows = xgboost.DMatrix(features, target, nthread=1)
+    booster = xgboost.train({"nthread": 1, "seed": 0, **options}, rows, trees)
+    booster.set_param("nthread", 0)  # predictions do not depend on the thread count
+    return booster
+
+
+def predict(booster: xgboost.Booster, features: Layer) -> Layer:
+    """The sum of the trees: an amount for a regression, log-odds for a classifier."""
+    if not len(features):
+        return np.zeros(0, np.float32)
+    return np.asarray(booster.inplace_predict(features, predict_type="margin"))
+
+
+def spatial_folds(cells: Cells, columns: int) -> NDArray[np.int64]:
+    """Deal the map into folds by whole blocks. Neighbouring blocks fall in different folds.
+
+    Cells side by side are near copies, so a random split would test on what it trained on.
+    """
+    row, column = (
+        (place - place.min()) * BLOCKS_ACROSS // (np.ptp(place) + 1)
+        for place in np.divmod(cells, columns)
+    )
+    return np.asarray((2 * row + column) % FOLDS, np.int64)
+
+
+def held_out(
+    features: Layer,
+    target: NDArray[Any],
+    folds: NDArray[np.int64],
+    trees: int,
+    options: Mapping[str, Any],
+) -> Layer:
+    """Predict each fold with trees that were grown on the others."""
+    predicted = np.zeros(len(target), np.float32)
+    for fold in np.unique(folds):
+        test = folds == fold
+        if not test.all():
+            booster = train(features[~test], target[~test], trees, options)
+            predicted[test] = predict(booster, features[test])
+    return predicted
+
+
+def sample(cells: Cells, most: int) -> Cells:
+    """At most so many of the cells, and the same ones in every run."""
+    if len(cells) <= most:
+        return cells
+    return np.sort(np.random.default_rng(0).choice(cells, most, replace=False))
+
+
+def table(layers: Iterable[NDArray[Any]], cells: Cells) -> Layer:
+    """A row for each cell and a column for each layer. Only one whole layer is held at a time."""
+    columns = [layer.ravel()[cells].astype(np.float32, copy=False) for layer in layers]
+    rows = np.empty((len(columns), len(cells)), np.float32)
+    while columns:  # freed as they are copied, which halves the memory for a large map
+        rows[len(columns) - 1] = columns[-1]
+        columns.pop()
+    return rows.T

@@ -1,0 +1,64 @@
+"""Roth-Erev learning: an option that paid off grows more attractive, and old lessons fade.
+
+Equation numbers are those of Gao and others, doi:10.1007/s11707-024-1121-2. Equations 9 to 11
+are the earlier rule that the paper starts from; 12 to 14 are its own.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+type Floats = NDArray[np.floating[Any]]
+
+
+def classic_update(attraction: Floats, chosen: int, reward: float, retention: float) -> Floats:
+    """One learner's attractions after it tried one of N options (equations 9 and 10).
+
+    The chosen option:  A ← retention · A + (1 − retention) · R
+    Every other one:    A ← retention · A + retention · R / (N − 1)
+    """
+    gain = np.full(len(attraction), retention * reward / max(len(attraction) - 1, 1))
+    gain[chosen] = (1 - retention) * reward
+    return retention * attraction + gain
+
+
+def neighbourhood_reward(chosen_nearby: ArrayLike, available_nearby: ArrayLike) -> Floats:
+    """R = 100 · newly chosen neighbours / available neighbours, in percent (equation 11)."""
+    return 100 * uptake(chosen_nearby, available_nearby)
+
+
+def uptake(choosers: ArrayLike, capacity: ArrayLike) -> Floats:
+    """Choosers over capacity, and zero where there is no capacity."""
+    choosers, capacity = np.broadcast_arrays(choosers, capacity)
+    share = np.zeros(choosers.shape, np.float32)
+    np.divide(choosers, capacity, out=share, where=capacity > 0, dtype=np.float32)
+    return share
+
+
+def extended_update(
+    attraction: Floats,
+    own_uptake: Floats,
+    neighbour_uptake: Floats,
+    *,
+    retention: float,
+    own_weight: float,
+    neighbour_weight: float,
+) -> Floats:
+    """Learn from one's own option and from those around it (equations 12 and 13).
+
+    A ← retention · A + δ · n / N + φ · n_around / N_around, with n choosers and N capacity.
+    Equation 13 is the case of an option that nobody chose.
+    """
+    return retention * attraction + own_weight * own_uptake + neighbour_weight * neighbour_uptake
+
+
+def hybrid_utility(utility: Floats, attraction: Floats, learning_weight: float) -> Floats:
+    """U = α · utility + β · A, with α + β = 1 (equation 14).
+
+    A has no natural unit, so it is first scaled to span the same range as the utility.
+    """
+    low, high, most = float(utility.min()), float(utility.max()), float(attraction.max())
+    span = high - low or 1.0  # a flat utility leaves learning all the more to say
+    scaled = low + attraction * (span / most if most > 0 else 0.0)
+    return (1 - learning_weight) * utility + learning_weight * scaled
