@@ -1,0 +1,110 @@
+"""Which store wins where, on hexagons (the paper's Figures 2 and 3, and Table 3's measures)."""
+
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from townlab.shopping.tables import Floats, Ints
+
+LEAST_TRIPS = 5  # a hexagon with fewer is left out
+LEAST_CUSTOMERS = 5  # behind any hexagon on a map
+REACH = 4  # hexagon widths within which a map's hexagon looks for those customers
+
+# From a hexagon's two whole-number coordinates to its centre, in widths. Corners point north.
+_AXES = np.array([[1, 0], [0.5, np.sqrt(3) / 2]])
+
+
+def hexagon_of(xy: Floats, width_m: float) -> Ints:
+    """The coordinates of the hexagon under each point, which is the one with the nearest centre."""
+    place = xy / width_m
+    corners = np.floor(place @ np.linalg.inv(_AXES))[:, None] + [[0, 0], [0, 1], [1, 0], [1, 1]]
+    nearest = ((corners @ _AXES - place[:, None]) ** 2).sum(axis=2).argmin(axis=1)
+    return np.asarray(corners[np.arange(len(xy)), nearest], dtype=np.int64)
+
+
+def outlines(centres: Floats, width_m: float) -> Any:
+    """Hexagons of that width from side to side."""
+    angles = np.radians(np.arange(30, 390, 60))
+    corners = np.column_stack([np.cos(angles), np.sin(angles)]) * width_m / np.sqrt(3)
+    return shapely.polygons(centres[:, None] + corners)
+
+
+def margin_of_victory(trips: Ints) -> Floats:
+    """The first store's share of a row's trips, less the second's."""
+    ranked = np.sort(np.pad(trips, ((0, 0), (1, 0))), axis=1)
+    return np.asarray((ranked[:, -1] - ranked[:, -2]) / trips.sum(axis=1))
+
+
+def morans_i(values: Floats, centres: Floats, width_m: float) -> float:
+    """Moran's I, with equal weights that sum to one over each hexagon's adjacent ones.
+
+    A hexagon with no neighbour is left out. Where nothing varies or nothing touches, it is 0.
+    """
+    pairs = KDTree(centres).query_pairs(1.1 * width_m, output_type="ndarray")
+    kept, pairs = np.unique(np.concatenate([pairs, pairs[:, ::-1]]), return_inverse=True)
+    if not len(kept) or np.ptp(values[kept]) < 1e-12:
+        return 0.0
+    apart = values[kept] - values[kept].mean()
+    around = np.bincount(pairs[:, 0], apart[pairs[:, 1]]) / np.bincount(pairs[:, 0])
+    return float(apart @ around / (apart @ apart))
+
+
+def competition(homes: Floats, visits: Ints, width_m: float) -> dict[str, float]:
+    """Table 3's measures, from the trips that start in each hexagon. A tie goes to the first store."""
+    cells, members = _occupied(homes, width_m)
+    trips = members @ visits
+    enough = trips.sum(axis=1) >= LEAST_TRIPS
+    if not enough.any():
+        return {"winning_stores": 0, "cv_of_cells": 0.0, "mean_margin": 0.0, "morans_i": 0.0}
+    won = np.unique(trips[enough].argmax(axis=1), return_counts=True)[1]
+    margin = margin_of_victory(trips[enough])
+    return {
+        "winning_stores": len(won),
+        "cv_of_cells": float(won.std() / won.mean()),
+        "mean_margin": float(margin.mean()),
+        "morans_i": morans_i(margin, cells[enough] @ _AXES * width_m, width_m),
+    }
+
+
+def hexagon_map(
+    homes: Floats, visits: Ints, stores: Any, width_m: float, outline: shapely.Geometry, crs: Any
+) -> gpd.GeoDataFrame:
+    """The leading store and its margin in each hexagon, without giving any one customer away.
+
+    A hexagon with fewer than `LEAST_CUSTOMERS` shoppers shows the trips of that many nearest ones,
+    and is left out if they are not within `REACH`. An empty hexagon is treated in the same way,
+    so the map does not show which ones hold a home.
+    """
+    shopped = visits.any(axis=1)
+    homes, visits = homes[shopped], visits[shopped]
+    centres, trips = np.empty((0, 2)), visits[:0]
+    if len(homes) >= LEAST_CUSTOMERS:
+        occupied, members = _occupied(homes, width_m)
+        steps = np.mgrid[-REACH - 1 : REACH + 2, -REACH - 1 : REACH + 2].reshape(2, -1).T
+        cells = np.concatenate([occupied, (occupied[:, None] + steps).reshape(-1, 2)])
+        # The occupied ones stay first, in their order.
+        centres = pd.DataFrame(cells).drop_duplicates().to_numpy() @ _AXES * width_m
+        away, nearest = KDTree(homes).query(centres, LEAST_CUSTOMERS)
+        trips = sum((visits[each] for each in nearest.T[1:]), visits[nearest[:, 0]])
+        crowded = np.flatnonzero(members.sum(axis=1) >= LEAST_CUSTOMERS)
+        trips[crowded] = members[crowded] @ visits
+        shown = (away[:, -1] <= REACH * width_m) & shapely.intersects_xy(outline, *centres.T)
+        shown[crowded] = True
+        # In the order of place, so that the order of rows tells nothing either.
+        rows = np.flatnonzero(shown)[np.lexsort(centres[shown].T)]
+        centres, trips = centres[rows], trips[rows]
+    columns = {"store": stores[trips.argmax(axis=1)], "margin": margin_of_victory(trips)}
+    table = pd.DataFrame(columns).astype({"store": str})
+    return gpd.GeoDataFrame(table, geometry=outlines(centres, width_m), crs=crs)
+
+
+def _occupied(homes: Floats, width_m: float) -> tuple[Ints, Any]:
+    """The hexagons that hold a home, and a sparse matrix of who lives in which."""
+    cells, cell = np.unique(hexagon_of(homes, width_m), axis=0, return_inverse=True)
+    ones = np.ones(len(homes), dtype=np.int32)
+    return cells, sparse.csr_array((ones, (cell.ravel(), np.arange(len(homes)))))

@@ -1,0 +1,151 @@
+"""What a run remembers: totals for every step, and the trips of its last weeks."""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from townlab.rl.replay import Columns
+from townlab.shopping.clock import FOUR_WEEKS, IS_EVENING, IS_WEEKEND, WEEK
+from townlab.shopping.landscape import Landscape
+from townlab.shopping.market import NO_TRIPS, STRATEGIES, Market, Trips
+from townlab.shopping.tables import Floats, Ints, frozen
+
+MAX_TRIPS = 2_000_000  # kept one by one; the last four weeks are kept however many they hold
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Totals over some weeks, by customer unless it says otherwise."""
+
+    weeks: float
+    trips: Ints
+    weekend: Ints
+    evening: Ints
+    km: Floats
+    spend: Floats
+    reward: Floats
+    plain_reward: Floats
+    visits: Ints  # by customer and store
+    sales: Floats  # by store
+
+
+class History:
+    """Memory grows with the number of steps only by a row of totals for each."""
+
+    def __init__(self) -> None:
+        self.recent: deque[Trips] = deque()  # one entry a step
+        self._kept = 0
+        # Each row: rewards by cluster, trips by cluster, stores by strategy, and sales.
+        self._totals: list[Floats] = []
+
+    def __len__(self) -> int:
+        return len(self._totals)
+
+    def record(self, market: Market, trips: Trips) -> None:
+        """Remember the step that the market has just made."""
+        landscape = market.landscape
+        cluster, clusters = landscape.customers.cluster[trips.customer], len(landscape.typology)
+        totals = [
+            np.bincount(cluster, trips.reward, clusters),
+            np.bincount(cluster, minlength=clusters),
+            np.bincount(market.promotion[landscape.stores.open], minlength=len(STRATEGIES)),
+            [trips.spend.sum()],
+        ]
+        self._totals.append(np.concatenate(totals, dtype=float))
+        self.recent.append(trips)
+        self._kept += len(trips.customer)
+        while self._kept > MAX_TRIPS and len(self.recent) > FOUR_WEEKS:
+            self._kept -= len(self.recent.popleft().customer)
+
+    def last(self, steps: int) -> list[tuple[int, Trips]]:
+        """The latest steps and their trips, as far back as they are kept."""
+        steps = min(steps, len(self.recent))
+        kept = islice(self.recent, len(self.recent) - steps, None)
+        return list(enumerate(kept, start=len(self) - steps))
+
+    def review_steps(self, weeks: int) -> int:
+        """Up to `weeks` whole weeks, from the second half of the run if that is four or more."""
+        steps = min(weeks * WEEK, max(len(self) // 2, FOUR_WEEKS), len(self.recent))
+        return steps // WEEK * WEEK or steps
+
+    def tally(self, landscape: Landscape, steps: int) -> Tally:
+        """Add up the latest steps."""
+        customers, stores = len(landscape.customers), len(landscape.stores)
+        visits = np.zeros((customers, stores), dtype=np.int32)
+        weekend, evening = np.zeros((2, customers), dtype=np.int64)
+        amounts, sales = np.zeros((3, customers)), np.zeros(stores)
+        window = self.last(steps)
+        for step, trips in window:
+            who = trips.customer.astype(np.int64)  # nobody shops twice in a step
+            visits[who, trips.store] += 1
+            if IS_WEEKEND[step % WEEK]:
+                weekend[who] += 1
+            if IS_EVENING[step % WEEK]:
+                evening[who] += 1
+            for total, amount in zip(amounts, trips[2:], strict=True):
+                total[who] += amount
+            sales += np.bincount(trips.store, trips.spend, stores)
+        km = np.einsum("ns,ns->n", visits, landscape.km, dtype=float)
+        weeks = max(len(window), 1) / WEEK
+        return Tally(weeks, visits.sum(axis=1), weekend, evening, km, *amounts, visits, sales)
+
+    def steps_table(self, landscape: Landscape, start: int = 0) -> pd.DataFrame:
+        """One row a step: reward per customer (in all and by cluster), trips, sales, strategies."""
+        clusters = len(landscape.typology)
+        sizes = np.bincount(landscape.customers.cluster, minlength=clusters)
+        totals = np.reshape(self._totals[start:], (-1, 2 * clusters + len(STRATEGIES) + 1))
+        reward, trips, stores, sales = np.split(totals, [clusters, 2 * clusters, -1], axis=1)
+        return pd.DataFrame(
+            {
+                "step": np.arange(len(self) - len(totals), len(self)),
+                "reward": reward.sum(axis=1) / sizes.sum(),
+                **{f"reward_{c}": reward[:, c] / sizes[c] for c in np.flatnonzero(sizes)},
+                "trips": trips.sum(axis=1).astype(np.int64),
+                "sales": sales[:, 0],
+                **dict(zip(STRATEGIES, stores.T / stores.sum(axis=1), strict=True)),
+            }
+        )
+
+    def trips_table(self, landscape: Landscape) -> tuple[pd.DataFrame, int]:
+        """One row a trip, and the first step covered.
+
+        That is every trip or, past `MAX_TRIPS`, the last whole weeks that fit, and at least one.
+        """
+        sizes = np.array([len(trips.customer) for trips in self.recent], dtype=np.int64)
+        steps = int((sizes[::-1].cumsum() <= MAX_TRIPS).sum())
+        window = self.last(steps if steps == len(self) else max(steps // WEEK, 1) * WEEK)
+        first = len(self) - len(window)
+        customer, store, spend = _joined([trips for _, trips in window], 3)
+        step = np.arange(first, len(self), dtype=np.int32).repeat(sizes[len(sizes) - len(window) :])
+        table = {
+            "customer": pd.Categorical.from_codes(customer, landscape.customers.ids),
+            "store": pd.Categorical.from_codes(store, landscape.stores.ids),
+            "step": step,
+            "spend": spend,
+            "distance_km": landscape.km[customer, store],
+        }
+        return pd.DataFrame(table, copy=False), first
+
+    def state(self) -> Columns:
+        """A copy of everything, for a checkpoint."""
+        columns = dict(zip(Trips._fields, _joined(list(self.recent), len(NO_TRIPS)), strict=True))
+        sizes = np.array([len(trips.customer) for trips in self.recent], dtype=np.int64)
+        return {**columns, "sizes": sizes, "totals": np.array(self._totals)}
+
+    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        """Take up what `state` gave."""
+        ends = state["sizes"].cumsum()
+        columns = [np.split(frozen(state[name].copy()), ends)[:-1] for name in Trips._fields]
+        self.recent = deque(Trips(*step) for step in zip(*columns, strict=True))
+        self._kept = int(state["sizes"].sum())
+        self._totals = list(state["totals"])
+
+
+def _joined(steps: list[Trips], columns: int) -> list[NDArray[Any]]:
+    return [np.concatenate([trips[n] for trips in (NO_TRIPS, *steps)]) for n in range(columns)]

@@ -1,0 +1,197 @@
+"""The store-choice model as a Mesa model. Its state is arrays; agents are made only on demand."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+import geopandas as gpd
+import mesa
+import shapely
+from numpy.typing import NDArray
+
+from townlab.city.city import City
+from townlab.progress import progress_bar
+from townlab.shopping import checkpoints
+from townlab.shopping.market import STRATEGIES
+from townlab.shopping.outcome import conclude
+from townlab.shopping.policy import ShoppingPolicy
+from townlab.shopping.result import ShoppingResult
+from townlab.shopping.settings import ShoppingSettings
+from townlab.shopping.simulation import Simulation
+from townlab.shopping.tables import ATTRIBUTES, Stores
+
+
+def run(
+    city: City,
+    *,
+    preset: str = "default",
+    seed: int = 0,
+    progress: bool = False,
+    policy: ShoppingPolicy | None = None,
+    homes: gpd.GeoDataFrame | None = None,
+    **settings: Any,
+) -> ShoppingResult:
+    """Simulate who shops where, and how stores price. `settings` are `ShoppingSettings` fields.
+
+    policy  a trained policy, in place of pre-training. Mode offline then keeps it as it is
+    homes   the people to simulate (id, geometry, optionally income), in place of a sample
+    """
+    options: dict[str, Any] = {"policy": policy, "homes": homes, "progress": progress, **settings}
+    model = ShoppingModel(city, preset=preset, seed=seed, **options)
+    model.run_model(progress=progress)
+    return model.result(progress=progress)
+
+
+class ShoppingModel(Simulation, mesa.Model):  # type: ignore[misc]
+    """Takes the arguments of `run`, and pre-trains if the mode calls for it."""
+
+    def __init__(
+        self,
+        city: City,
+        *,
+        preset: str = "default",
+        seed: int = 0,
+        progress: bool = False,
+        policy: ShoppingPolicy | None = None,
+        homes: gpd.GeoDataFrame | None = None,
+        **settings: Any,
+    ) -> None:
+        chosen = ShoppingSettings.preset(preset, **settings)
+        Simulation.__init__(self, city, chosen, seed, policy, homes, progress)
+        mesa.Model.__init__(self, rng=seed)
+        self._store_agents: list[Any] = []
+        self._space: Any = None
+
+    def step(self) -> None:
+        """One slot of the day. `running` turns false after `settings.steps` of them."""
+        super().step()
+        self.running = self.market.step < self.settings.steps
+
+    def run_model(self, *, progress: bool = False) -> None:
+        """Step until `settings.steps` is reached."""
+        left = self.settings.steps - self.market.step
+        with progress_bar("Shopping", left, show=progress) as bar:
+            for _ in range(left):
+                self.step()
+                bar.update()
+
+    def result(self, *, progress: bool = False) -> ShoppingResult:
+        """Measure the run so far. It can go on afterwards."""
+        return conclude(self, progress)
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
+        """Write a checkpoint for `resume`."""
+        checkpoints.write(self, path, overwrite)
+        return Path(path)
+
+    @classmethod
+    def resume(cls, path: str | Path, city: City, *, homes: gpd.GeoDataFrame | None = None) -> Self:
+        """Continue a saved run exactly, given the city that it began with."""
+        return checkpoints.read(
+            path,
+            lambda policy, seed: cls(
+                city, seed=seed, policy=policy, homes=homes, **dict(policy.settings)
+            ),
+        )
+
+    def restore(self, stores: Stores, state: Mapping[str, NDArray[Any]]) -> None:
+        super().restore(stores, state)
+        self.steps, self.running = self.market.step, self.market.step < self.settings.steps
+
+    @property
+    def agents(self) -> Any:
+        """An `AgentSet` of Mesa-Geo agents, whose `kind` is "customer" or "store"."""
+        self._make_agents()
+        return super().agents
+
+    @property
+    def agents_by_type(self) -> Any:
+        self._make_agents()
+        return super().agents_by_type
+
+    @property
+    def agent_types(self) -> list[type]:
+        return list(self.agents_by_type)
+
+    @property
+    def space(self) -> Any:
+        """A Mesa-Geo `GeoSpace` of all agents, in the city's own CRS."""
+        from mesa_geo import GeoSpace
+
+        agents = list(self.agents)
+        if self._space is None:
+            self._space = GeoSpace(self.setup.city.crs, warn_crs_conversion=False)
+            self._space.add_agents(agents)
+        return self._space
+
+    def _make_agents(self) -> None:
+        customer, store = agent_classes()
+        made, stores = self._store_agents, self.stores
+        if [agent.place for agent in made] == stores.xy.tolist():
+            return
+        if not made:
+            for row, place in enumerate(self.customers.xy.tolist()):
+                customer(self, row, place)
+        # Stores that a reset has undone leave, and new ones join.
+        for row, place in enumerate(stores.xy.tolist()):
+            while made[row:] and made[row].place != place:
+                made.pop().remove()
+            if row == len(made):
+                made.append(store(self, row, place))
+        while len(made) > len(stores):
+            made.pop().remove()
+        self._space = None
+
+
+@cache
+def agent_classes() -> tuple[type, type]:
+    """The customer's and the store's class. Mesa-Geo is slow to import, so they are made late."""
+    from mesa_geo import GeoAgent
+
+    class Row(GeoAgent):  # type: ignore[misc]
+        """Holds a row number, and reads everything else from the model's arrays."""
+
+        def __init__(self, model: ShoppingModel, row: int, place: list[float]) -> None:
+            super().__init__(model, shapely.Point(place), model.setup.city.crs)
+            self.row, self.place = row, place
+
+    def column(read: Any) -> property:
+        return property(lambda agent: read(agent.model)[agent.row].item())
+
+    class Customer(Row):
+        kind = "customer"
+        id = property(lambda agent: agent.model.customers.ids[agent.row])
+        cluster = column(lambda model: model.customers.cluster)
+        slots_since_trip = property(lambda agent: int(agent.model.market.since(agent.row)))
+
+        def last_trip(self, name: str) -> Any:
+            """A field of the trip made in the last step, or None."""
+            trips = self.model.snapshot().trips
+            place = trips.customer.searchsorted(self.row)
+            went = place < len(trips.customer) and trips.customer[place] == self.row
+            return getattr(trips, name)[place].item() if went else None
+
+        @property
+        def reward(self) -> float:
+            return self.last_trip("reward") or 0.0
+
+        @property
+        def store(self) -> str | None:
+            row = self.last_trip("store")
+            return None if row is None else str(self.model.stores.ids[row])
+
+    for number, name in enumerate(ATTRIBUTES):
+        setattr(Customer, name, column(lambda model, n=number: model.customers.attributes[:, n]))
+
+    class Store(Row):
+        kind = "store"
+        id = property(lambda agent: agent.model.stores.ids[agent.row])
+        floor_area_m2 = column(lambda model: model.stores.floor_area_m2)
+        own = column(lambda model: model.stores.own)
+        open = column(lambda model: model.stores.open)
+        discount = column(lambda model: model.market.discount)
+        weekly_sales = column(lambda model: model.market.weekly_sales)
+        promotion = property(lambda agent: STRATEGIES[agent.model.market.promotion[agent.row]])
+
+    return Customer, Store

@@ -1,0 +1,39 @@
+"""What a store-choice run returns."""
+
+from collections.abc import Callable
+from functools import partial
+
+from townlab.figures import Figure
+from townlab.results.result import Result
+from townlab.shopping import maps, plots
+
+
+class ShoppingResult(Result):
+    """The tables `trips` and `customers` name customers. The report and the figures never do."""
+
+    MODEL = "shopping"
+    TITLE = "Store choice"
+    HEADLINES = (
+        "mean_reward",
+        "share_of_optimal",
+        "median_share_of_optimal",
+        "trips_per_week",
+        "log_trips_per_week",
+        "mean_trip_km",
+        "log_mean_trip_km",
+        "seconds",
+    )
+    REPORTED = ("methods", "replication", "behaviour", "clusters", "pricing", "huff", "stores")
+
+    def figures(self) -> dict[str, Callable[[], Figure]]:
+        drawings = {
+            "dominance": maps.dominance,
+            "margin": maps.margin,
+            "reward": plots.reward,
+            "reward_envelope": partial(plots.reward, envelope=True),
+            "methods": plots.methods,
+            "strategies": plots.strategies,
+        }
+        if "behaviour" in self.tables:
+            drawings["behaviour"] = plots.behaviour
+        return {name: partial(draw, self) for name, draw in drawings.items()}

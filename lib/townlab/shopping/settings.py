@@ -1,0 +1,118 @@
+"""What can be set in the store-choice model."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+from townlab.settings import Settings, setting
+
+
+class ShoppingSettings(Settings):
+    """The default has the store-aware policy and the need-based reward; `paper` has neither."""
+
+    mode: Literal["online", "offline", "hybrid"] = setting(
+        "hybrid", "What customers learn from: the simulation, the log, or the log and then both"
+    )
+    steps: int = setting(8000, "Time slots to simulate, four to a day", low=1, high=200_000)
+    customers: int = setting(1500, "Customers to simulate", low=1, high=2_000_000)
+    synthetic_log: bool = setting(False, "Generate a purchase log for a city that has none")
+    rivals: bool = setting(False, "Let customers shop at rival stores too")
+    clusters: int = setting(7, "Clusters in the customer typology", low=1, high=20)
+    holdout_share: float = setting(
+        0.25,
+        "Share of the log's last weeks kept out of training, to check against",
+        low=0,
+        high=0.9,
+    )
+
+    reward: Literal["need", "paper"] = setting(
+        "need", "A trip's worth grows with need, or follows the paper's equation 3"
+    )
+    attraction: float = setting(60.0, "Weight of a store's pull (α)", low=0.01, high=10_000)
+    distance_decay: float = setting(2.0, "How fast pull falls with distance (β)", low=0, high=6)
+    distance_floor_km: float = setting(0.25, "No store counts as nearer", low=0.01, high=10)
+    cooldown_slots: int = setting(
+        28, "Paper's reward: slots after a trip in which another is penalised (τ)", low=0, high=1000
+    )
+    penalty: float = setting(
+        50.0, "Paper's reward: penalty for a trip in the cool-down (κ)", low=0, high=1e6
+    )
+    trip_cost: float = setting(
+        0.4, "Need-based reward: a trip's effort, as a share of the best pull", low=0.01, high=1
+    )
+
+    inputs: Literal["store_aware", "paper"] = setting(
+        "store_aware", "Customers see each store's features, or only the paper's eight inputs"
+    )
+    shortlist: int = setting(
+        48, "Stores that a store-aware customer weighs, by pull", low=1, high=500
+    )
+    exploration: Literal["sample", "epsilon"] = setting(
+        "sample", "Draw from the policy, or take its best action with a falling chance of any"
+    )
+    epsilon_start: float = setting(0.2, "First chance of a random action", low=0, high=1, live=True)
+    epsilon_end: float = setting(0.01, "Last chance of a random action", low=0, high=1, live=True)
+    reward_scale: Literal["customer", "constant"] = setting(
+        "customer", "Learn from rewards relative to each customer's best trip, or to the mean one"
+    )
+    temperature: float | None = setting(
+        None,
+        "AWAC's λ: low chases reward, high stays near the data. "
+        "If unset, 8 when the need-based reward learns from a log, and otherwise 0.1",
+        low=0.001,
+        high=1e6,
+        live=True,
+    )
+    max_exponent: float = setting(3.0, "Cap on advantage over temperature", low=0.1, high=20)
+    discount_factor: float = setting(
+        0.9, "Weight of a customer's next decision against this one (γ)", low=0, high=0.999
+    )
+    offline_floor: float = setting(
+        0.5, "Hybrid: the log's last share of each batch", low=0, high=1, live=True
+    )
+    decay_steps: int = setting(
+        4000, "Steps over which the log's share, ε and the learning rate fall", low=1, high=200_000
+    )
+    pretrain_updates: int = setting(2000, "Updates on the log before step 0", low=0, high=200_000)
+    learn_every: int = setting(4, "Steps between the customers' updates", low=1, high=1000)
+    batch_size: int = setting(512, "Transitions in an update", low=2, high=16_384)
+    learning_rate: float = setting(0.003, "Adam's first step size", low=1e-6, high=0.1, live=True)
+    hidden_units: int = setting(64, "Units in each of two hidden layers", low=2, high=512)
+
+    pricing: Literal["learned", "random", "normal"] = setting(
+        "learned", "Stores learn their promotions, pick them at random, or never run any", live=True
+    )
+    lock_normal_price: bool = setting(
+        True, "Normal pricing binds a store for four weeks, as a promotion does"
+    )
+    everyday_discount: float = setting(
+        0.1, "Everyday low price: share off for four weeks", low=0, high=0.9, live=True
+    )
+    high_low_discount: float = setting(
+        0.3, "High-low: share off for one week in four", low=0, high=0.9, live=True
+    )
+
+    baselines: bool = setting(True, "Also run the simple rules and behaviour cloning")
+    review_weeks: int = setting(
+        52, "Last weeks behind the behaviour table, the maps and store sales", low=1, high=1000
+    )
+    hexagon_m: float = setting(500.0, "Width of a map hexagon, side to side", low=50, high=20_000)
+
+    PAPER: ClassVar[Mapping[str, Any]] = {
+        "reward": "paper",
+        "inputs": "paper",
+        "exploration": "epsilon",
+        "reward_scale": "constant",
+        "holdout_share": 0.0,
+        "lock_normal_price": False,
+        "max_exponent": 5.0,
+        "offline_floor": 0.1,
+        "pretrain_updates": 1000,
+        "batch_size": 256,
+    }
+
+    @property
+    def awac_temperature(self) -> float:
+        """The temperature in use. A log is there to be resembled only under the need reward."""
+        if self.temperature is not None:
+            return self.temperature
+        return 8.0 if self.reward == "need" and self.mode != "online" else 0.1
