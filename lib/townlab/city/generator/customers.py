@@ -6,17 +6,9 @@ import shapely
 from numpy.typing import NDArray
 
 from townlab.city.city import City, coordinates
+from townlab.city.generator.limits import MAX_CUSTOMERS, check_count
 from townlab.city.generator.sampling import Floats, draw_rows, ids, point_layer
-from townlab.errors import InputError, check_limit
-
-MAX_CUSTOMERS = 5_000_000
-
-
-def check_customers(count: int) -> None:
-    """Refuse a number of customers that cannot be drawn."""
-    if count < 1:
-        raise InputError(f"customers must be at least 1, not {count}.")
-    check_limit(count, MAX_CUSTOMERS, "customers", "Ask for fewer.")
+from townlab.errors import InputError
 
 
 def draw_customers(city: City, count: int, rng: np.random.Generator) -> gpd.GeoDataFrame:
@@ -26,7 +18,7 @@ def draw_customers(city: City, count: int, rng: np.random.Generator) -> gpd.GeoD
     row's income where the population gives one.
     """
     population = city.need("population", "drawing customers")
-    check_customers(count)
+    check_count("customers", count, 1, MAX_CUSTOMERS)
     if not population["count"].sum() > 0:
         raise InputError(f"{city.name}'s population counts nobody. Check its count column.")
     rows = draw_rows(population["count"].to_numpy(), count, rng)

@@ -10,12 +10,12 @@ from townlab.city.generator import places
 from townlab.city.generator.drivers import DRIVER_WEIGHTS
 from townlab.city.generator.history import LAND_CLASSES, build_land
 from townlab.city.generator.layout import Layout, income_at, lay_out
+from townlab.city.generator.limits import check_cells, check_count, check_history, check_range
 from townlab.city.generator.log import add_log, check_log_size
 from townlab.city.generator.sampling import draw_rows, ids, point_layer, scatter
 from townlab.city.generator.terrain import invent_terrain, terrain_within
 from townlab.city.generator.transport import build_roads, place_stations
 from townlab.city.land import Land
-from townlab.errors import InputError, check_limit
 
 PEOPLE_PER_KM2 = 4000
 NEWCOMER_SHARE = 0.08  # of the last year's people, in each period
@@ -58,7 +58,7 @@ def generate_city(
     real_people = None if within is None else within.population
     if within is not None:
         area_km2 = within.boundary.area / 1e6
-    _check_range("area_km2", area_km2, 1, 20_000)
+    check_range("area_km2", area_km2, 1, 20_000)
     if real_people is not None:
         total = float(real_people["count"].sum())
     else:
@@ -67,18 +67,18 @@ def generate_city(
         block_m = 250 if area_km2 >= 150 else 100 if area_km2 >= 20 else 50
     if newcomers is None:
         newcomers = round(total * min(NEWCOMER_SHARE, 0.5 / max(len(years), 1)))
-    _check_range("seed", seed, 0, np.inf)
-    _check_range("people", total, 1, 1e9)
-    _check_range("stores", stores, 1 if log else 0, 5000)
-    _check_range("rivals", rivals, 0, 5000)
-    _check_cells("block_m", block_m, area_km2, 1_000_000)
+    check_count("seed", seed, 0, 2**64)
+    check_range("people", total, 1, 1e9)
+    check_count("stores", stores, 1 if log else 0, 5000)
+    check_count("rivals", rivals, 0, 5000)
+    check_cells("block_m", block_m, area_km2, 1_000_000)
     if candidates:
-        _check_cells("candidate_cell_m", candidate_cell_m, area_km2, 1_000_000)
+        check_cells("candidate_cell_m", candidate_cell_m, area_km2, 1_000_000)
     if log:
         check_log_size(customers, weeks)
     if land:
-        _check_cells("land_cell_m", land_cell_m, area_km2, 10_000_000)
-        _check_history(years, newcomers, total)
+        check_cells("land_cell_m", land_cell_m, area_km2, 10_000_000)
+        check_history(years, newcomers, total)
 
     # Each layer has a random stream of its own, so that resizing one leaves the others alone.
     parts = ("terrain", "layout", "people", "stores", "roads", "pois", "land", "homes")
@@ -140,30 +140,15 @@ def _real_part(city: City, layout: Layout) -> City:
 def _customers(
     layout: Layout, land: Land | None, count: int, rng: np.random.Generator
 ) -> gpd.GeoDataFrame:
-    """Homes on the last year's residential land, or without land maps in the inhabited blocks."""
-    grid, residents = layout.terrain.grid, layout.density
+    """Homes spread as the population is, and on residential land if there are land maps."""
+    terrain = layout.terrain
+    grid, residents = terrain.grid, layout.density
     if land is not None:
         grid, residents = land.grid, np.sum(list(land.population[land.years[-1]].values()), axis=0)
-    xy = scatter(draw_rows(residents, count, rng), grid, layout.terrain.boundary, rng)
+        cells = np.flatnonzero(residents)
+        blocks = terrain.grid.cell_of(grid.centres(cells))
+        by_block = np.bincount(blocks, residents.flat[cells], terrain.grid.size)
+        factors = terrain.correction(by_block.reshape(terrain.grid.shape), layout.density)
+        residents.flat[cells] *= factors.flat[blocks]
+    xy = scatter(draw_rows(residents, count, rng), grid, terrain.boundary, rng)
     return point_layer(xy, grid.crs, {"id": ids("C", count), "income": income_at(layout, xy)})
-
-
-def _check_range(name: str, value: float, least: float, most: float) -> None:
-    if not least <= value <= most:
-        raise InputError(f"{name} must be from {least:,.0f} to {most:,.0f}, not {value:,}.")
-
-
-def _check_cells(name: str, cell_m: float, area_km2: float, limit: int) -> None:
-    _check_range(name, cell_m, 1, 500 * np.sqrt(area_km2))
-    cure = f"Use a larger {name} or a smaller area."
-    check_limit(area_km2 * 1e6 / cell_m**2, limit, f"cells of {cell_m:g} m", cure)
-
-
-def _check_history(years: Sequence[int], newcomers: int, people: float) -> None:
-    if not 2 <= len(years) <= 20 or list(years) != sorted(set(years)):
-        raise InputError(f"years must be 2 to 20 different years in order, not {list(years)}.")
-    if not 0 <= newcomers * (len(years) - 1) < people:
-        raise InputError(
-            f"{newcomers:,} newcomers in each of {len(years) - 1} periods do not fit a city that "
-            f"ends with {people:,.0f} people. Ask for more people, or for fewer newcomers (from 0)."
-        )

@@ -57,7 +57,7 @@ def assign_clusters(
     wealth = rank(np.zeros(count) if income is None else income, 0.02)
     clusters = np.full(count, EXPLORERS)
     # In the paper the well-off travel a medium distance, wherever a city happens to house them.
-    well_off = wealth - 0.25 * abs(remoteness - 0.55)
+    well_off = wealth - 0.35 * abs(remoteness - 0.55)
     clusters[best(well_off, np.arange(count), HIGH_INCOME)] = HIGH_INCOME
     far = best(remoteness, np.flatnonzero(clusters == EXPLORERS), INFREQUENT, MINIMAL)
     clusters[far] = MINIMAL

@@ -62,7 +62,7 @@ def build_land(
     protected = inside & (wildness > 0)
     use = _first_map(layout, roads, grid, inside, protected, rng)
     use[protected & (wildness > np.quantile(wildness[inside], 0.995))] = WATER  # ponds
-    shore = (metres_to(inside, grid) < 0.06 * terrain.span_m) & ~inside
+    shore = ndimage.binary_fill_holes(metres_to(inside, grid) < 0.06 * terrain.span_m) & ~inside
     use[shore & (resample(terrain.wetness, terrain.grid, grid) > -0.002)] = WATER
 
     features = vector_drivers(layout, roads, pois)
@@ -118,7 +118,8 @@ def _first_map(
     def zone(kind: int, among: Mask, share: float, fit: Floats) -> None:
         use[among & (fit >= np.quantile(fit[among], 1 - share))] = kind
 
-    urban = crowding + 0.4 * noise(grid, 350, rng, 2) + 0.5 * np.exp(-main_m / 150)
+    urban = resample(layout.urbanity, terrain.grid, grid) + 0.25 * noise(grid, 350, rng, 2)
+    urban += 0.4 * np.exp(-main_m / 150)
     zone(RESIDENTIAL, inside & ~protected, BUILT_SHARE, urban)
     trade = crowding + 1.2 * np.exp(-main_m / 80) + 0.3 * noise(grid, 200, rng, 2)
     zone(COMMERCIAL, use == RESIDENTIAL, 0.07, trade)
@@ -140,6 +141,11 @@ def _build_estates(
     use = before.copy()
     # Which owners will sell is luck that no driver shows.
     for_sale = noise(grid, 300, rng, 2)
+    # Land is dear in the middle of built-up districts, which pushes builders to the edge of town.
+    built = np.isin(use, (PUBLIC, COMMERCIAL, RESIDENTIAL, INDUSTRIAL)).astype(np.float32)
+    window = max(3, round(3000 / grid.cell_width_m))
+    dry = ndimage.uniform_filter((~np.isin(use, (NO_CLASS, WATER))).astype(np.float32), window)
+    price = ndimage.uniform_filter(built, window) / np.maximum(dry, 0.1)
     for _ in range(WAVES):
         free = np.flatnonzero(np.isin(use, (OPEN, PUBLIC)) & ~protected)
         homes = (use == RESIDENTIAL).astype(np.float32)
@@ -147,6 +153,7 @@ def _build_estates(
         profit = (
             2.0 * np.log(room.ravel()[free])
             + 2.5 * np.sqrt(neighbours.ravel()[free])
+            - 3.0 * price.ravel()[free]
             + 0.7 * for_sale.ravel()[free]
             - 2.0 * (use.ravel()[free] == PUBLIC)
             + rng.normal(0, 0.15, len(free))

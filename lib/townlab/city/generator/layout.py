@@ -29,6 +29,7 @@ class Layout:
     centres: Floats  # x and y, downtown first
     corridors: list[Floats]  # paths, with a vertex in every block that they cross
     density: Floats  # people in a block, relative to the city's mean; zero outside
+    urbanity: Floats  # above zero in the half of the city that is likeliest to be built up
     income: Floats
 
 
@@ -38,6 +39,8 @@ def lay_out(
     """Invent a pattern of settlement, or add detail to that of a real population."""
     grid, inside, span_m = terrain.grid, terrain.inside, terrain.span_m
     known = None if population is None else _known_density(terrain, population)
+    if known is not None:
+        terrain = terrain.with_parks(terrain.wildness - 0.7 * np.log(known))
     centres = _centres(terrain, known, rng)
     corridors = _corridors(terrain, centres, rng)
     corridor_m = metres_to(cells_under(np.vstack(corridors), grid), grid)
@@ -48,7 +51,12 @@ def lay_out(
         density = known * (1 + ribbons)
     density *= np.exp(rng.uniform(0.35, 0.6) * noise(grid, span_m / 14, rng))
     density *= np.where(terrain.wildness > 0, 0.02, 1) * inside
+    if known is not None:
+        density *= terrain.correction(density, known * inside)
     density /= density[inside].mean()
+    # A place that is dense for its surroundings is urban too, so the outskirts have villages.
+    urbanity = np.log(density + 0.02) - 0.45 * np.log(terrain.blurred(density, 0.1) + 0.02)
+    urbanity -= np.median(urbanity[inside])
 
     # The well-off live on hills, by the water and away from the crowded corridors.
     status = (
@@ -59,7 +67,7 @@ def lay_out(
     )
     status = (status - status[inside].mean()) / status[inside].std()
     income = np.round(MEDIAN_INCOME * np.exp(0.3 * status), -2)
-    return Layout(terrain, centres, corridors, density, income)
+    return Layout(terrain, centres, corridors, density, urbanity, income)
 
 
 def _known_density(terrain: Terrain, population: gpd.GeoDataFrame) -> Floats:
@@ -67,9 +75,7 @@ def _known_density(terrain: Terrain, population: gpd.GeoDataFrame) -> Floats:
     people = terrain.grid.spread(population.geometry.to_numpy(), population["count"])
     if not people.any():
         raise InputError("Nobody in the population lives inside the boundary. Check its counts.")
-    blocks = 0.025 * terrain.span_m / terrain.grid.cell_width_m
-    land = ndimage.gaussian_filter(terrain.inside.astype(float), blocks)
-    smooth = ndimage.gaussian_filter(people, blocks) / np.maximum(land, 0.1)
+    smooth = terrain.blurred(people, 0.015)
     return np.asarray(smooth + smooth.max() / 1000)
 
 

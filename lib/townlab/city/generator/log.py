@@ -10,8 +10,9 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from townlab.city.city import City, coordinates
-from townlab.city.generator.customers import check_customers, draw_customers
+from townlab.city.generator.customers import draw_customers
 from townlab.city.generator.habits import CLUSTERS, assign_clusters, draw_habits
+from townlab.city.generator.limits import MAX_CUSTOMERS, MAX_TRIPS, MAX_WEEKS, check_count
 from townlab.city.generator.sampling import Floats
 from townlab.errors import InputError, check_limit
 
@@ -22,7 +23,6 @@ DAY_HOURS, EVENING_HOURS = (4, 7, 10, 12, 12, 12, 13, 14, 15), (33, 26, 18, 12, 
 OPENING_HOUR = 8
 REGULARITY = 4.0  # gamma shape of the gaps between trips; 1 would be a memoryless shopper
 BASKET_SPREAD = 0.88  # deviation of the log of one customer's baskets
-MAX_TRIPS, MAX_WEEKS = 200_000_000, 5_200
 BATCH_SIZE = 250_000  # trips, or pairs of customer and store, worked on at once
 
 
@@ -96,10 +96,8 @@ def add_log(city: City, *, customers: int = 1500, weeks: int = 26, seed: int = 0
 
 def check_log_size(customers: int, weeks: int) -> None:
     """Refuse a log that is empty or too large."""
-    check_customers(customers)
-    if weeks < 1:
-        raise InputError(f"weeks must be at least 1, not {weeks}.")
-    check_limit(weeks, MAX_WEEKS, "weeks", "Ask for fewer.")
+    check_count("customers", customers, 1, MAX_CUSTOMERS)
+    check_count("weeks", weeks, 1, MAX_WEEKS)
     trips = customers * weeks * sum(kind.share * kind.trips_per_week for kind in CLUSTERS)
     check_limit(trips, MAX_TRIPS, "trips", "Ask for fewer customers or weeks.")
 
@@ -120,7 +118,7 @@ def _choose_stores(
     customers, stores = chances.shape
     customer = np.repeat(np.arange(customers), trips)
     loyal = rng.random(len(customer)) < loyalty
-    luck = np.where(loyal, rng.random(customers)[customer], rng.random(len(customer)))
+    luck = np.where(loyal, np.repeat(rng.random(customers), trips), rng.random(len(customer)))
     # Customer n's stores share the stretch from n to n + 1 of the running total.
     found = np.searchsorted(np.cumsum(chances), customer + luck)
     return np.asarray(np.clip(found - customer * stores, 0, stores - 1))

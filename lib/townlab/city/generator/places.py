@@ -3,6 +3,7 @@
 import geopandas as gpd
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from townlab.city.generator.layout import MEDIAN_INCOME, Layout
 from townlab.city.generator.sampling import Floats, draw_rows, ids, point_layer, scatter
@@ -67,14 +68,15 @@ def place_stores(
 def _chain(layout: Layout, count: int, rng: np.random.Generator) -> NDArray[np.int64]:
     cells = np.flatnonzero(layout.terrain.inside & (layout.terrain.wildness < 0))
     x, y = layout.terrain.grid.centres(cells).T.copy()
-    appeal = layout.density.ravel()[cells]
-    elbow_room_m = 0.6 * layout.terrain.span_m / np.sqrt(max(count, 1))
+    appeal = layout.density.ravel()[cells] * expit((layout.urbanity.ravel()[cells] - 0.1) / 0.08)
+    spacing_m = layout.terrain.span_m / np.sqrt(max(count, 1))
     chosen = np.empty(count, dtype=np.int64)
+    gap = np.full(len(cells), 25.0)  # to the chain's nearest store, in spacings, squared
     for store in range(count):
-        running = np.cumsum(appeal)
+        # A chain keeps its stores apart, and is keen to enter districts far from all of them.
+        running = np.cumsum(appeal * (np.clip(4 * gap, 0.01, 1) + gap * gap * gap / 2))
         chosen[store] = at = np.searchsorted(running, rng.random() * running[-1])
-        squared = ((x - x[at]) ** 2 + (y - y[at]) ** 2) / elbow_room_m**2
-        appeal = appeal * np.clip(squared, 0.01, 1)
+        gap = np.minimum(gap, ((x - x[at]) ** 2 + (y - y[at]) ** 2) / spacing_m**2)
     return np.asarray(cells[chosen])
 
 

@@ -1,11 +1,13 @@
 """The ground that a city stands on: its outline, its water, its hills and its parks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import contourpy
 import numpy as np
 import shapely
 from pyproj import CRS
+from scipy import ndimage
 
 from townlab.city.generator.sampling import Floats, Mask, axes, metres_to, noise
 from townlab.city.grid import Grid
@@ -33,6 +35,24 @@ class Terrain:
     def span_m(self) -> float:
         """The side of a square of the city's area. Large features are sized in spans."""
         return float(np.sqrt(self.boundary.area))
+
+    def blurred(self, values: Floats, spans: float) -> Floats:
+        """The local mean of a surface that is zero outside the city, over the blocks inside."""
+        blocks = spans * self.span_m / self.grid.cell_width_m
+        land = ndimage.gaussian_filter(self.inside.astype(float), blocks)
+        return np.asarray(ndimage.gaussian_filter(values, blocks) / np.maximum(land, 0.1))
+
+    def correction(self, values: Floats, target: Floats) -> Floats:
+        """Smooth factors that give each neighbourhood its share of `target`, and keep detail."""
+        values, target = values / values[self.inside].mean(), target / target[self.inside].mean()
+        wanted, factors = self.blurred(target, 0.03), np.ones(values.shape)
+        for _ in range(3):
+            factors *= (wanted + 0.01) / (self.blurred(values * factors, 0.03) + 0.01)
+        return np.minimum(factors, 8)
+
+    def with_parks(self, wildness: Floats) -> Self:
+        """The terrain with its parks where `wildness` is highest."""
+        return replace(self, wildness=wildness - np.quantile(wildness[self.inside], 1 - PARK_SHARE))
 
 
 def invent_terrain(area_km2: float, block_m: float, rng: np.random.Generator) -> Terrain:
@@ -110,6 +130,6 @@ def _with_relief(
     shore_m = metres_to(shore, grid)
     hills = noise(grid, span_m / 6, rng, 2)
     elevation_m = 5 + 40 * np.exp(0.55 * hills) * (1 - 0.6 * np.exp(-shore_m / (0.06 * span_m)))
-    wildness = noise(grid, span_m / 12, rng, 2) + 0.5 * hills
-    wildness -= np.quantile(wildness[inside], 1 - PARK_SHARE)
-    return Terrain(boundary, grid, inside, wetness, shore_m, elevation_m, wildness)
+    wildness = noise(grid, span_m / 16, rng, 2) + 0.4 * hills
+    terrain = Terrain(boundary, grid, inside, wetness, shore_m, elevation_m, wildness)
+    return terrain.with_parks(wildness)
