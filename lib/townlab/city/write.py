@@ -1,6 +1,5 @@
 """Save a city as ordinary files and a city.toml."""
 
-import io
 import json
 import re
 from pathlib import Path
@@ -12,6 +11,7 @@ import tomlkit
 from numpy.typing import NDArray
 
 from townlab.city.city import TABLES, City
+from townlab.city.geopackage import write_geopackage
 from townlab.city.geotiff import write_geotiff
 from townlab.city.grid import Raster
 from townlab.city.land import NO_CLASS, Land
@@ -56,10 +56,7 @@ def write_city(city: City, folder: str | Path, *, overwrite: bool = False) -> Pa
 
 
 def _write_shapes(layer: gpd.GeoDataFrame, path: Path) -> str:
-    # GDAL only logs some failed writes, where Python raises.
-    memory = io.BytesIO()
-    layer.to_file(memory, driver="GPKG", layer=path.stem, index=False, SPATIAL_INDEX="NO")
-    path.write_bytes(memory.getvalue())
+    write_geopackage(layer, path)
     return path.name
 
 
