@@ -66,7 +66,7 @@ def test_a_loaded_result_is_the_saved_one(result, saved):
 def test_gdal_finds_everything_in_the_right_place(saved):
     with rasterio.open(saved / "corner.tif") as file:
         assert (file.crs.to_epsg(), next(file.sample([(610_025, 5_040_975)]))[0]) == (32618, 1)
-    stores = pyogrio.read_dataframe(saved / "layers.gpkg", layer="stores")
+    stores = pyogrio.read_dataframe(saved / "stores.gpkg")
     assert (stores.crs.to_epsg(), stores.geometry[0].coords[0]) == (32618, (610_025, 5_040_975))
 
 

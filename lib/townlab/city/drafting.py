@@ -8,6 +8,7 @@ from typing import Any
 import tomlkit
 
 from townlab.city import osm as openstreetmap
+from townlab.city.geopackage import write_geopackage
 from townlab.city.guessing import Guesses, guess
 from townlab.errors import InputError
 from townlab.files import staged
@@ -36,7 +37,7 @@ OSM_KEYS = {
 
 
 def new_city(folder: str | Path, *, osm: str | None = None, overwrite: bool = False) -> str:
-    """Draft `folder/city.toml`, with the place `osm` from OpenStreetMap. Returns what to do next."""
+    """Draft `folder/city.toml`, with the place `osm` from OpenStreetMap. Says what is next."""
     folder = Path(folder)
     guesses = guess(folder)
     if not osm and not guesses.tables and not guesses.unused:
@@ -60,7 +61,7 @@ def new_city(folder: str | Path, *, osm: str | None = None, overwrite: bool = Fa
     text = "\n".join(_lines(osm or folder.resolve().name, guesses)) + "\n"
     with staged(folder, overwrite=overwrite) as scratch:
         for name, layer in fetched.items():
-            layer.to_file(scratch / f"osm_{name}.gpkg")
+            write_geopackage(layer, scratch / f"osm_{name}.gpkg")
         (scratch / "city.toml").write_text(text, encoding="utf-8")
     return "\n".join(
         [

@@ -72,7 +72,7 @@ def _vector_panels(city: City) -> dict[tuple[str, str], Panel]:
             colours = (figures.RIVAL_STORE, figures.OWN_STORE)
             for flag, name, colour in zip((False, True), names, colours, strict=True):
                 if len(xy := coordinates(layer[layer[chosen] == flag])):
-                    ax.scatter(*xy.T, s=size, color=colour, linewidths=0, label=name)
+                    ax.scatter(xy[:, 0], xy[:, 1], s=size, color=colour, linewidths=0, label=name)
             ax.legend(**LEGEND)
 
         return draw
@@ -88,14 +88,15 @@ def _vector_panels(city: City) -> dict[tuple[str, str], Panel]:
         stores = city.need("stores", "")
         counts = city.need("transactions", "")["store"].value_counts(sort=False).to_numpy()
         xy, counts = coordinates(stores)[counts > 0], counts[counts > 0]
-        drawn = ax.scatter(*xy.T, s=40, c=counts, cmap="cividis_r")
+        drawn = ax.scatter(xy[:, 0], xy[:, 1], s=40, c=counts, cmap="cividis_r")
         ax.figure.colorbar(drawn, ax=ax, shrink=0.6, label="trips")
 
     def distances(ax: Axes) -> None:
         nearest = city.need("distances", "").groupby("origin")["metres"].min()
         people = city.need("population", "")
         km = people["id"].map(nearest) / 1000
-        drawn = ax.scatter(*coordinates(people).T, s=14, c=km, cmap="cividis_r")
+        x, y = coordinates(people).T
+        drawn = ax.scatter(x, y, s=14, c=km, cmap="cividis_r")
         ax.figure.colorbar(drawn, ax=ax, shrink=0.6, label="km")
 
     panels: dict[tuple[str, str], Panel] = {}
@@ -138,8 +139,8 @@ def _land_panels(land: Land) -> dict[tuple[str, str], Panel]:
         colours = ListedColormap(list(kinds.values()))
         figures.show_cells(ax, kind, land.grid.bounds, cmap=colours, vmin=-0.5, vmax=3.5)
         patches = [Patch(color=colour, label=name) for name, colour in kinds.items()]
-        below = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 4, "columnspacing": 1}
-        ax.legend(handles=patches, handlelength=1, **LEGEND | below)
+        below: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 4}
+        ax.legend(handles=patches, handlelength=1, columnspacing=1, **LEGEND | below)
 
     panels: dict[tuple[str, str], Panel] = {}
     for year in land.years:

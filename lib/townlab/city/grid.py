@@ -106,7 +106,7 @@ class Grid:
         )
 
     def spread(self, shapes: ArrayLike, counts: ArrayLike) -> NDArray[np.float64]:
-        """Share each count among the cells under its shape, by area. Totals on the grid are kept."""
+        """Share each count among the cells under its shape, by area. The total is kept."""
         which, cells, share = self.overlaps(shapes)
         weights = np.asarray(counts, dtype=float)[which] * share
         return np.bincount(cells, weights, self.size).astype(float).reshape(self.shape)

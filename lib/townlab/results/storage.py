@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 from pydantic_core import to_json
 
+from townlab.city.geopackage import write_geopackage
 from townlab.city.geotiff import read_geotiff, write_geotiff
 from townlab.city.grid import Raster
 from townlab.errors import InputError
@@ -54,7 +55,7 @@ def write(
             if len(table) > MAX_CSV_ROWS:
                 continue
             if isinstance(table, gpd.GeoDataFrame):
-                table.to_file(scratch / "layers.gpkg", layer=name)
+                write_geopackage(table, scratch / f"{name}.gpkg")
             if list(table.columns) != ["geometry"]:
                 write_csv(table, scratch / f"{name}.csv")
         for name, raster in rasters.items():

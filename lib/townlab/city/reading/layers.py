@@ -131,7 +131,7 @@ def stores(frame: Frame, source: Located, findings: Findings) -> Frame:
         rivals = chain[~frame["own"]].unique()
         if alike := [name for name in rivals if any(folded(one) in folded(name) for one in ours)]:
             findings.notes.append(
-                f"{source.place}: {some(alike)} count as rivals. If they are ours, list them in own."
+                f"{source.place}: {some(alike)} count as rivals. If they are ours, add them to own."
             )
     defaults = {"own": True, "floor_area_m2": np.nan}
     frame = frame.assign(**{key: defaults[key] for key in defaults if key not in frame})

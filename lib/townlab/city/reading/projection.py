@@ -70,9 +70,9 @@ def check_together(layer: Footprint, anchor: Footprint, *, every_row: bool) -> N
     if km.min() > NEAR_KM:
         swapped_km = _km_from(centre, layer.lonlat(swapped=True)).min() - edge_km
         cause = (
-            "Latitude and longitude (x and y) look swapped in one of them."
+            "Latitude and longitude look swapped in one of them."
             if swapped_km <= NEAR_KM
-            else f"Check the crs of both (here {crs_name(layer.crs)}), and that they are of one city."
+            else f"Check the crs of both (here {crs_name(layer.crs)}), and that they are one city."
         )
         raise layer.source.problem(
             f"it lies {km.min():,.0f} km from {anchor.source.place}. {cause}"
@@ -87,11 +87,12 @@ def check_together(layer: Footprint, anchor: Footprint, *, every_row: bool) -> N
 def scale_error(crs: CRS, lonlat: NDArray[np.float64]) -> float:
     """The largest share by which the CRS stretches a 100 m step north or east of the points."""
     to_crs = Transformer.from_crs("EPSG:4326", crs, always_xy=True)
+    lon, lat = lonlat.T
     errors = []
     for bearing in (0, 90):
-        ends = EARTH.fwd(*lonlat.T, np.full(len(lonlat), bearing), np.full(len(lonlat), 100))[:2]
+        ends = EARTH.fwd(lon, lat, np.full_like(lon, bearing), np.full_like(lon, 100))[:2]
         with np.errstate(invalid="ignore"):
-            step = np.subtract(to_crs.transform(*ends), to_crs.transform(*lonlat.T))
+            step = np.subtract(to_crs.transform(*ends), to_crs.transform(lon, lat))
         errors.append(np.abs(np.hypot(*step) / 100 - 1))
     return float(np.nan_to_num(errors, nan=np.inf).max())
 
@@ -111,7 +112,8 @@ def choose_crs(asked: CRS | None, preferred: CRS, city: Footprint) -> CRS:
     if asked:
         raise InputError(
             f"The city's crs, {crs_name(crs)}, is not in true metres here, so distances would be "
-            f'wrong. Use crs = "{utm.to_string()}", or remove it. A file\'s own crs goes in its table.'
+            f'wrong. Use crs = "{utm.to_string()}", or remove it. '
+            "A file's own crs goes in its table."
         )
     if scale_error(utm, extremes) > SCALE_TOLERANCE:
         raise city.source.problem("it is too wide for one flat map. Clip it to the city.")
