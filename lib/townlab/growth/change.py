@@ -18,6 +18,7 @@ HOME_SCALES = (3, 5, 9, 17, 33, 65)
 MOST_CLASSES = 8
 MOST_CHANGED, MOST_UNCHANGED = 30_000, 90_000
 FEWEST_CHANGED = 20
+FLUX_BONUS = 1.0  # in log-odds
 TREES = 120
 OPTIONS = {
     "objective": "binary:logistic",
@@ -68,7 +69,8 @@ def nearness(homes: Mask) -> Layer:
 def momentum(land: Land) -> Layer:
     """The log of the share of nearby open land that converted in the last period.
 
-    Where little land was open, the share is drawn toward that of the whole city.
+    Where little land was open, the share is drawn toward that of the whole city. A cell that
+    changed class itself, such as one just cleared, gets a bonus: land in flux is built on sooner.
     """
     first, last = land.years[-2:]
     was_open = land.is_convertible(first) & (land.maps[last] != NO_CLASS)
@@ -78,7 +80,8 @@ def momentum(land: Land) -> Layer:
         np.log((soft_mean(grew, width) + prior * overall) / (soft_mean(was_open, width) + prior))
         for width in SCALES
     ]
-    return np.asarray(np.mean(logs, axis=0))
+    in_flux = (land.maps[first] != land.maps[last]) & (land.maps[first] != NO_CLASS)
+    return np.asarray(np.mean(logs, axis=0) + np.float32(FLUX_BONUS) * in_flux)
 
 
 def common_classes(land: Land) -> tuple[int, ...]:

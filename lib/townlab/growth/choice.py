@@ -4,6 +4,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
+from townlab.errors import InputError
+
 NOWHERE = -1
 # 32 bits hold exp(−80) and a thousand times exp(80), so no weight vanishes and no sum overflows.
 MAX_EXPONENT = 80.0
@@ -36,16 +38,18 @@ def choose(
     weights  from `logit_weights`, a row for each group and a column for each cell
     room     how many residents each cell can take
     """
-    left = np.asarray(room, np.int32)
+    groups, vision = np.asarray(groups, np.uint8), np.asarray(vision, np.int64)
+    weights, left = np.asarray(weights, np.float32), np.asarray(room, np.int32)
+    # The compiled loop checks no index.
+    fits = weights.shape == (len(vision), len(left)) and groups.max(initial=0) < len(vision)
+    if not fits or vision.min() < 1:
+        raise InputError(
+            "choose needs a vision of one or more and a row of weights for each group, "
+            "and a column of weights for each cell of room."
+        )
     cells = np.flatnonzero(left > 0).astype(np.int32)
-    return _choose(
-        np.asarray(groups, np.uint8),
-        np.asarray(vision, np.int64),
-        np.asarray(weights, np.float32).take(cells, axis=1),
-        left[cells],
-        cells,
-        rng.integers(2**64, dtype=np.uint64),
-    )
+    state = rng.integers(2**64, dtype=np.uint64)
+    return _choose(groups, vision, weights.take(cells, axis=1), left[cells], cells, state)
 
 
 @njit(cache=True, nogil=True, inline="always")

@@ -32,6 +32,7 @@ from townlab.growth.settings import GrowthSettings
 
 MAX_GROUPS = 20
 HIDDEN_SHARE = 0.1
+MOMENTUM_SHARE = 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +41,10 @@ class Surfaces:
 
     land: Land
     drivers: Mapping[str, Layer]
-    utility: Layer  # a map for each group, from 0 to 1
+    attractiveness: Layer  # equation 4: a map for each group, from 0 to 1
+    utility: Layer  # the same, or else the blend, which all groups share; from 0 to 1
     log_odds_per_unit: float  # of that utility, as calibrated
+    taste: Layer | None  # with the blend: the log-odds by which each group departs from it
     density: Layer | None  # people in a home cell, or near a site; None without a population
 
 
@@ -92,24 +95,27 @@ class Fit:
         year, drivers = land.years[-1], drivers_of(land)
         homes, sites = land.is_residential(year), land.is_convertible(year)
         habitable = homes | sites
-        utility = self.preferences.attractiveness(drivers, signed=self.settings.signed_drivers)
-        log_odds_per_unit = self.slopes["preferences"]
+        liking = self.preferences.attractiveness(drivers, signed=self.settings.signed_drivers)
+        utility, log_odds_per_unit, taste = liking, self.slopes["preferences"], None
         if self.settings.utility == "blend":
-            utility = self._log_odds(land, drivers, utility)
-            utility -= utility[:, habitable].min()
-            log_odds_per_unit = float(utility[:, habitable].max())
-            utility /= log_odds_per_unit or 1.0
-        # Learning is scaled to the utility's range, so cells where nobody can live stay within it.
-        utility[:, ~habitable] = utility[:, habitable].min(axis=1, keepdims=True)
+            log_odds = self._log_odds(land, drivers, liking.mean(axis=0))
+            log_odds -= log_odds[habitable].min()
+            log_odds_per_unit = float(log_odds[habitable].max())
+            utility = log_odds[None] / (log_odds_per_unit or 1.0)
+            taste = liking * np.array(self.group_slopes, np.float32)[:, None, None]
+            taste -= taste[:, homes].mean(axis=1)[:, None, None]
+            taste -= taste.mean(axis=0)
 
         density = people = people_of(land)
         if people is not None:
             present = np.where(homes, np.nansum(people, axis=0), np.float32(0))
             density = present + nearby_density(present, homes, sites, land.grid)
-        return Surfaces(land, drivers, utility, log_odds_per_unit, density)
+        for shared in drivers.values():  # every result made with this fit holds them
+            shared.setflags(write=False)
+        return Surfaces(land, drivers, liking, utility, log_odds_per_unit, taste, density)
 
     def _log_odds(self, land: Land, drivers: Mapping[str, Layer], liking: Layer) -> Layer:
-        """Where the city grows, which all groups share, plus how each group's taste differs."""
+        """The calibrated blend of preferences, nearness, the change model and momentum."""
         homes = land.is_residential(land.years[-1])
         sites = np.flatnonzero(land.is_convertible(land.years[-1]))
         shared = np.zeros(land.grid.shape, np.float32)
@@ -121,10 +127,7 @@ class Fit:
             shared.flat[sites] = growth
             # Homes cannot convert. A spare one counts as much as the typical cell that does.
             shared[homes] = np.average(growth, weights=softmax(growth.astype(float)))
-        shared += self.slopes["preferences"] * liking.mean(axis=0)
-        taste = liking * np.array(self.group_slopes, np.float32)[:, None, None]
-        taste -= taste[:, homes].mean(axis=1)[:, None, None]
-        return np.asarray(shared + taste - taste.mean(axis=0))
+        return np.asarray(shared + self.slopes["preferences"] * liking)
 
     def __repr__(self) -> str:
         parts = ", ".join(f"{name} {slope:.2f}" for name, slope in self.slopes.items())
@@ -156,8 +159,9 @@ def fit(city: City, *, preset: str = "default", **settings: Any) -> Fit:
     slopes = blend(parts, past.converted)
     if change is not None:
         # The blend says what kind of place grows, and momentum which places are growing. One
-        # past period cannot weigh the second, since that period is its source: take the mean.
-        slopes = {name: slope / 2 for name, slope in slopes.items()} | {"momentum": 0.5}
+        # past period cannot weigh the second, being its source, so its share is fixed.
+        slopes = {name: (1 - MOMENTUM_SHARE) * slope for name, slope in slopes.items()}
+        slopes["momentum"] = MOMENTUM_SHARE
 
     return Fit(
         land=land,

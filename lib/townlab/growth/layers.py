@@ -56,7 +56,8 @@ def rasters(model: "GrowthModel") -> dict[str, Raster]:
         maps["converted_by"] = np.max(years, axis=0).astype(np.int32)
     stacks = {
         "residents": np.sum([outcome.residents() for outcome in outcomes], axis=0, dtype=np.int32),
-        "attractiveness": where_habitable(town.utility),
+        "attractiveness": where_habitable(model.at_start.attractiveness),
+        "utility": where_habitable(town.utility),
         "attraction": where_habitable(now.attraction),
     }
     for kind, stack in stacks.items():

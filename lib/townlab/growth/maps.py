@@ -78,7 +78,7 @@ def probability(result: "GrowthResult") -> Figure:
 
 
 def attractiveness(result: "GrowthResult") -> Figure:
-    """Each group's utility before any learning (the paper's Figure 7)."""
+    """Each group's preferences as a map (equation 4; the paper's Figure 7)."""
     maps = _by_group(result, "attractiveness")
     ground, new = result.rasters["land"].values, result.rasters["new_residential"].values > 0
     mean = np.mean(list(maps.values()), axis=0)
@@ -86,7 +86,9 @@ def attractiveness(result: "GrowthResult") -> Figure:
     if new.any():
         share = (mean[ground == Ground.OPEN] < np.median(mean[new])).mean()
         finding = f"The typical new cell is more attractive than {share:.0%} of open land"
-    return look.headline(_amounts(result, maps, "utility (0 to 1)"), finding, result.generated)
+    return look.headline(
+        _amounts(result, maps, "attractiveness (0 to 1)"), finding, result.generated
+    )
 
 
 def capacity(result: "GrowthResult") -> Figure:
@@ -149,7 +151,7 @@ def _classes(result: "GrowthResult", marks: list[tuple[NDArray[np.bool_], Any, s
     key += _backdrop(ax, result)
     for cells, colour, _ in marks:
         _show(ax, result, np.where(cells, np.float32(1), np.nan), cmap=ListedColormap([colour]))
-    ax.legend(handles=key, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    figure.legend(handles=key, loc="outside right center", frameon=False)
     return figure
 
 

@@ -72,7 +72,9 @@ class Market:
         self.protected = town.protected.ravel()
         self.neighbours = neighbour_sum(town.homes.astype(np.uint8)).ravel()
         self.offered = self._may_offer(slice(None))
-        self.interest = np.zeros(len(self.room), np.float32)  # demand shares, summed over passes
+        self.interest = np.zeros(
+            len(self.room), np.float32
+        )  # shares of capacity that chose in vain
 
         self.waiting = np.zeros(len(weights), np.int64)  # by group, like the next two
         self.placed = np.zeros_like(self.waiting)
@@ -100,7 +102,7 @@ class Market:
     @property
     def done(self) -> bool:
         gave_up = self.exhausted or self.idle_passes >= PATIENCE
-        return self.met or gave_up or self.passes >= self.settings.max_passes
+        return self.passes > 0 and (self.met or gave_up or self.passes >= self.settings.max_passes)
 
     def step(self) -> None:
         """Let a wave arrive, everyone waiting choose, and the chosen cells be judged."""
@@ -132,7 +134,7 @@ class Market:
 
     def _expected_people(self) -> float:
         """The newcomers, or about as many as would fill the spare room and the cells demanded."""
-        if self.demand.cells is None:
+        if not self.demand.cells:
             return self.demand.people or 0
         sites = self.room[~self.built & (self.room > 0)]
         people = self.room[self.built].sum() + sites.sum() * min(
@@ -163,7 +165,6 @@ class Market:
         verdict = np.zeros(len(cells), np.uint8)
         chosen = np.flatnonzero(~self.built[cells] & (demand_share > 0))
         sites, share = cells[chosen], demand_share[chosen]
-        self.interest[sites] += share
         # The last few could never fill a fifth of a cell, so the last cell on offer takes them.
         last_few = self.demand.cells is None and self.placed.any() and not self.to_come.any()
         waived = last_few and len(cells) == 1 and self.settings.withdraw_share > 0
@@ -174,6 +175,7 @@ class Market:
             min_neighbours=self.settings.min_neighbours,
             min_demand_share=0 if waived else self.settings.min_demand_share,
         )
+        self.interest[sites] += share * (verdict[chosen] == Verdict.FEW_CHOOSERS)
         if self.demand.cells is not None:
             passed = chosen[verdict[chosen] == Verdict.ACCEPTED]
             surplus = max(self.new_cells + len(passed) - self.demand.cells, 0)
@@ -205,7 +207,8 @@ class Market:
         if self.settings.withdraw_share == 0:
             return 0
         sites = np.flatnonzero(self.offered & ~self.built)
-        count = max(min(ceil(self.settings.withdraw_share * len(sites)), len(sites) - 1), 0)
+        spare = max(int(np.count_nonzero(self.offered)) - 1, 0)  # something stays on offer
+        count = min(ceil(self.settings.withdraw_share * len(sites)), spare)
         self.offered[sites[lowest(self.interest[sites], count, self.rng)]] = False
         return count
 

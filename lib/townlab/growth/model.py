@@ -76,7 +76,7 @@ class GrowthModel(mesa.Model):  # type: ignore[misc]
         if not self.running:
             return
         began = perf_counter()
-        if self.round_log and self.simulation.done:
+        if self.simulation.done:
             self.earlier.append(self.snapshot())
             self._begin_period(self.fit.surfaces(periods.grown(self._land, self.earlier[-1])))
         self.simulation.step()

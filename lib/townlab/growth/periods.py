@@ -36,9 +36,14 @@ def make_town(surfaces: Surfaces, protected: Mask, settings: GrowthSettings) -> 
     )
     # Past the upper limit, the weights of the poorer cells would all round to the same.
     slope = min(max(settings.sharpness * surfaces.log_odds_per_unit, 1), 2 * MAX_EXPONENT)
-    for shared in (homes, capacity, surfaces.utility, protected):
+    # Taste enters at its calibrated strength. Sharpened, it would part the groups far more than
+    # they are parted today.
+    utility = surfaces.utility + (0 if surfaces.taste is None else surfaces.taste / slope)
+    # Learning is scaled to the utility's range, so cells where nobody can live stay within it.
+    utility[:, ~(homes | sites)] = utility[:, homes | sites].min(axis=1, keepdims=True)
+    for shared in (homes, capacity, utility, protected):
         shared.setflags(write=False)
-    return Town(homes, protected, capacity, surfaces.utility, settings.temperature or 1 / slope)
+    return Town(homes, protected, capacity, utility, settings.temperature or 1 / slope)
 
 
 def grown(land: Land, outcome: Snapshot) -> Land:

@@ -21,12 +21,17 @@ class GrowthSettings(Settings):
         "screen_offers": False,
         "withdraw_share": 0.0,
         "waves": 1,
+        "learning_weight": 0.5,
     }
     # Only these shape a fit, so one fit serves any value of the others.
     FITTED: ClassVar[tuple[str, ...]] = ("start", "signed_drivers", "utility")
 
-    start: int | None = setting(None, "Year of the map to start from; by default the last but one")
-    end: int | None = setting(None, "Year to predict; by default the next map, or one period on")
+    start: int | None = setting(
+        None, "Year of the map to start from; by default the last but one", low=0, high=9999
+    )
+    end: int | None = setting(
+        None, "Year to predict; by default the next map, or one period on", low=1, high=9999
+    )
     newcomers: int | None = setting(
         None, "People to house; by default the observed change", low=0, high=MAX_NEWCOMERS
     )
@@ -71,7 +76,7 @@ class GrowthSettings(Settings):
 
     rounds: int = setting(10, "Rounds of settling, with learning between them", low=1, high=200)
     learning_weight: float = setting(
-        0.5, "Weight β of what was learned; the utility has α = 1 − β", low=0, high=1, live=True
+        0.2, "Weight β of what was learned; the utility has α = 1 − β", low=0, high=1, live=True
     )
     retention: float = setting(0.8, "Share of attraction kept each round", low=0, high=1, live=True)
     own_weight: float = setting(

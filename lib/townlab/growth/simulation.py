@@ -92,10 +92,11 @@ class Simulation:
 
     def step(self) -> None:
         """Run one pass. If the last one ended a round, learn from that round first."""
-        if self.market.done and not self.done:
+        if self.done:
+            return
+        if self.market.done:
             self._learn()
-        if not self.market.done:
-            self.market.step()
+        self.market.step()
 
     def finish(self) -> Snapshot:
         """Step to the end."""

@@ -1,0 +1,164 @@
+"""Residential growth against its targets: python benchmarks/growth.py [CASE ...]"""
+
+import contextlib
+import io
+
+import numpy as np
+import pandas as pd
+import townlab as tl
+from common import field_data, main, peak_gb, show, timed
+
+SEEDS = range(5)
+METHODS = {
+    "agents": "figure_of_merit",
+    "XGBoost": "figure_of_merit_xgboost",
+    "nearest": "figure_of_merit_nearest",
+    "random": "figure_of_merit_random",
+}
+
+
+def true_cells(city: tl.City) -> int:
+    """How many unprotected cells converted in the last period."""
+    return int(tl.growth.Scorer.between(city.land, *city.land.years[-2:]).observed.sum())
+
+
+def over_seeds(city: tl.City, fit: tl.growth.Fit, **options) -> pd.DataFrame:
+    """A summary for each seed, given the true number of cells."""
+    options["new_cells"] = true_cells(city)
+    runs = (tl.growth.run(city, fit=fit, seed=seed, **options) for seed in SEEDS)
+    return pd.DataFrame(run.summary for run in runs)
+
+
+def merit(city: tl.City, **options) -> dict:
+    runs = over_seeds(city, tl.growth.fit(city, **options), **options)
+    means = {method: runs[key].mean() for method, key in METHODS.items()}
+    ratio = means["agents"] / max(means["XGBoost"], means["nearest"])
+    spread = runs["figure_of_merit"].std()
+    return {"city": city.name, "cells": true_cells(city), **means, "sd": spread, "ratio": ratio}
+
+
+def small_real_cities() -> list[tl.City]:
+    return [tl.load_city(field_data() / name) for name in ("valledupar", "plum_island")]
+
+
+def accuracy() -> None:
+    """Target: at least the better of nearest-to-built and XGBoost, and toward 1.1 times."""
+    show("Figure of merit, mean of 5 seeds", [merit(city) for city in small_real_cities()])
+
+
+def accuracy_wuhan() -> None:
+    show("Figure of merit, mean of 5 seeds", [merit(tl.load_city(field_data() / "wuhan"))])
+
+
+def accuracy_elsewhere() -> None:
+    """The samples, and generated cities that played no part in choosing the defaults."""
+    cities = [tl.load_city("toledo"), tl.load_city("montreal")]
+    cities += [tl.generate_city(seed, area_km2=200, log=False) for seed in (11, 12, 13)]
+    show("Figure of merit, mean of 5 seeds", [merit(city) for city in cities])
+
+
+def accuracy_as_published() -> None:
+    rows = [merit(city, preset="paper") for city in small_real_cities()]
+    show("Figure of merit of the paper preset, mean of 5 seeds", rows)
+
+
+def learning() -> None:
+    """What ten rounds change, against one round with the same seed."""
+    rows = []
+    for city in [*small_real_cities(), tl.load_city("montreal")]:
+        fit = tl.growth.fit(city)
+        without = over_seeds(city, fit, rounds=1)
+        learned = {f"β = {b}": over_seeds(city, fit, learning_weight=b) for b in (0.2, 0.5)}
+        for label, runs in {"off": without, **learned}.items():
+            gain = runs["figure_of_merit"] - without["figure_of_merit"]
+            means = runs[["figure_of_merit", "compactness", "patches", "passes"]].mean()
+            paired = {"gain": gain.mean(), "standard_error": gain.sem()}
+            rows.append({"city": city.name, "learning": label, **means, **paired})
+    show("Learning off and on, 5 paired seeds", rows)
+
+
+def city_of_shenzhens_size() -> tl.City:
+    size = {"area_km2": 2000, "people": 10_800_000, "newcomers": 830_000}
+    return tl.generate_city(0, **size, stores=0, rivals=0, log=False)
+
+
+def shenzhen() -> None:
+    """Target: 830,000 residents and 10 rounds in 20 s after fitting and 1.5 GB, none unplaced."""
+    city = city_of_shenzhens_size()
+    fit, fit_s = timed(lambda: tl.growth.fit(city))
+    rows = []
+    # With no spare room in homes, every newcomer needs new land: the hardest case.
+    for seed, vacancy in [*((seed, 0.05) for seed in SEEDS), (0, 0.0)]:
+        options = {"fit": fit, "seed": seed, "vacancy": vacancy, "newcomers": 830_000}
+        summary, seconds = timed(lambda o=options: tl.growth.run(city, **o).summary)
+        counts = {key: summary[key] for key in ("placed", "unplaced", "new_cells", "passes")}
+        rows.append({"seed": seed, "vacancy": vacancy, "seconds": seconds, **counts})
+    cells = np.count_nonzero(city.land.maps[fit.start] >= 0)
+    show(f"{cells:,} generated cells; fit {fit_s:.1f} s; peak {peak_gb():.2f} GB", rows)
+
+
+def shenzhen_as_published() -> None:
+    city = city_of_shenzhens_size()
+    fit = tl.growth.fit(city, preset="paper")
+    result, seconds = timed(lambda: tl.growth.run(city, preset="paper", fit=fit, newcomers=830_000))
+    rounds = result.tables["rounds"][["round", "passes", "new_cells", "unplaced"]]
+    show(f"The paper preset: {seconds:.1f} s; peak {peak_gb():.2f} GB", rounds.to_dict("records"))
+
+
+def choices() -> None:
+    """Target: 20 times the choices a second of UrbanSim's choicemodels, on the same problem."""
+    from choicemodels import MultinomialLogitResults
+    from choicemodels.tools import MergedChoiceTable, iterative_lottery_choices
+
+    people, cells, room, vision = 200_000, 800_000, 10, 20
+    utility = np.random.default_rng(0).random((1, cells), np.float32)
+    choosers = pd.DataFrame(index=pd.RangeIndex(people, name="resident"))
+    homes = pd.DataFrame({"utility": utility[0], "room": room}).rename_axis("cell")
+    model = MultinomialLogitResults("utility - 1", fitted_parameters=[1.0])
+
+    def sample(who, where, intx_ops=None):
+        return MergedChoiceTable(who, where, sample_size=vision)
+
+    def theirs():
+        with contextlib.redirect_stdout(io.StringIO()):
+            return iterative_lottery_choices(choosers, homes, sample, model.probabilities, "room")
+
+    def ours():
+        weights, rng = tl.growth.logit_weights(utility), np.random.default_rng(0)
+        return tl.growth.choose(np.zeros(people), [vision], weights, np.full(cells, room), rng)
+
+    ours()  # compiles the kernel, or loads it
+    rows = []
+    for name, job in {"choicemodels": theirs, "townlab": ours}.items():
+        picks, seconds = zip(*(timed(job) for _ in SEEDS), strict=True)
+        rate, chosen = people / np.mean(seconds), utility[0, np.asarray(picks[0], int)].mean()
+        rows.append({"tool": name, "choices_a_second": round(rate), "mean_utility": chosen})
+    ratio = rows[1]["choices_a_second"] / rows[0]["choices_a_second"]
+    show(f"{people:,} residents, {cells:,} cells, {vision} seen: {ratio:.0f} times as fast", rows)
+
+
+def wuhan() -> None:
+    """Target: 5.3 million cells in 120 s and 4 GB, from the files to the saved report."""
+    import tempfile
+
+    city, read_s = timed(lambda: tl.load_city(field_data() / "wuhan"))
+    result, run_s = timed(lambda: tl.growth.run(city))
+    with tempfile.TemporaryDirectory() as folder:
+        save_s = timed(lambda: result.save(folder))[1]
+    row = {"read_s": read_s, "run_s": run_s, "save_s": save_s, "total_s": read_s + run_s + save_s}
+    counts = {key: result.summary[key] for key in ("new_cells", "placed", "figure_of_merit")}
+    show("Wuhan, end to end", [{**row, "peak_gb": peak_gb(), **counts}])
+
+
+if __name__ == "__main__":
+    main(
+        accuracy,
+        accuracy_wuhan,
+        accuracy_elsewhere,
+        accuracy_as_published,
+        learning,
+        shenzhen,
+        shenzhen_as_published,
+        choices,
+        wuhan,
+    )

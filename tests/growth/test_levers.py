@@ -1,0 +1,92 @@
+import geopandas as gpd
+import numpy as np
+import pytest
+import shapely
+import townlab as tl
+from pyproj import Transformer
+from townlab.growth import Ground, run
+
+
+@pytest.fixture
+def grow(city, fit):
+    return lambda **levers: run(city, fit=fit, rounds=3, **levers)
+
+
+def new(result):
+    return result.rasters["new_residential"].values > 0
+
+
+def busiest_square(city, result):
+    centres = city.land.grid.centres(np.flatnonzero(new(result)))
+    near = (np.abs(centres[:, None] - centres).max(axis=2) < 500).sum(axis=1)
+    return shapely.Point(centres[near.argmax()]).buffer(550, cap_style="square")
+
+
+def test_protection_moves_growth_however_the_area_is_given(city, grow, result):
+    square = busiest_square(city, result)
+    inside = city.land.grid.inside(square)
+    in_degrees = gpd.GeoDataFrame(geometry=[square], crs=city.crs).to_crs(4326)
+    assert new(result)[inside].sum() >= 5
+    runs = [
+        grow(protect=square),
+        grow(protect=in_degrees),
+        grow(protect_box=tuple(in_degrees.total_bounds)),
+    ]
+    for protected in runs:
+        assert not new(protected)[inside].any()
+        assert protected.summary["placed"] == result.summary["placed"]
+    assert np.array_equal(new(runs[0]), new(runs[1]))
+
+
+def test_a_station_draws_those_who_value_one(city, grow, result):
+    land, ground = city.land, result.rasters["land"].values
+    far_home = np.argmax(np.where(ground == Ground.HOME, land.drivers["stations"], 0))
+    place = land.grid.centres([far_home])[0]
+    lon_lat = Transformer.from_crs(city.crs, 4326, always_xy=True).transform(*place)
+    served = grow(new_stations=lon_lat)
+    assert served.rasters["driver_stations"].values.flat[far_home] < 1
+    near = land.grid.inside(shapely.Point(place).buffer(1000))
+    before, after = (r.rasters["residents_low"].values[near].sum() for r in (result, served))
+    assert after > 1.1 * before
+    assert grow().new_residents().equals(result.new_residents())  # the fit is as it was
+
+
+def test_density_and_vacancy_spare_land(grow, result):
+    cells = result.summary["new_cells"]
+    assert grow(density_factor=2).summary["new_cells"] < 0.75 * cells
+    assert grow(vacancy=0).summary["new_cells"] > 1.3 * cells
+
+
+def test_the_income_mix_is_that_of_the_start_year_unless_given(city, grow, result):
+    today = np.array([city.land.population[2019][group].sum() for group in result.groups])
+    newcomers = result.tables["groups"]["newcomers"].to_numpy()
+    assert newcomers / newcomers.sum() == pytest.approx(today / today.sum(), abs=0.001)
+    mixed = grow(income_mix=(3, 0, 1), newcomers=1000)
+    assert mixed.tables["groups"]["newcomers"].tolist() == [750, 0, 250]
+
+
+@pytest.mark.parametrize(
+    ("levers", "message"),
+    [
+        ({"protect_box": (1, 2, 3)}, "four numbers"),
+        ({"protect_box": (-60, 10, -59, 11)}, "longitude comes first"),
+        ({"protect": shapely.box(0, 0, 1, 1)}, "holds no cell"),
+        ({"new_stations": (45.5, -73.6)}, "longitude comes first"),
+        ({"new_stations": (0, 200)}, "longitude comes first"),
+        ({"income_mix": (1, 1)}, "one share for each of 'low'"),
+        ({"income_mix": (0, 0, 0)}, "one above zero"),
+    ],
+)
+def test_a_wrong_lever_names_the_cure(grow, levers, message):
+    with pytest.raises(tl.InputError, match=message):
+        grow(**levers)
+
+
+def test_a_station_needs_a_driver_to_join(village):
+    city = village(drivers={"walk": np.full((20, 30), 900, np.float32)})
+    project = Transformer.from_crs(city.crs, 4326, always_xy=True)
+    station = project.transform(*city.land.grid.centres([0])[0])
+    with pytest.raises(tl.InputError, match="station_driver, from: 'walk'"):
+        run(city, new_stations=station)
+    walk = run(city, new_stations=station, station_driver="walk", rounds=1).rasters["driver_walk"]
+    assert walk.values[0, [0, 3, 20]] == pytest.approx([0, 300, 900], abs=0.01)

@@ -1,0 +1,206 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import mesa
+import numpy as np
+import pytest
+import rasterio
+import townlab as tl
+from townlab.growth import GrowthModel, GrowthResult, run
+
+
+def new(result):
+    return result.rasters["new_residential"].values > 0
+
+
+def test_everyone_is_accounted_for_by_cell_and_group(city, result):
+    summary, residents = result.summary, result.new_residents()
+    assert summary["newcomers"] == pytest.approx(city.truth["newcomers"], abs=1)
+    assert (summary["unplaced"], summary["demand_source"]) == (0, "the observed change in people")
+    by_group = result.tables["groups"].set_index("group")["placed"]
+    assert residents.groupby("group")["residents"].sum().to_dict() == by_group.to_dict()
+    assert np.array_equal(city.land.grid.cell_of(residents[["x", "y"]]), residents["cell"])
+    assert summary["figure_of_merit"] > 1.5 * summary["figure_of_merit_random"]
+
+
+def test_baselines_get_the_same_number_of_cells(result):
+    methods = result.tables["methods"]
+    assert len(methods) == 4
+    assert methods["quantity_disagreement"].nunique() == 1
+
+
+def test_stepping_in_threads_gives_the_run_of_the_same_seed(city, fit, result):
+    def stepped(seed):
+        model = GrowthModel(city, fit=fit, rounds=3, seed=seed)
+        while model.running:
+            model.step()
+            model.snapshot().choosers()
+        return model.result()
+
+    with ThreadPoolExecutor(3) as pool:
+        first, other, again = pool.map(stepped, [0, 1, 0])
+    assert first.new_residents().equals(result.new_residents())
+    assert again.tables["passes"].equals(result.tables["passes"])
+    assert not np.array_equal(new(other), new(result))
+
+
+def test_only_live_settings_change_mid_run(city, fit):
+    model = GrowthModel(city, fit=fit, rounds=2, waves=3)
+    model.adjust(own_weight=0, neighbour_weight=0)
+    with pytest.raises(tl.InputError, match="cannot change mid-run"):
+        model.adjust(vacancy=0.1)
+    assert np.nanmax(model.result().rasters["attraction_low"].values) == 0
+
+
+@pytest.mark.slow
+def test_mesa_sees_residents_as_agents(city, fit):
+    model = GrowthModel(city, fit=fit, newcomers=300, rounds=1)
+    collector = mesa.DataCollector({"new": lambda m: m.snapshot().new_cells}, {"group": "group"})
+    groups = model.result().tables["groups"].set_index("group")
+    assert len(model.agents) == 0
+    assert len(model.residents(most=50)) == 50
+    poor = model.residents().select(lambda resident: resident.group == "low")
+    assert len(poor) == groups["placed"]["low"]
+    assert all(city.boundary.contains(resident.geometry) for resident in poor)
+    collector.collect(model)
+    assert len(collector.get_agent_vars_dataframe()) == 300
+
+
+def test_a_forecast_builds_each_period_on_the_last(city):
+    forecast = run(city, start=2024, end=2039, periods=3, rounds=1, replicates=3, waves=5)
+    summary, year = forecast.summary, forecast.rasters["converted_by"].values
+    assert summary["placed"] == pytest.approx(3 * city.truth["newcomers"], abs=3)
+    assert summary["demand_source"] == "the 2019–2024 rate of change in people"
+    assert np.unique(year).tolist() == [0, 2029, 2034, 2039]
+    assert (year > 0).sum() == summary["new_cells"] == forecast.tables["rounds"]["new_cells"].sum()
+    probability = forecast.rasters["probability"].values
+    assert np.unique(probability) == pytest.approx([0, 1 / 3, 2 / 3, 1])
+    assert probability[new(forecast)].min() > 0
+
+
+@pytest.mark.parametrize(
+    ("years", "expected"),
+    [
+        ({}, (2010, 2020, 48, "the observed change in cells")),
+        ({"start": 2020}, (2020, 2030, 48, "the 2010–2020 rate of change in cells")),
+        ({"end": 2015}, (2010, 2015, 24, "the 2010–2020 rate of change in cells")),
+        ({"start": 2000, "end": 2020}, (2000, 2020, 82, "the observed change in cells")),
+    ],
+)
+def test_default_years_and_demand_without_a_population(village, years, expected):
+    summary = run(village(), rounds=1, **years).summary  # 22, 56 and 104 homes
+    assert tuple(summary[key] for key in ("start", "end", "new_cells", "demand_source")) == expected
+
+
+def test_a_shrinking_population_leaves_the_demand_to_the_maps(village):
+    people = {year: {"all": np.full((20, 30), n, "f4")} for year, n in ((2010, 30), (2020, 20))}
+    assert run(village(population=people), rounds=1).summary["demand"] == "cells"
+
+
+def test_two_maps_are_enough(village):
+    result = run(village((8, 11)), rounds=2)
+    assert result.summary["calibrated_on"] == "the homes of 2000"
+    assert result.summary["figure_of_merit"] > 0.6
+
+
+def test_a_class_that_only_later_maps_have_and_nodata_in_the_last(village):
+    maps = village().land.maps
+    maps[2010][15:, 20:], maps[2020][15:, 20:], maps[2020][0] = 7, 8, -1
+    result = run(village(maps=maps), rounds=1, new_cells=48)
+    assert result.summary["observed_cells"] == 45
+    assert (result.rasters["errors"].values[0] == 255).all()
+    assert result.summary["hits"] + result.summary["false_alarms"] == new(result)[1:].sum() < 48
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize("demand", [{"newcomers": 500}, {"new_cells": 5}])
+def test_when_every_cell_fails_a_rule_the_result_says_so(village, preset, demand):
+    ring = np.hypot(*np.indices((20, 30))) < 11
+    result = run(village(protected=ring), preset=preset, rounds=1, **demand)
+    assert result.tables["refusals"]["cells_left_open"].tolist() == [48, 496, 0]
+    assert "Nothing converted. Cells left open, by rule: protected 48, too few" in repr(result)
+
+
+def test_too_few_choosers_for_any_cell(village):
+    result = run(village(), newcomers=3, vacancy=0, rounds=1)
+    assert (result.summary["new_cells"], result.summary["unplaced"]) == (0, 3)
+    assert result.tables["refusals"]["choices_refused"].iloc[2] > 0
+
+
+AWKWARD = {
+    "no demand": ({}, {"newcomers": 0}),
+    "no change": ({"radii": (8, 8, 8)}, {}),
+    "no open land": ({"radii": (99, 99)}, {"newcomers": 900}),
+    "one home": ({"radii": (1,)}, {"end": 2010, "new_cells": 9}),
+    "constant layers": ({"drivers": dict.fromkeys("abc", np.ones((20, 30), "f4"))}, {}),
+}
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize("case", AWKWARD)
+def test_awkward_cities_give_defined_numbers(village, case, preset):
+    layers, options = AWKWARD[case]
+    result = run(village(**layers), preset=preset, rounds=2, **options)
+    assert None not in result.summary.values()
+    assert result.tables["rounds"]["round"].tolist() == [1, 2]
+    assert np.isfinite(result.rasters["utility_all"].values).all()
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+@pytest.mark.parametrize("case", AWKWARD)
+def test_awkward_cities_can_be_saved(village, case, tmp_path):
+    layers, options = AWKWARD[case]
+    result = run(village(**layers), rounds=2, replicates=2, **options)
+    result.save(tmp_path)
+    assert {file.stem for file in tmp_path.glob("*.png")} == set(result.figures())
+
+
+@pytest.mark.parametrize(
+    ("layers", "options", "message"),
+    [
+        ({}, {"start": 2005}, "has no map. Choose from '2000'"),
+        ({}, {"end": 1990}, "after the first map"),
+        ({}, {"start": 2010, "end": 2010}, "must come after"),
+        ({}, {"newcomers": 1, "new_cells": 1}, "not both"),
+        ({}, {"newcomers": 10**10}, "50000000"),
+        ({}, {"periods": 11}, "too short"),
+        ({}, {"vision": (0,)}, "vision needs"),
+        ({}, {"seed": -1}, "seed"),
+        ({"radii": (5,)}, {}, "year to predict"),
+        ({"radii": (5,)}, {"end": 2010}, "Give newcomers or new_cells"),
+        ({"radii": (0, 5)}, {}, "no cell of the residential classes"),
+        ({"population": {2000: {"all": np.zeros((20, 30), "f4")}}}, {}, "has nobody"),
+    ],
+)
+def test_mistakes_name_the_cure(village, layers, options, message):
+    with pytest.raises(tl.InputError, match=message):
+        run(village(**layers), **options)
+
+
+def test_a_city_without_land_says_so(city):
+    with pytest.raises(tl.InputError, match=r"\[land\]"):
+        run(city.replace(land=None))
+
+
+@pytest.mark.slow
+def test_files_keep_the_corner_and_odd_names_and_load_again(village, tmp_path):
+    names = ["../<b>$x$", "../<B>$x$"]
+    people = {2010: dict.fromkeys(names, np.full((20, 30), 10, "f4"))}
+    city = village(population=people)
+    result = run(city, rounds=2)
+    result.save(tmp_path)
+    with rasterio.open(tmp_path / "new_residential.tif") as file:
+        assert file.transform == city.land.grid.transform
+        converted = file.read(1)
+    assert converted[:14, :14].sum() == converted.sum() == 48  # beside the north-west homes
+    assert {"new_cells", "unplaced", "figure_of_merit"} < set(
+        json.loads((tmp_path / "summary.json").read_text())
+    )
+    loaded = GrowthResult.load(tmp_path)
+    assert loaded.groups == names
+    assert loaded.new_residents().equals(result.new_residents())
+    hits = loaded.plot().axes[0].images[1]
+    assert (hits.origin, hits.get_extent()[3]) == ("upper", city.land.grid.north)
+    assert np.array_equal(~hits.get_array().mask, result.rasters["errors"].values == 1)
