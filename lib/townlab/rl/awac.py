@@ -86,6 +86,7 @@ class AWAC:
             "count": [torch.zeros(()) for _ in self._weights],
         }
 
+    @torch.enable_grad()
     def update(self, batch: Batch, *, temperature: float, learning_rate: float) -> Losses:
         """One gradient step on both networks."""
         logits, values = self.actor(*batch.state), self.critic(*batch.state)
@@ -104,6 +105,7 @@ class AWAC:
             torch._foreach_lerp_(self._target_weights, self._critic_weights, self.target_rate)
         return Losses(critic_loss.item(), actor_loss.item(), effective_share(weights))
 
+    @torch.enable_grad()
     def imitate(self, state: Observation, action: Tensor, *, learning_rate: float) -> float:
         """One step of behaviour cloning, which is the actor's update with equal weights."""
         loss = nn.functional.cross_entropy(self.actor(*state), action)

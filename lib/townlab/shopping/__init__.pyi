@@ -1,10 +1,15 @@
 from . import baselines as baselines
 from . import clock as clock
 from . import reward as reward
+from .comparison import ModeComparison as ModeComparison
+from .comparison import compare as compare
+from .comparison import compare_modes as compare_modes
 from .huff import HuffFit as HuffFit
 from .huff import fit_huff as fit_huff
 from .huff import huff_chances as huff_chances
 from .landscape import Landscape as Landscape
+from .likeness import TradeOff as TradeOff
+from .likeness import trade_off as trade_off
 from .market import STAY as STAY
 from .market import STRATEGIES as STRATEGIES
 from .market import Market as Market
@@ -12,6 +17,8 @@ from .model import ShoppingModel as ShoppingModel
 from .model import run as run
 from .optimum import best_routines as best_routines
 from .policy import ShoppingPolicy as ShoppingPolicy
+from .pretraining import pretrain_policies as pretrain_policies
+from .pretraining import pretrained_policy as pretrained_policy
 from .result import ShoppingResult as ShoppingResult
 from .setting_up import prepare as prepare
 from .settings import ShoppingSettings as ShoppingSettings

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import fields, replace
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from townlab.shopping.simulation import Simulation
 from townlab.shopping.tables import Stores
 
 KIND = "shopping run"
+RECORD = ("notes", "generated", "imputed")
 
 
 def fingerprint(setup: Setup) -> str:
@@ -38,7 +40,7 @@ def write(simulation: Simulation, path: str | Path, overwrite: bool) -> None:
         "seed": int(simulation.seed),
         "seconds": simulation.seconds,
         "fingerprint": fingerprint(setup),
-        "record": {name: getattr(setup, name) for name in ("notes", "generated", "imputed")},
+        "record": {name: getattr(setup, name) for name in RECORD},
         "market": {column.name: getattr(stores, column.name).tolist() for column in fields(Stores)},
     }
     state = {name: torch.from_numpy(values) for name, values in simulation.state().items()}
@@ -60,7 +62,7 @@ def read[T: Simulation](path: str | Path, start: Callable[[ShoppingPolicy, int],
         model.restore(
             stores, {name: value.numpy() for name, value in part(tensors, "state").items()}
         )
-        record = {name: tuple(facts["record"][name]) for name in ("notes", "generated", "imputed")}
+        record: dict[str, Any] = {name: tuple(facts["record"][name]) for name in RECORD}
         model.setup, model.seconds = replace(model.setup, **record), float(facts["seconds"])
     except InputError:
         raise

@@ -55,7 +55,7 @@ def morans_i(values: Floats, centres: Floats, width_m: float) -> float:
 
 
 def competition(homes: Floats, visits: Ints, width_m: float) -> dict[str, float]:
-    """Table 3's measures, from the trips that start in each hexagon. A tie goes to the first store."""
+    """Table 3's measures, from the trips that start in each hexagon. The first store wins a tie."""
     cells, members = _occupied(homes, width_m)
     trips = members @ visits
     enough = trips.sum(axis=1) >= LEAST_TRIPS

@@ -47,11 +47,16 @@ class History:
     def __len__(self) -> int:
         return len(self._totals)
 
+    @property
+    def latest(self) -> Trips:
+        """The last step's trips."""
+        return self.recent[-1] if self.recent else NO_TRIPS
+
     def record(self, market: Market, trips: Trips) -> None:
         """Remember the step that the market has just made."""
         landscape = market.landscape
         cluster, clusters = landscape.customers.cluster[trips.customer], len(landscape.typology)
-        totals = [
+        totals: list[Any] = [
             np.bincount(cluster, trips.reward, clusters),
             np.bincount(cluster, minlength=clusters),
             np.bincount(market.promotion[landscape.stores.open], minlength=len(STRATEGIES)),
@@ -93,7 +98,9 @@ class History:
             sales += np.bincount(trips.store, trips.spend, stores)
         km = np.einsum("ns,ns->n", visits, landscape.km, dtype=float)
         weeks = max(len(window), 1) / WEEK
-        return Tally(weeks, visits.sum(axis=1), weekend, evening, km, *amounts, visits, sales)
+        spend, reward, plain = amounts
+        made = visits.sum(axis=1)
+        return Tally(weeks, made, weekend, evening, km, spend, reward, plain, visits, sales)
 
     def steps_table(self, landscape: Landscape, start: int = 0) -> pd.DataFrame:
         """One row a step: reward per customer (in all and by cluster), trips, sales, strategies."""

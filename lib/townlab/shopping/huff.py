@@ -37,7 +37,7 @@ class HuffFit:
 
 
 def huff_chances(variables: Floats, exponents: Floats) -> Floats:
-    """P_i = Π_v x_iv^e_v / Σ_j Π_v x_jv^e_v: equation 2, as shares. Axes: origin, store, variable."""
+    """P_i = Π_v x_iv^e_v / Σ_j Π_v x_jv^e_v, from equation 2. Axes: origin, store, variable."""
     return np.asarray(softmax(np.log(variables) @ exponents, axis=-1))
 
 

@@ -112,7 +112,7 @@ class TripLog:
     @cached_property
     def _decisions(self) -> Ints:
         steps = np.arange(self.start, self.end)
-        return steps[IS_OPEN[steps % WEEK]]
+        return np.asarray(steps[IS_OPEN[steps % WEEK]])
 
     def _rows(self, rows: NDArray[np.bool_]) -> Self:
         columns = ("customer", "step", "store", "spend")

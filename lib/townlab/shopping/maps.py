@@ -17,7 +17,7 @@ from townlab.shopping.hexagons import LEAST_CUSTOMERS
 from townlab.shopping.tables import Floats
 
 COLOURS = (*figures.SERIES[:6], figures.YELLOW, figures.GREY, "#332288", "#882255", "#999933")
-POOLED = f"Each hexagon pools the trips of at least {LEAST_CUSTOMERS} nearby customers"
+POOLED = f"Each hexagon pools {LEAST_CUSTOMERS} or more nearby customers."
 MARGIN = "First store's share of trips, less the second's"
 
 
@@ -51,8 +51,7 @@ def dominance(result: Result) -> Figure:
     figure, (ax,) = figures.panels(size=(8, 7))
     hexagons, stores = result.tables["hexagons"], result.tables["stores"]
     draw_dominance(ax, hexagons, stores, result.outline)
-    ax.set_title(f"Hexagons take their leading store's colour. {POOLED}", fontsize=9)
-    legend(figure, ax)
+    legend(ax, f"Hexagons take their leader's colour.\n{POOLED}")
     finding = f"{hexagons['store'].nunique()} of {len(stores)} stores lead somewhere on the map"
     return figures.headline(figure, finding if len(hexagons) else _TOO_FEW, result.generated)
 
@@ -63,15 +62,22 @@ def margin(result: Result) -> Figure:
     hexagons = result.tables["hexagons"]
     drawn = draw_margin(ax, hexagons, result.tables["stores"], result.outline)
     figure.colorbar(drawn, ax=ax, shrink=0.6, label=MARGIN)
-    ax.set_title(POOLED, fontsize=9)
-    legend(figure, ax)
-    finding = f"On the map, the leading store is {100 * hexagons['margin'].mean():.0f} points ahead on average"
+    legend(ax, POOLED)
+    lead = 100 * hexagons["margin"].mean()
+    finding = f"On the map, the leading store is {lead:.0f} points ahead on average"
     return figures.headline(figure, finding if len(hexagons) else _TOO_FEW, result.generated)
 
 
-def legend(figure: Figure, ax: Axes) -> None:
+def legend(ax: Axes, note: str) -> None:
     """The kinds of store, without any one store's colour."""
-    for handle in ax.legend(loc="upper left", frameon=False, fontsize=9).legend_handles:
+    style: dict[str, Any] = {
+        "frameon": False,
+        "fontsize": 9,
+        "title_fontsize": 9,
+        "alignment": "left",
+    }
+    box = ax.legend(loc="upper left", bbox_to_anchor=(0, 0), title=note, **style)
+    for handle in box.legend_handles:
         handle.set(facecolor="white", sizes=[50])  # type: ignore[union-attr]
 
 

@@ -27,8 +27,14 @@ class Trips(NamedTuple):
     reward: NDArray[np.float32]
     plain_reward: NDArray[np.float32]  # without the discount term
 
+    @classmethod
+    def of(cls, *columns: Any) -> "Trips":
+        """Trips from their five columns, in compact types."""
+        kinds = (np.int32, np.int32, np.float32, np.float32, np.float32)
+        return cls._make(frozen(np.array(*pair)) for pair in zip(columns, kinds, strict=True))
 
-NO_TRIPS = Trips(*(frozen(np.empty(0, kind)) for kind in 2 * [np.int32] + 3 * [np.float32]))
+
+NO_TRIPS = Trips.of([], [], [], [], [])
 
 
 class Market:
@@ -83,9 +89,7 @@ class Market:
         pull = landscape.pull[customer, store]
         timing = landscape.timing(customer, self.slot, self.since(customer))
         rewards = trip_reward(pull, saving, *timing), trip_reward(pull, 0.0, *timing)
-        rows = (frozen(column.astype(np.int32)) for column in (customer, store))
-        amounts = (frozen(column.astype(np.float32)) for column in (basket - saving, *rewards))
-        return Trips(*rows, *amounts)
+        return Trips.of(customer, store, basket - saving, *rewards)
 
     def move_to(self, landscape: Landscape) -> None:
         """Carry on among changed stores. New ones start with normal prices and no sales."""

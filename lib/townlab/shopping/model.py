@@ -19,7 +19,7 @@ from townlab.shopping.policy import ShoppingPolicy
 from townlab.shopping.result import ShoppingResult
 from townlab.shopping.settings import ShoppingSettings
 from townlab.shopping.simulation import Simulation
-from townlab.shopping.tables import ATTRIBUTES, Stores
+from townlab.shopping.tables import ATTRIBUTES, Floats, Stores
 
 
 def run(
@@ -59,9 +59,7 @@ class ShoppingModel(Simulation, mesa.Model):  # type: ignore[misc]
     ) -> None:
         chosen = ShoppingSettings.preset(preset, **settings)
         Simulation.__init__(self, city, chosen, seed, policy, homes, progress)
-        mesa.Model.__init__(self, rng=seed)
-        self._store_agents: list[Any] = []
-        self._space: Any = None
+        self._start_mesa()
 
     def step(self) -> None:
         """One slot of the day. `running` turns false after `settings.steps` of them."""
@@ -97,7 +95,7 @@ class ShoppingModel(Simulation, mesa.Model):  # type: ignore[misc]
 
     def restore(self, stores: Stores, state: Mapping[str, NDArray[Any]]) -> None:
         super().restore(stores, state)
-        self.steps, self.running = self.market.step, self.market.step < self.settings.steps
+        self._start_mesa()
 
     @property
     def agents(self) -> Any:
@@ -125,23 +123,23 @@ class ShoppingModel(Simulation, mesa.Model):  # type: ignore[misc]
             self._space.add_agents(agents)
         return self._space
 
+    def _start_mesa(self) -> None:
+        """Mesa's clock and agents begin afresh, so its `time` counts from a reset or a resume."""
+        vars(self).pop("step", None)  # Mesa wraps the method on the instance
+        mesa.Model.__init__(self, rng=self.seed)
+        self.running = self.market.step < self.settings.steps
+        self._stores_made = 0
+        self._space: Any = None
+
     def _make_agents(self) -> None:
         customer, store = agent_classes()
-        made, stores = self._store_agents, self.stores
-        if [agent.place for agent in made] == stores.xy.tolist():
-            return
-        if not made:
-            for row, place in enumerate(self.customers.xy.tolist()):
+        if not self._stores_made:
+            for row, place in enumerate(self.customers.xy):
                 customer(self, row, place)
-        # Stores that a reset has undone leave, and new ones join.
-        for row, place in enumerate(stores.xy.tolist()):
-            while made[row:] and made[row].place != place:
-                made.pop().remove()
-            if row == len(made):
-                made.append(store(self, row, place))
-        while len(made) > len(stores):
-            made.pop().remove()
-        self._space = None
+        for row in range(self._stores_made, len(self.stores)):
+            store(self, row, self.stores.xy[row])
+            self._space = None
+        self._stores_made = len(self.stores)
 
 
 @cache
@@ -152,9 +150,9 @@ def agent_classes() -> tuple[type, type]:
     class Row(GeoAgent):  # type: ignore[misc]
         """Holds a row number, and reads everything else from the model's arrays."""
 
-        def __init__(self, model: ShoppingModel, row: int, place: list[float]) -> None:
+        def __init__(self, model: ShoppingModel, row: int, place: Floats) -> None:
             super().__init__(model, shapely.Point(place), model.setup.city.crs)
-            self.row, self.place = row, place
+            self.row = row
 
     def column(read: Any) -> property:
         return property(lambda agent: read(agent.model)[agent.row].item())
@@ -167,7 +165,7 @@ def agent_classes() -> tuple[type, type]:
 
         def last_trip(self, name: str) -> Any:
             """A field of the trip made in the last step, or None."""
-            trips = self.model.snapshot().trips
+            trips = self.model.history.latest
             place = trips.customer.searchsorted(self.row)
             went = place < len(trips.customer) and trips.customer[place] == self.row
             return getattr(trips, name)[place].item() if went else None

@@ -34,11 +34,11 @@ def conclude(run: Simulation, progress: bool = False) -> ShoppingResult:
         raise InputError("The model has made no step yet, so there is nothing to measure.")
     setup, landscape, history, before = run.setup, run.landscape, run.history, run.seconds
     with run.working():
-        yardstick = setup.evidence and Yardstick.of(setup.evidence, landscape)
+        yardstick = Yardstick.of(setup.evidence, landscape) if setup.evidence else None
         scorer = Scorer(landscape, best_routines(landscape), yardstick)
         review = history.review_steps(run.settings.review_weeks)
         tally = history.tally(landscape, review)
-        measures = {**scorer.last_four_weeks(history), **scorer.likeness(tally)}
+        measures: dict[str, Any] = {**scorer.last_four_weeks(history), **scorer.likeness(tally)}
         tables = _tables(run, scorer, tally)
         tables["trips"], first_step = history.trips_table(landscape)
         methods = [{"method": f"AWAC, {run.settings.mode}", **measures}]
@@ -182,6 +182,8 @@ def _notes(run: Simulation, first_step: int) -> Iterator[str]:
         yield "No weeks were held out: behaviour is compared with the weeks it was learned from."
     if evidence is not None and (run.stores.open & ~run.stores.own & ~evidence.stores.open).any():
         yield "The log has no trips to the rivals, so its distances are not this market's."
+    if evidence is not None and (beyond := run.shoppers.log_view.unlisted(evidence.training)):
+        yield f"In the log, {beyond:,} trips beyond the shortlist count as trips to its last store."
     if not run.stores.table().equals(run.setup.stores.table()):
         yield "Stores changed during the run. The optimum and the baselines are for the last ones."
     if first_step:

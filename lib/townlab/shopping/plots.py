@@ -44,8 +44,8 @@ def draw_rewards(ax: Axes, curves: pd.DataFrame, clusters: pd.DataFrame) -> None
     colours = (*figures.SERIES[:6], figures.GREY)
     for cluster, name in zip(clusters["cluster"], clusters["name"], strict=True):
         if (column := f"reward_{cluster}") in curves and len(clusters) > 1:
-            style = {"color": colours[cluster % 7], "linestyle": ("-", "--", ":")[cluster // 7]}
-            ax.plot(curves[column], linewidth=1, label=f"{cluster}: {name}", **style)
+            colour, dashes = colours[cluster % 7], ("-", "--", ":")[cluster // 7]
+            ax.plot(curves[column], dashes, color=colour, linewidth=1, label=f"{cluster}: {name}")
     ax.plot(curves["reward"], color=figures.INK, linewidth=2.2, label="Everyone")
     ax.set_xlabel(STEP_LABEL)
 
@@ -109,9 +109,7 @@ def methods(result: Result) -> Figure:
     finding = f"The learner earns {percent(table['share_of_optimal'].iloc[0])} of the optimum"
     if len(rules := table.iloc[2:]):
         best = rules.loc[rules["share_of_optimal"].idxmax()]
-        finding += (
-            f"; the best baseline ({best['method']}) earns {percent(best['share_of_optimal'])}"
-        )
+        finding += f", and the best baseline {percent(best['share_of_optimal'])}"
     return figures.headline(figure, finding, result.generated)
 
 
@@ -123,9 +121,9 @@ def strategies(result: Result) -> Figure:
     draw_strategies(ax, weekly(result.tables["steps"]), random)
     ax.set_ylabel("Share of stores")
     figure.legend(loc="outside right center", frameon=False, fontsize=9)
-    finding = f"{1 - pricing['none'].iloc[0]:.0%} of stores are on promotion in the last weeks"
+    finding = f"{1 - pricing['none'].iloc[0]:.0%} of stores end up on promotion"
     if len(random):
-        finding += f", against {1 - random['none'].iloc[0]:.0%} if they choose at random"
+        finding += f", against {1 - random['none'].iloc[0]:.0%} at random"
     return figures.headline(figure, finding, result.generated)
 
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 import torch
 
 from townlab.errors import InputError
+from townlab.rl.awac import AWAC
 from townlab.rl.checkpoint import load_checkpoint, save_checkpoint
 from townlab.shopping.settings import ShoppingSettings
 from townlab.shopping.tables import Stores
@@ -56,6 +57,16 @@ class ShoppingPolicy:
                 f"A policy with the paper's inputs knows only the {len(self.stores)} stores of "
                 f"{self.city}. For other stores, train one with inputs='store_aware'."
             )
+
+    def teach(self, shoppers: AWAC, managers: AWAC) -> None:
+        """Copy the weights into a model's two learners."""
+        try:
+            shoppers.restore(self.shoppers)
+            managers.restore(self.managers)
+        except (KeyError, RuntimeError) as error:
+            raise InputError(
+                f"The policy does not fit its own settings: {error}. Train it again."
+            ) from None
 
     def contents(self) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
         """The tensors and facts that a file holds."""

@@ -20,7 +20,7 @@ from townlab.shopping.tables import Floats, Ints
 
 INPUTS = 3 + len(STRATEGIES)
 STEP_DISCOUNT = 0.5 ** (1 / FOUR_WEEKS)  # sales four weeks ahead count half
-TEMPERATURE = 0.1  # in units of an average store's weekly sales
+TEMPERATURE = 0.02  # in units of an average store's weekly sales
 LEARNING_RATE = 0.001
 BATCH_SIZE = 256
 CAPACITY = 20_000  # decisions

@@ -26,7 +26,7 @@ class ShoppingResult(Result):
     REPORTED = ("methods", "replication", "behaviour", "clusters", "pricing", "huff", "stores")
 
     def figures(self) -> dict[str, Callable[[], Figure]]:
-        drawings = {
+        drawings: dict[str, Callable[[Result], Figure]] = {
             "dominance": maps.dominance,
             "margin": maps.margin,
             "reward": plots.reward,

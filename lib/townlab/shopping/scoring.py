@@ -36,11 +36,11 @@ class Scorer:
         steps, trips = tally.weeks * WEEK, tally.trips.sum()
         total, median = shares_of_optimal(tally.plain_reward / steps, self.optimum.reward_per_step)
         return {
-            "mean_reward": tally.reward.mean() / steps,
+            "mean_reward": float(tally.reward.mean()) / steps,
             "share_of_optimal": total,
             "median_share_of_optimal": median,
             "trips_per_week": tally.trips.mean() / tally.weeks,
-            "mean_trip_km": tally.km.sum() / trips if trips else np.nan,
+            "mean_trip_km": float(tally.km.sum() / trips) if trips else np.nan,
         }
 
     def likeness(self, tally: Tally) -> dict[str, float]:

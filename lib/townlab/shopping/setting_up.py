@@ -163,7 +163,7 @@ def _income(people: gpd.GeoDataFrame, city: City) -> Floats:
     if city.population is None or "income" not in city.population:
         return np.zeros(len(people))
     zone = city.population.sindex.nearest(people.geometry, return_all=False)[1]
-    return np.asarray(city.population["income"], dtype=float)[zone]
+    return np.asarray(city.population["income"].iloc[zone], dtype=float)
 
 
 def _people(city: City, count: int, seed: int) -> gpd.GeoDataFrame:

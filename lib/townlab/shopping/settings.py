@@ -44,7 +44,7 @@ class ShoppingSettings(Settings):
         "store_aware", "Customers see each store's features, or only the paper's eight inputs"
     )
     shortlist: int = setting(
-        48, "Stores that a store-aware customer weighs, by pull", low=1, high=500
+        100, "Stores that a store-aware customer weighs, by pull", low=1, high=500
     )
     exploration: Literal["sample", "epsilon"] = setting(
         "sample", "Draw from the policy, or take its best action with a falling chance of any"
@@ -57,7 +57,7 @@ class ShoppingSettings(Settings):
     temperature: float | None = setting(
         None,
         "AWAC's λ: low chases reward, high stays near the data. "
-        "If unset, 8 when the need-based reward learns from a log, and otherwise 0.1",
+        "If unset, 12 when the need-based reward learns from a log, and otherwise 0.1",
         low=0.001,
         high=1e6,
         live=True,
@@ -104,7 +104,8 @@ class ShoppingSettings(Settings):
         "reward_scale": "constant",
         "holdout_share": 0.0,
         "lock_normal_price": False,
-        "max_exponent": 5.0,
+        "temperature": 0.02,
+        "max_exponent": 8.0,
         "offline_floor": 0.1,
         "pretrain_updates": 1000,
         "batch_size": 256,
@@ -115,4 +116,4 @@ class ShoppingSettings(Settings):
         """The temperature in use. A log is there to be resembled only under the need reward."""
         if self.temperature is not None:
             return self.temperature
-        return 8.0 if self.reward == "need" and self.mode != "online" else 0.1
+        return 12.0 if self.reward == "need" and self.mode != "online" else 0.1

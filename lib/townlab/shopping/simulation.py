@@ -26,7 +26,7 @@ from townlab.shopping.hexagons import hexagon_map
 from townlab.shopping.history import History
 from townlab.shopping.landscape import Landscape
 from townlab.shopping.learning import Shoppers, epsilon, offline_share
-from townlab.shopping.market import NO_TRIPS, Market
+from townlab.shopping.market import Market
 from townlab.shopping.policy import ShoppingPolicy, nested, part
 from townlab.shopping.pricing import Managers
 from townlab.shopping.setting_up import prepare
@@ -61,8 +61,7 @@ class Simulation:
             self.updates: list[tuple[float, ...]] = []  # step and losses; pre-training is step 0
             if policy is not None:
                 policy.check(settings, setup.stores)
-                self.shoppers.awac.restore(policy.shoppers)
-                self.managers.awac.restore(policy.managers)
+                policy.teach(self.shoppers.awac, self.managers.awac)
                 if policy.generated:
                     self.setup = replace(setup, generated=(*setup.generated, "policy"))
             elif settings.mode != "online":
@@ -116,7 +115,7 @@ class Simulation:
             step=market.step,
             customers=self.customers,
             stores=self.stores,
-            trips=self.history.recent[-1] if self.history.recent else NO_TRIPS,
+            trips=self.history.latest,
             promotion=frozen(market.promotion.copy()),
             discount=frozen(market.discount.copy()),
             weekly_sales=frozen(market.weekly_sales),
@@ -126,7 +125,7 @@ class Simulation:
         )
 
     def explain(self, customer: int | str) -> pd.DataFrame:
-        """A customer's next decision at today's prices: each choice's probability and reward terms."""
+        """A customer's next decision, at today's prices: probabilities and the reward's terms."""
         row, view, market = self.customers.row(customer), self.shoppers.view, copy(self.market)
         market.step += int(not IS_OPEN[market.slot])
         chance = epsilon(self.settings, market.step)
@@ -156,7 +155,7 @@ class Simulation:
         name: str | None = None,
         own: bool = True,
     ) -> str:
-        """Open a store at a place in the city's CRS, of the median size unless given. Returns its id."""
+        """Open a store, by default of the median size, and return its id. x and y: city's CRS."""
         if self.settings.inputs == "paper":
             raise InputError(
                 "With the paper's inputs the policy has one output for each store that it was "
@@ -201,15 +200,17 @@ class Simulation:
 
     def policy(self) -> ShoppingPolicy:
         """A copy of what has been learned, to save or to give to another run."""
-        setup, weights = self.setup, (self.shoppers.awac.weights(), self.managers.awac.weights())
-        made_up = {*setup.city.generated, *setup.generated} & {
-            "transactions",
-            "customers",
-            "stores",
-            "policy",
-        }
-        origin = tuple(self.stores.ids), setup.city.name, bool(made_up)
-        return ShoppingPolicy(self.settings, setup.typology, *weights, *origin)
+        setup = self.setup
+        sources = {"transactions", "customers", "stores", "policy"}
+        return ShoppingPolicy(
+            self.settings,
+            setup.typology,
+            self.shoppers.awac.weights(),
+            self.managers.awac.weights(),
+            tuple(self.stores.ids),
+            setup.city.name,
+            generated=bool(sources & {*setup.city.generated, *setup.generated}),
+        )
 
     def begin_here(self) -> None:
         """Make the present the point that `reset` goes back to."""

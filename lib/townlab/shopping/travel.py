@@ -46,7 +46,7 @@ class Travel:
         """Kilometres, with a row for each home and a column for each store."""
         cure = "Simulate fewer customers, or leave the rivals out."
         check_limit(len(homes) * len(stores), MAX_PAIRS, "pairs of customer and store", cure)
-        km = cdist(homes.xy, stores.xy).astype(np.float32)
+        km: NDArray[np.float32] = cdist(homes.xy, stores.xy).astype(np.float32)
         km *= self.detour / 1000
         if self.network is not None:
             home, store, covered = _pairs(self.network, homes.ids, stores.ids)

@@ -15,13 +15,15 @@ from townlab.rl.networks import OptionActor, OptionCritic, Perceptron, option_sc
 from townlab.shopping.chance import Use, draw_options, moment
 from townlab.shopping.clock import DAY_OF_WEEK, IS_WEEKEND, SLOT_OF_DAY
 from townlab.shopping.landscape import Landscape
+from townlab.shopping.log import TripLog
 from townlab.shopping.market import STAY, Market
 from townlab.shopping.reward import trip_reward
 from townlab.shopping.tables import Floats, Ints
 
 BLOCK = 2048  # customers who decide at once, which keeps the work in the processor's cache
 BARRED = -1e9  # added to the score of a store that cannot be chosen
-STORE_FEATURES = ("log_distance", "distance", "log_floor_area", "pull", "saving")
+STORE_FEATURES = ("log_distance", "distance", "log_floor_area", "pull")
+PULL_WEIGHT = 3  # stretches that feature, which tells close rivals apart
 
 
 class View(ABC):
@@ -47,6 +49,12 @@ class View(ABC):
     @abstractmethod
     def actions(self, customer: Ints, store: Ints) -> Ints:
         """The action that stands for each choice of a store, or of `STAY`."""
+
+    def unlisted(self, log: TripLog) -> int:
+        """How many of a log's trips go to a store that is not among the customer's candidates."""
+        listed = np.zeros(self.landscape.km.shape, dtype=bool)
+        np.put_along_axis(listed, self.candidates, True, axis=1)
+        return len(log) - int(np.count_nonzero(listed[log.customer, log.store]))
 
     def logits(self, actor: nn.Module, market: Market, customer: Ints) -> NDArray[np.float32]:
         """The actor's output now, with closed stores barred."""
@@ -161,6 +169,8 @@ class StoreAwareView(View):
         self._offers = np.zeros((len(customers), len(STORE_FEATURES), width), dtype=np.float32)
         for start in range(0, len(customers), BLOCK):
             self._shortlist(slice(start, start + BLOCK))
+        basket = typology.baskets.mean(axis=(1, 2))[customers.cluster]
+        self._basket = np.minimum(basket / landscape.best_pull, 10).astype(np.float32)[:, None]
         columns = [
             np.zeros((len(customers), self._CHANGING)),
             typology.scores(customers.attributes).clip(-4, 4),
@@ -175,7 +185,6 @@ class StoreAwareView(View):
         km = np.take_along_axis(landscape.km[rows], order, axis=1)
         km = np.maximum(km, landscape.settings.distance_floor_km)
         best = landscape.best_pull[rows, None]
-        basket = landscape.typology.baskets.mean(axis=(1, 2))[landscape.customers.cluster[rows]]
         # Relative to the customer's best store, and scaled to vary by about one.
         features = (
             np.log(km / km[:, :1]),
@@ -183,8 +192,7 @@ class StoreAwareView(View):
             np.log(
                 landscape.stores.floor_area_m2[order] / landscape.stores.floor_area_m2[order[:, :1]]
             ),
-            3 * (np.take_along_axis(landscape.pull[rows], order, axis=1) / best - 1),
-            3 * np.minimum(basket[:, None] / best, 3),  # the saving, once a discount multiplies it
+            PULL_WEIGHT * (np.take_along_axis(landscape.pull[rows], order, axis=1) / best - 1),
         )
         for number, feature in enumerate(features):
             self._offers[rows, number, :listed] = feature
@@ -222,8 +230,17 @@ class StoreAwareView(View):
         return torch.from_numpy(state)
 
     def _options(self, customer: Ints, discounts: Floats) -> Tensor:
+        """A saving adds to a store's pull, and makes it seem nearer by as much as would give
+        the best store the same gain.
+
+        A log shows no discounts. A taste of their own would have nothing to hold it, and drifts
+        even below zero; this way they act through tastes that the log does settle.
+        """
         offers = self._offers.take(customer, axis=0)
-        offers[:, -1] *= discounts
+        if discounts.any():
+            gain = discounts * self._basket[customer]  # over the best pull
+            offers[:, 0] -= np.log(1 + gain) / max(self.landscape.settings.distance_decay, 1)
+            offers[:, -1] += PULL_WEIGHT * gain
         return torch.from_numpy(offers)
 
     def _leanings(

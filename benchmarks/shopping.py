@@ -1,0 +1,146 @@
+"""Store choice: speed, scale, reward and likeness. Every log here is generated."""
+
+import numpy as np
+import pandas as pd
+from common import field_data, main, peak_gb, show, timed
+
+import townlab as tl
+
+SEEDS = range(5)
+CITIES = (11, 12, 13)  # none of them was used to choose a setting
+EVERYONE = 295_631
+
+
+def paper_city(seed=CITIES[0], customers=1500, weeks=104):
+    """37 stores, and a log of about the paper's length."""
+    return tl.generate_city(seed, land=False, customers=customers, weeks=weeks)
+
+
+def warm_up():
+    """Imports and compiling are not part of a run's time."""
+    city = paper_city(customers=100, weeks=8)
+    for preset in ("paper", "default"):
+        tl.shopping.run(city, preset=preset, steps=30, pretrain_updates=2)
+
+
+def measures(result, *names):
+    return {name: result.summary[name] for name in names}
+
+
+def speed():
+    """Paper-size hybrid runs, and the per-agent loop on fewer steps."""
+    from shopping_peer import PerAgentModel
+
+    warm_up()
+    city, rows, alone = paper_city(), [], {}
+    for preset in ("paper", "default"):
+        whole, stepping = [], []
+        for seed in SEEDS:
+            model = tl.shopping.ShoppingModel(city, preset=preset, seed=seed)
+            model.run_model()
+            stepping.append(model.seconds)
+            whole.append(model.result().summary["seconds"])
+        alone[preset] = np.mean(stepping)
+        rows.append({"preset": preset, "seconds": np.mean(whole), "slowest": max(whole)})
+        rows[-1]["without_measures_and_baselines"] = alone[preset]
+    show("Hybrid, 1,500 customers, 8,000 steps, pre-training included (targets: 15, 30 s)", rows)
+
+    source = tl.shopping.ShoppingModel(city, preset="paper")
+    peer, steps = PerAgentModel(source), 112
+    seconds = timed(lambda: [peer.step() for _ in range(steps)])[1]
+    whole = source.seconds + seconds / steps * source.settings.steps
+    row = {"ms_a_step": 1000 * seconds / steps, "whole_run_s": whole}
+    show("Per-agent Mesa-Geo loop (target: 100 times)", [{**row, "times": whole / alone["paper"]}])
+
+
+def linear():
+    """Time for each further customer, over ten weeks."""
+    warm_up()
+    city, rows, steps = paper_city(customers=64_000, weeks=13), [], 280
+    for preset in ("paper", "default"):
+        for customers in (4000, 16_000, 64_000):
+            options = {"customers": customers, "steps": steps, "pretrain_updates": 200}
+            model = tl.shopping.ShoppingModel(city, preset=preset, **options)
+            seconds = timed(model.run_model)[1]
+            each = 1e9 * seconds / steps / customers
+            rows.append({"preset": preset, "customers": customers, "ns_per_customer_step": each})
+    show("Stepping time by number of customers", rows)
+
+
+def everyone():
+    """All of the paper's customers. This takes about a quarter of an hour."""
+    warm_up()
+    city = paper_city(customers=EVERYONE, weeks=26)
+    result = tl.shopping.run(city, preset="paper", customers=EVERYONE, progress=True)
+    row = measures(result, "customers", "steps", "seconds", "share_of_optimal")
+    show("Everyone, `paper` (targets: 1,200 s, 3 GB)", [{**row, "peak_gb": peak_gb()}])
+
+
+def typology():
+    """From a 20-million-row log to clusters and a sample."""
+    from sklearn.metrics import adjusted_rand_score
+
+    warm_up()
+    city = paper_city(customers=300_000, weeks=42)
+    settings = tl.shopping.ShoppingSettings(customers=300_000, holdout_share=0)
+    setup, seconds = timed(lambda: tl.shopping.prepare(city, settings))
+    agreement = adjusted_rand_score(city.truth["clusters"], setup.customers.cluster)
+    row = {"rows": len(city.transactions), "seconds": seconds, "adjusted_rand": agreement}
+    show("Typology of 300,000 customers", [{**row, "peak_gb": peak_gb()}])
+
+
+def optimum():
+    """The store-aware policy on the paper's reward."""
+    city, rows = paper_city(), []
+    shares = "share_of_optimal", "median_share_of_optimal", "trips_per_week", "mean_trip_km"
+    for mode in ("online", "hybrid"):
+        options = {"mode": mode, "reward": "paper", "baselines": False}
+        runs = [tl.shopping.run(city, seed=seed, **options) for seed in SEEDS]
+        table = pd.DataFrame([measures(run, *shares) for run in runs])
+        rows.append({"mode": mode, **table.mean(), "lowest": table.iloc[:, :2].min(axis=None)})
+    show("Share of the optimum on the paper's reward (target: 0.95 for both)", rows)
+
+
+def likeness():
+    """The default hybrid against held-out weeks."""
+    errors = "trips_error", "distance_error", "worst_evening_error", "worst_weekend_error"
+    rates = "replicated_distance", "replicated_evening", "replicated_weekend"
+    cities = {f"generated {seed}": paper_city(seed) for seed in CITIES}
+    rows = []
+    for name, city in {**cities, "teaching": tl.load_city("montreal")}.items():
+        runs = [tl.shopping.run(city, seed=seed, baselines=False) for seed in SEEDS]
+        table = pd.DataFrame([measures(run, *errors, *rates) for run in runs])
+        worst = pd.concat([table[list(errors)].abs().max(), table[list(rates)].min()])
+        rows += [{"city": name, "seeds": "mean", **table.mean()}]
+        rows += [{"city": name, "seeds": "worst", **worst}]
+    show("Likeness (targets: errors of 0.1, 0.1, 0.05 and 0.05; all replicated)", rows)
+
+
+def methods():
+    """The default hybrid beside its baselines, and what temperature trades."""
+    city = paper_city()
+    result = tl.shopping.run(city)
+    for name in ("methods", "pricing"):
+        show(f"Default hybrid, seed 0: {name}", result.tables[name])
+    show("Reward against likeness", tl.shopping.trade_off(city).tables["temperatures"])
+
+
+def study():
+    """The paper's three modes over ten seeds."""
+    comparison = tl.shopping.compare_modes(paper_city(), preset="paper")
+    for name in ("modes", "pricing"):
+        show(f"`paper`, ten seeds: {name}", comparison.tables[name])
+
+
+def huff():
+    """Exponents of a generated log, and of a real survey."""
+    city = paper_city()
+    truth = [city.truth["distance_exponent"], city.truth["area_exponent"]]
+    show("Generated log", tl.shopping.fit_huff(city).table().assign(truth=truth))
+    survey = pd.read_csv(field_data() / "karlsruhe" / "trips.csv")
+    fit = tl.shopping.fit_huff(survey, ["d_time", "salesarea_qm"], method="log_centred")
+    show("Karlsruhe", fit.table().assign(published=[-1.2443, 0.9413]))
+
+
+if __name__ == "__main__":
+    main(huff, speed, linear, typology, optimum, likeness, methods, study, everyone)
