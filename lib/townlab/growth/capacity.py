@@ -16,7 +16,7 @@ def spare_room(people: Layer, vacancy: float) -> NDArray[np.int32]:
     room in thinly peopled ones.
     """
     total = np.floor(np.cumsum(people, dtype=float) * vacancy + 0.5)
-    return np.diff(total, prepend=0).astype(np.int32).reshape(people.shape)
+    return np.asarray(np.diff(total, prepend=0), np.int32).reshape(people.shape)
 
 
 def nearby_density(people: Layer, homes: Mask, sites: Mask, grid: Grid) -> Layer:

@@ -30,7 +30,7 @@ class Demand:
 def apportion(total: int, shares: ArrayLike) -> NDArray[np.int64]:
     """Whole numbers in the given proportions that add up to the total."""
     running = np.cumsum(np.asarray(shares, dtype=float))
-    return np.diff(np.rint(total * running / running[-1]).astype(np.int64), prepend=0)
+    return np.asarray(np.diff(np.rint(total * running / running[-1]), prepend=0), np.int64)
 
 
 def start_year(land: Land, settings: GrowthSettings) -> int:

@@ -50,7 +50,10 @@ def rasters(model: "GrowthModel") -> dict[str, Raster]:
     def where_habitable(values: NDArray[Any]) -> NDArray[np.float32]:
         return np.where(habitable, values, np.float32("nan")).astype(np.float32, copy=False)
 
-    maps = {"new_residential": new.astype(np.uint8), "capacity": where_habitable(town.capacity)}
+    maps: dict[str, NDArray[Any]] = {
+        "new_residential": new.astype(np.uint8),
+        "capacity": where_habitable(town.capacity),
+    }
     if len(model.years) > 2:
         years = [outcome.year * outcome.new_residential() for outcome in outcomes]
         maps["converted_by"] = np.max(years, axis=0).astype(np.int32)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
@@ -49,8 +50,6 @@ def errors(result: "GrowthResult") -> Figure:
 
 def growth(result: "GrowthResult") -> Figure:
     """The new residential cells, by period (the paper's Figure 12)."""
-    from matplotlib import colormaps
-
     found = result.summary
     year = found["end"] * result.rasters["new_residential"].values.astype(np.int32)
     if "converted_by" in result.rasters:
@@ -127,7 +126,14 @@ def _show(ax: Axes, result: "GrowthResult", values: NDArray[Any], **style: Any) 
 def _backdrop(ax: Axes, result: "GrowthResult") -> list[Patch]:
     land = result.rasters["land"]
     colours = ListedColormap([colour for colour, _ in GROUND.values()])
-    _show(ax, result, np.ma.masked_equal(land.values, land.nodata), cmap=colours, vmin=0, vmax=3)
+    _show(
+        ax,
+        result,
+        np.where(land.values == land.nodata, np.nan, land.values),
+        cmap=colours,
+        vmin=0,
+        vmax=3,
+    )
     look.frame_map(ax, result.outline, land.grid.bounds)
     present = [style for kind, style in GROUND.items() if (land.values == kind).any()]
     return [Patch(facecolor=colour, edgecolor=look.GREY, label=name) for colour, name in present]
@@ -165,9 +171,11 @@ def _amounts(
     figure, axes = _canvas(result, len(maps))
     known = np.concatenate([values[np.isfinite(values)] for values in maps.values()])
     low, high = span or (np.percentile(known, [1, 99]) if len(known) else (0, 1))
+    # Without its palest end, which would vanish against open land.
+    colours = ListedColormap(colormaps[look.AMOUNTS](np.linspace(0.25, 1, 192)))
     for ax, (title, values) in zip(axes, maps.items(), strict=True):
         _backdrop(ax, result)
-        image = _show(ax, result, values, vmin=low, vmax=max(high, low + 1e-6))
+        image = _show(ax, result, values, cmap=colours, vmin=low, vmax=max(high, low + 1e-6))
         ax.set_title(look.plain(title))
     figure.colorbar(image, ax=axes, label=unit, shrink=0.7, extend="neither" if span else "both")
     return figure

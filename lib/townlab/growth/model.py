@@ -40,6 +40,7 @@ class GrowthModel(mesa.Model):  # type: ignore[misc]
             raise InputError(f"seed = {seed} must be from 0 to {MAX_SEED:,}.")
         super().__init__(rng=seed)
         self.city, self.seed = city, seed
+        self.running: bool = True
         whole = city.need("land", "residential growth")
         asked = GrowthSettings.preset(preset, **settings)
         if fit is not None and asked.start is None:

@@ -171,6 +171,11 @@ def _notes(model: "GrowthModel", measures: dict[str, Any], refusals: pd.DataFram
         )
     if model.fit.change is None and settings.utility == "blend":
         notes.append("There is no earlier growth to learn from, only where homes stand.")
+    if settings.replicates > 1:
+        notes.append(
+            f"The probability map shows how {settings.replicates} seeds differ, not how likely "
+            "the model is to be right. All else is from the first seed."
+        )
     observed = measures.get("observed_cells")
     if observed is not None and abs(new_cells - observed) > 0.1 * observed:
         notes.append(

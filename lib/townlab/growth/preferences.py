@@ -64,7 +64,8 @@ class Preferences:
 
 def scale(values: Layer, low: float, mean: float, high: float) -> Layer:
     """From 0 to 1. A gap counts as an average cell, and a constant layer as 0."""
-    return (np.where(np.isnan(values), np.float32(mean), values) - low) / (high - low or 1.0)
+    filled = np.where(np.isnan(values), np.float32(mean), values)
+    return np.asarray((filled - low) / (high - low or 1.0), np.float32)
 
 
 def r_squared(observed: Layer, predicted: Layer) -> float:
@@ -139,9 +140,13 @@ def _targets(land: Land) -> tuple[Layer, Cells, str]:
 
 def _range(values: Layer) -> tuple[float, float, float]:
     known = values[~np.isnan(values)]
-    return (known.min(), known.mean(dtype=float), known.max()) if known.size else (0, 0, 0)
+    if not known.size:
+        return 0, 0, 0
+    return float(known.min()), float(known.mean(dtype=float)), float(known.max())
 
 
 def _curve(values: Layer, effects: Layer) -> list[tuple[float, float]]:
-    parts = np.array_split(np.argsort(values, kind="stable"), min(CURVE_POINTS, len(values)))
+    """The mean value and effect in bins of about equal size. Equal values share a bin."""
+    bins = (rankdata(values) - 1) * CURVE_POINTS // len(values)
+    parts = [bins == number for number in np.unique(bins)]
     return [(float(values[part].mean()), float(effects[part].mean())) for part in parts]

@@ -46,7 +46,8 @@ def run(
             times_converted += model.new_residential()
             first.seconds += model.seconds
     with progress_bar("Scoring", 1, show=progress):
-        return first.result(times_converted / chosen.replicates if chosen.replicates > 1 else None)
+        probability = np.asarray(times_converted / chosen.replicates, np.float32)
+        return first.result(probability if chosen.replicates > 1 else None)
 
 
 def _finish(model: GrowthModel, bar: Any) -> None:

@@ -19,7 +19,7 @@ def train(
     """Grow trees on one thread, so that they are the same on any machine."""
     rows = xgboost.DMatrix(features, target, nthread=1)
     booster = xgboost.train({"nthread": 1, "seed": 0, **options}, rows, trees)
-    booster.set_param("nthread", 0)  # predictions do not depend on the thread count
+    booster.set_param({"nthread": 0})  # predictions do not depend on the thread count
     return booster
 
 

@@ -20,7 +20,7 @@ def classic_update(attraction: Floats, chosen: int, reward: float, retention: fl
     """
     gain = np.full(len(attraction), retention * reward / max(len(attraction) - 1, 1))
     gain[chosen] = (1 - retention) * reward
-    return retention * attraction + gain
+    return np.asarray(retention * attraction + gain)
 
 
 def neighbourhood_reward(chosen_nearby: ArrayLike, available_nearby: ArrayLike) -> Floats:
@@ -50,7 +50,8 @@ def extended_update(
     A ← retention · A + δ · n / N + φ · n_around / N_around, with n choosers and N capacity.
     Equation 13 is the case of an option that nobody chose.
     """
-    return retention * attraction + own_weight * own_uptake + neighbour_weight * neighbour_uptake
+    reward = own_weight * own_uptake + neighbour_weight * neighbour_uptake
+    return np.asarray(retention * attraction + reward)
 
 
 def hybrid_utility(utility: Floats, attraction: Floats, learning_weight: float) -> Floats:
