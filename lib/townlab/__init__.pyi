@@ -1,9 +1,11 @@
 from . import city as city
+from . import course as course
 from . import figures as figures
 from . import growth as growth
 from . import rl as rl
 from . import shopping as shopping
 from . import siting as siting
+from . import studies as studies
 from .city.city import City as City
 from .city.generator import generate_city as generate_city
 from .city.load import load_city as load_city

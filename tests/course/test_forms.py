@@ -1,0 +1,125 @@
+"""The copy, the hand-out, the book, and running a notebook in place."""
+
+import nbformat
+import pytest
+import townlab as tl
+from bs4 import BeautifulSoup
+from nbformat.v4 import new_code_cell, new_notebook
+from townlab.cli import main
+from townlab.course.book import prose
+from townlab.course.executing import LIVE_NOTE
+
+CHAPTERS = tl.course.chapters()
+
+
+def cells(path):
+    return nbformat.read(path, as_version=4).cells
+
+
+def is_solution(cell):
+    return "solution" in cell.metadata.get("tags", [])
+
+
+def test_copying_again_keeps_work_and_restores_what_was_deleted(tmp_path):
+    folder = tl.course.copy_course(tmp_path / "new" / "course")
+    assert all((folder / path.name).read_bytes() == path.read_bytes() for path in CHAPTERS)
+    (folder / CHAPTERS[0].name).write_text("my work")
+    (folder / CHAPTERS[1].name).unlink()
+    tl.course.copy_course(folder)
+    assert (folder / CHAPTERS[0].name).read_text() == "my work"
+    assert (folder / CHAPTERS[1].name).read_bytes() == CHAPTERS[1].read_bytes()
+    assert not list(folder.rglob(".*"))
+
+
+def test_a_file_is_no_place_for_the_course(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(tl.InputError, match="is a file"):
+        tl.course.copy_course(tmp_path / "notes")
+
+
+def test_the_student_copy_lacks_the_solutions_and_nothing_else(tmp_path):
+    main(["course", "student", str(tmp_path)])
+    for path in CHAPTERS:
+        assert cells(tmp_path / path.name) == [c for c in cells(path) if not is_solution(c)]
+
+
+def test_the_student_copy_is_never_mixed_with_solved_chapters(tmp_path):
+    tl.course.copy_course(tmp_path)
+    with pytest.raises(tl.InputError, match="empty folder"):
+        tl.course.student_copy(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def book(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("book")
+    main(["course", "book", str(folder)])
+    return {
+        path.name: BeautifulSoup(path.read_text("utf-8"), "html.parser")
+        for path in sorted(folder.iterdir())
+    }
+
+
+@pytest.mark.slow
+def test_the_book_links_its_pages_in_order(book):
+    names = [f"{path.stem}.html" for path in CHAPTERS]
+    assert list(book) == [*names, "index.html"]
+    assert [link["href"] for link in book["index.html"].select("dt a")] == names
+    for way, expected in (("next", names[1:]), ("prev", names[:-1])):
+        links = [link for page in book.values() for link in page.select(f"a[rel={way}]")]
+        assert [link["href"] for link in links] == expected
+    for page in book.values():
+        for link in page.select("a:not([href^='https://'])"):
+            assert link["href"] in book or page.find(id=link["href"][1:])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", CHAPTERS, ids=lambda path: path.stem)
+def test_a_page_is_whole_without_a_network(book, path):
+    page = book[f"{path.stem}.html"]
+    assert not page.select("script, link, [src]:not([src^='data:'])")
+    assert len(page.select("main img")) >= 2
+    solved = [cell for cell in cells(path) if is_solution(cell) and cell.cell_type == "code"]
+    assert len(page.select("details:not([open]):has(.highlight)")) == len(solved)
+    assert not any("\\" in formula.text for formula in page.select("math"))
+
+
+def test_mathematics_becomes_mathml_and_code_is_left_alone():
+    page = BeautifulSoup(prose("$a_i < b_i$ and `$x$`\n\n$$\n\\frac{1}{2}\n$$"), "html.parser")
+    inline, block = page.select("math")
+    assert (inline.text, len(inline.select("msub"))) == ("ai<bi", 2)
+    assert block["display"] == "block" and block.mfrac
+    assert page.code.text == "$x$"
+
+
+def notebook_of(folder, *sources):
+    path = folder / "chapter.ipynb"
+    nbformat.write(new_notebook(cells=[new_code_cell(text) for text in sources]), path)
+    return path
+
+
+@pytest.mark.slow
+def test_executing_stores_outputs_and_no_trace_of_the_run(tmp_path):
+    path = notebook_of(tmp_path, "6 * 7", "import ipywidgets\nipywidgets.IntSlider()")
+    main(["course", "execute", str(path)])
+    number, widget = cells(path)
+    assert number.outputs[0].data == {"text/plain": "42"}
+    assert [output.data for output in widget.outputs] == [{"text/markdown": LIVE_NOTE}]
+    assert not number.metadata and "widgets" not in nbformat.read(path, 4).metadata
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("text", "said"), [("1 / 0", "ZeroDivisionError"), ("import os\nos.getcwd()", "shows a path")]
+)
+def test_a_bad_run_leaves_the_notebook_as_it_was(tmp_path, text, said):
+    path = notebook_of(tmp_path, text)
+    before = path.read_bytes()
+    with pytest.raises(tl.InputError, match=said):
+        tl.course.execute(path)
+    assert path.read_bytes() == before
+
+
+def test_only_notebooks_are_executed(tmp_path):
+    (tmp_path / "notes.txt").write_text("not JSON")
+    with pytest.raises(tl.InputError, match="not a Jupyter notebook"):
+        tl.course.execute(tmp_path / "notes.txt")
