@@ -1,0 +1,116 @@
+"""Charts of a siting result."""
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from townlab import figures as look
+from townlab.figures import Figure
+from townlab.results.result import Result
+
+
+def method_colour(name: str) -> str:
+    """Learners, simple rules and the optimum have the same colours in every figure."""
+    if name.startswith(("geoppo", "ppo", "pretrained")):
+        return look.LEARNER
+    if name in ("auto", "exact", "optimum"):
+        return look.OPTIMUM
+    others = {"untrained policy": look.SKY, "ga": look.PINK, "pso": look.PINK, "given": look.INK}
+    return others.get(name, look.RULE)
+
+
+def methods(result: Result) -> Figure:
+    """The plan's coverage beside its baselines."""
+    table, summary = result.tables["methods"], result.summary
+    figure, (ax,) = look.panels(size=(8, 1.8 + 0.45 * len(table)))
+    names = table["method"].where(table["feasible"], table["method"] + " (infeasible)")
+    bars = ax.barh(names, table["coverage"], color=[method_colour(n) for n in table["method"]])
+    ax.bar_label(bars, fmt="{:.2%}", padding=-48, color="white", weight="bold")
+    if "bound" in summary:
+        ax.axvline(summary["bound"], color=look.INK, ls="--", lw=1, label="Proved bound")
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
+    ax.invert_yaxis()
+    ax.set_xlabel("Demand covered")
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    finding = f"{summary['method']} covers {summary['coverage']:.1%} of demand"
+    if "greedy_coverage" in summary and summary["method"] != "greedy":
+        finding += f", against {summary['greedy_coverage']:.1%} for greedy"
+    return look.headline(figure, finding, result.generated)
+
+
+def coverage_by_store(result: Result) -> Figure:
+    """Coverage as the plan's stores open one by one."""
+    added, summary = result.tables["sites"]["added_coverage"].to_numpy(), result.summary
+    figure, (ax,) = look.panels(size=(8, 4.5))
+    coverage = summary["coverage"] - summary["added_coverage"] + np.r_[0, added.cumsum()]
+    ax.plot(coverage, marker="o" if len(added) <= 50 else "", color=look.NEW_STORE)
+    ax.set(xlabel="New stores open, in the order of the sites table", ylabel="Demand covered")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    finding = "The new stores add no coverage"
+    if added.sum() > 0:
+        half = np.searchsorted(added.cumsum(), added.sum() / 2) + 1
+        finding = f"Half of the added coverage comes from the first {half} of {len(added)} stores"
+    return look.headline(figure, finding, result.generated)
+
+
+def access(result: Result) -> Figure:
+    """Coverage and distance by income, before and after."""
+    table = result.tables["access"].set_index("income")
+    figure, axes = look.panels(1, 2, size=(10, 4.5))
+    places = np.arange(len(table))
+    labels = {"covered": "People covered", "km": "Mean km to our nearest store"}
+    for ax, (measure, label) in zip(axes, labels.items(), strict=True):
+        for shift, when, colour in (
+            (-0.2, "before", look.OWN_STORE),
+            (0.2, "after", look.NEW_STORE),
+        ):
+            values = table[f"{measure}_{when}"]
+            if values.sum() > 0:
+                bars = ax.bar(places + shift, values, 0.4, color=colour, label=when.capitalize())
+                ax.bar_label(bars, fmt="{:.0%}" if measure == "covered" else "{:.2f}", fontsize=9)
+        ax.set_xticks(places, table.index)
+        ax.set(xlabel="Income group", ylabel=label)
+    axes[0].yaxis.set_major_formatter(PercentFormatter(1))
+    if axes[0].containers:
+        axes[0].legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
+    after = table["covered_after"]
+    finding = f"The plan covers {after['all']:.0%} of people"
+    if {"low", "high"} <= set(after.index):
+        finding = f"The plan covers {after['low']:.0%} of the poorest third and {after['high']:.0%} of the richest"
+    return look.headline(figure, finding, result.generated)
+
+
+def learning(result: Result) -> Figure:
+    """Coverage, each reward term, the curriculum and PPO's losses over training."""
+    curve = result.tables["learning"].set_index("episodes")
+    figure, axes = look.panels(2, 3, size=(12, 7), sharex=True)
+    coverage, terms, radius, entropy, losses, illegal = axes
+    coverage.plot(curve["coverage"], color=look.LEARNER, label="Mean episode")
+    for _, row in result.tables["methods"].iterrows():
+        if row["method"] in ("greedy", "optimum", "auto"):
+            colour = method_colour(row["method"])
+            coverage.axhline(row["coverage"], color=colour, ls="--", label=row["method"])
+    coverage.set_ylabel("Demand covered at the true radius")
+    for name in ("coverage", "demand", "competition", "spacing"):
+        if curve[f"{name}_reward"].any():
+            terms.plot(curve[f"{name}_reward"], label=name.capitalize())
+    terms.set_ylabel("Reward in an episode, by term")
+    radius.plot(curve["radius_m"] / 1000)
+    radius.set(ylabel="Training radius (km)", ylim=(0, None))
+    entropy.plot(curve["entropy"])
+    entropy.set(ylabel="Entropy of a pick (nats)", ylim=(0, None))
+    losses.plot(curve["policy_loss"], label="Policy")
+    losses.plot(curve["value_loss"], label="Value")
+    losses.set_ylabel("Loss")
+    illegal.plot(curve["illegal_share"])
+    illegal.set(ylabel="Illegal picks", ylim=(-0.02, 1))
+    for ax in (coverage, illegal):
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+    for ax in axes:
+        if ax.get_legend_handles_labels()[0]:
+            ax.legend(frameon=False)
+    for ax in axes[3:]:
+        ax.set_xlabel("Episodes played")
+    first, last = curve["coverage"].iloc[[0, -1]]
+    finding = f"In training, the mean episode's coverage goes from {first:.1%} to {last:.1%}"
+    return look.headline(figure, finding, result.generated)

@@ -1,0 +1,72 @@
+"""The siting paper's equations, one small function each."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter
+from scipy.spatial.distance import cdist
+
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Flags = NDArray[np.bool_]
+
+CROWDED_CELLS = 2  # nearer than this, two stores crowd each other
+DISPERSED_CELLS = (4, 10)  # from here to there, they are well spread
+
+
+def normalise(values: Floats, within: Flags | None = None) -> Floats:
+    """(v − min) / (max − min) over the study area, and 0 outside it. Equation 2.
+
+    A constant layer tells no cell from another, so it becomes a factor of 1.
+    """
+    within = np.ones(values.shape, dtype=bool) if within is None else within
+    low, high = values[within].min(), values[within].max()
+    if high - low <= 1e-9 * abs(high):
+        return within.astype(float)
+    return np.where(within, (values - low) / (high - low), 0.0)
+
+
+def amenity_index(weights: Floats, smoothing_cells: float, within: Flags | None = None) -> Floats:
+    """H: the summed weights of each cell's amenities, blurred, from 0 to 1. Equations 3 and 4."""
+    return normalise(gaussian_filter(weights, smoothing_cells), within)
+
+
+def weighted_demand(density: Floats, amenity: Floats, road: Floats, road_weight: float) -> Floats:
+    """a = ρ · H · (1 + γ · T), with ρ, H and T from 0 to 1. No unit. Equation 7."""
+    return density * amenity * (1 + road_weight * road)
+
+
+def service_pressure(site_xy: Floats, store_xy: Floats) -> Floats:
+    """SP = Σ exp(−d) over existing stores, with d in km, the paper's cell. Equation 5."""
+    return _sum_over_stores(site_xy, store_xy, scale_m=1000, power=1)
+
+
+def store_density(xy: Floats, store_xy: Floats, bandwidth_m: float) -> Floats:
+    """Stores per km² by a Gaussian kernel: Σ exp(−d² / 2h²) / 2πh². The paper's Figure 7."""
+    kernels = _sum_over_stores(xy, store_xy, scale_m=bandwidth_m * 2**0.5, power=2)
+    return kernels / (2 * np.pi * (bandwidth_m / 1000) ** 2)
+
+
+def demand_reward(intensity: Floats, demand_weight: float) -> Floats:
+    """β · tanh(a), for the demand a at the site itself. The middle term of equation 11."""
+    return demand_weight * np.tanh(intensity)
+
+
+def spacing_reward(cells_apart: Floats, crowding_penalty: float, dispersion_bonus: float) -> Floats:
+    """A penalty for two stores under 2 cells apart, and a bonus at 4 to 10. Section 3.4."""
+    cells_apart = np.round(cells_apart, 6)
+    is_dispersed = (cells_apart >= DISPERSED_CELLS[0]) & (cells_apart <= DISPERSED_CELLS[1])
+    return dispersion_bonus * is_dispersed - crowding_penalty * (cells_apart < CROWDED_CELLS)
+
+
+def curriculum_radius(radius_m: float, progress: float) -> float:
+    """R_max − (t / t_max) · (R_max − R), from R_max = 2R; then it holds at R. Equation 20."""
+    return radius_m * (2 - min(progress, 1.0))
+
+
+def _sum_over_stores(xy: Floats, store_xy: Floats, scale_m: float, power: int) -> Floats:
+    total = np.zeros(len(xy))
+    rows = max(1, 1_000_000 // max(len(store_xy), 1))  # so that memory stays level
+    for start in range(0, len(xy), rows):
+        scaled = cdist(xy[start : start + rows], store_xy) / scale_m
+        total[start : start + rows] = np.exp(-(scaled**power)).sum(axis=1)
+    return total

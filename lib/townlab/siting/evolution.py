@@ -1,0 +1,143 @@
+"""The paper's two heuristic rivals, on pymoo: a genetic algorithm and particle swarm.
+
+Both move stores about as coordinates. A store lands on the nearest candidate that is still
+legal, so neither wastes its budget on plans that the learner's mask would have ruled out.
+"""
+
+from typing import Any
+
+import numpy as np
+import pymoo.core.problem
+from numba import njit
+from pymoo.algorithms.soo.nonconvex.ga import GA
+from pymoo.algorithms.soo.nonconvex.pso import PSO
+from pymoo.core.crossover import Crossover
+from pymoo.core.mutation import Mutation
+from pymoo.core.termination import NoTermination
+
+from townlab.siting.clock import Clock
+from townlab.siting.episodes import UNPLACED
+from townlab.siting.equations import Floats, Ints
+from townlab.siting.objective import Objective, linked, value_of
+from townlab.siting.problem import Problem
+
+# The best of the values tried on generated cities; `benchmarks/siting.py tuning` repeats that.
+GA_TUNING = {"population": 40, "moved": 1.5, "jump_share": 0.3}
+PSO_TUNING = {"population": 40, "inertia": 0.7, "pull": 1.5}
+
+
+def genetic_algorithm(
+    problem: Problem, rng: np.random.Generator, clock: Clock, **tuning: float
+) -> Ints:
+    """Parents swap the stores on one side of a random line, and a few stores move."""
+    tuning = {**GA_TUNING, **tuning}
+    plans = _Plans(problem)
+    algorithm = GA(
+        pop_size=int(tuning["population"]),
+        sampling=plans.sample(int(tuning["population"]), rng),
+        crossover=_SwapDistricts(rng),
+        mutation=_MoveStores(rng, tuning["moved"], tuning["jump_share"]),
+        eliminate_duplicates=False,
+    )
+    return _evolve(algorithm, plans, rng, clock)
+
+
+def particle_swarm(
+    problem: Problem, rng: np.random.Generator, clock: Clock, **tuning: float
+) -> Ints:
+    """Each particle is a whole plan, drawn to its own best and to the swarm's."""
+    tuning = {**PSO_TUNING, **tuning}
+    plans = _Plans(problem)
+    algorithm = PSO(
+        pop_size=int(tuning["population"]),
+        sampling=plans.sample(int(tuning["population"]), rng),
+        w=tuning["inertia"],
+        c1=tuning["pull"],
+        c2=tuning["pull"],
+        adaptive=False,
+    )
+    return _evolve(algorithm, plans, rng, clock)
+
+
+def _evolve(algorithm: Any, plans: "_Plans", rng: np.random.Generator, clock: Clock) -> Ints:
+    budget = plans.settings.episodes
+    algorithm.setup(plans, termination=NoTermination(), seed=int(rng.integers(2**31)))
+    while True:
+        algorithm.next()
+        clock.record(plans.best, min(plans.tried / budget, 1.0))
+        if plans.tried >= budget or clock.is_up():
+            return plans.best
+
+
+class _Plans(pymoo.core.problem.Problem):  # type: ignore[misc]
+    """A plan is x and y for each store. pymoo minimises, so it sees the objective negated."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.objective, self.settings = problem.objective, problem.settings
+        self.xy = np.ascontiguousarray(problem.candidates.xy)
+        picks = self.objective.picks
+        low, high = self.xy.min(axis=0) - 1, self.xy.max(axis=0) + 1
+        super().__init__(n_var=2 * picks, n_obj=1, xl=np.tile(low, picks), xu=np.tile(high, picks))
+        self.tried, self.best, self._best_rank = 0, np.empty(0, dtype=np.int64), (-1, 0.0)
+
+    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+        sites = rng.choice(np.flatnonzero(self.objective.allowed), (count, self.objective.picks))
+        return self.xy[sites].reshape(count, -1)
+
+    def _evaluate(self, x: Floats, out: dict[str, Any], *_: Any, **__: Any) -> None:
+        costs = []
+        for wishes in x:
+            sites = _land(self.objective, self.xy, np.ascontiguousarray(wishes).reshape(-1, 2))
+            value = value_of(self.objective, sites)
+            costs.append(self.objective.picks - len(sites) - value)
+            self.tried += 1
+            if self.tried <= self.settings.episodes and (len(sites), value) > self._best_rank:
+                self.best, self._best_rank = sites, (len(sites), value)
+        out["F"] = np.array(costs)
+
+
+class _SwapDistricts(Crossover):  # type: ignore[misc]
+    def __init__(self, rng: np.random.Generator) -> None:
+        super().__init__(n_parents=2, n_offsprings=2)
+        self.rng = rng
+
+    def _do(self, _: _Plans, parents: Floats, **__: Any) -> Floats:
+        stores = parents.reshape(*parents.shape[:2], -1, 2)  # parent, mating, store, x and y
+        matings, count = stores.shape[1:3]
+        along = (stores * self.rng.normal(size=(matings, 1, 2))).sum(axis=-1)
+        stores = np.take_along_axis(stores, along.argsort(axis=-1)[..., None], axis=2)
+        beyond = np.arange(count) >= self.rng.integers(count, size=(matings, 1))
+        return np.where(beyond[..., None], stores[::-1], stores).reshape(parents.shape)
+
+
+class _MoveStores(Mutation):  # type: ignore[misc]
+    def __init__(self, rng: np.random.Generator, moved: float, jump_share: float) -> None:
+        super().__init__()
+        self.rng, self.moved, self.jump_share = rng, moved, jump_share
+
+    def _do(self, plans: _Plans, x: Floats, **__: Any) -> Floats:
+        stores, rng = x.reshape(len(x), -1, 2), self.rng
+        chance = rng.random((*stores.shape[:2], 1)) / min(self.moved / stores.shape[1], 1)
+        nudged = stores + rng.normal(0, plans.settings.radius_m / 2, stores.shape)
+        anywhere = plans.sample(len(x), rng).reshape(stores.shape)
+        moved = np.where(chance < self.jump_share, anywhere, nudged)
+        return np.where(chance < 1, moved, stores).reshape(x.shape)
+
+
+@njit(cache=True, nogil=True)
+def _land(objective: Objective, site_xy: Floats, wishes: Floats) -> Ints:
+    """The nearest legal candidate to each wished-for place, in turn."""
+    legal = objective.allowed.copy()
+    sites = np.full(len(wishes), UNPLACED)
+    for store in range(len(wishes)):
+        x, y, nearest = wishes[store, 0], wishes[store, 1], np.inf
+        for site in range(len(site_xy)):
+            squared = (site_xy[site, 0] - x) ** 2 + (site_xy[site, 1] - y) ** 2
+            if squared < nearest and legal[site]:
+                sites[store], nearest = site, squared
+        if sites[store] == UNPLACED:
+            return sites[:store]
+        legal[sites[store]] = False
+        for other in linked(objective.conflicts, sites[store]):
+            legal[other] = False
+    return sites

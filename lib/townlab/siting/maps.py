@@ -1,0 +1,189 @@
+"""Maps of a siting result."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection, LineCollection
+
+from townlab import figures as look
+from townlab.city.city import coordinates
+from townlab.figures import Figure
+from townlab.results.result import Result
+
+MAX_LABELS = 40
+
+
+def plan(result: Result) -> Figure:
+    """Demand, and the reach of each store."""
+    summary, settings = result.summary, result.summary["settings"]
+    figure, (ax,) = look.panels(size=(8, 7.5))
+    unit = "People" if settings["demand"] == "people" else "Weighted demand"
+    served = result.tables["served"]
+    if "demand" in result.rasters:
+        image = _cells(ax, result, "demand", vmin=0)
+        unit += f" in a {settings['cell_m']:g} m cell"
+    else:
+        style = {"c": served["demand"], "cmap": look.AMOUNTS, "vmin": 0, **_dots(len(served))}
+        image = ax.scatter(*coordinates(served).T, **style)
+    figure.colorbar(image, ax=ax, shrink=0.6, label=unit)
+    own = result.tables["stores"].query("own")
+    if summary["network_distances"]:  # a circle would misstate the reach
+        missed = coordinates(served[~served["covered"]])
+        ax.scatter(*missed.T, marker="x", s=14, lw=0.8, color=look.INK, label="Not covered")
+    else:
+        _circles(ax, coordinates(result.tables["sites"]), settings["radius_m"], look.NEW_STORE)
+        if settings["own_stores_cover"]:
+            _circles(ax, coordinates(own), settings["radius_m"], look.OWN_STORE, alpha=0.45)
+    _finish(ax, result)
+    before = summary["coverage"] - summary["added_coverage"]
+    change = f"raise coverage from {before:.1%} to" if before > 1e-9 else "cover"
+    whom = "people" if settings["demand"] == "people" else "weighted demand"
+    finding = (
+        f"{summary['stores']} new stores {change} {summary['coverage']:.1%} of {whom} "
+        f"within {settings['radius_m'] / 1000:g} km ({summary['method']})"
+    )
+    return look.headline(figure, finding, result.generated)
+
+
+def served(result: Result) -> Figure:
+    """A line from each demand point to the store that serves it."""
+    table, sites = result.tables["served"], result.tables["sites"]
+    table = table[table["people"] > 0]
+    figure, (ax,) = look.panels(size=(8, 7.5))
+    is_new, is_served = table["store_is_new"], table["store"].notna()
+    kinds = (
+        (is_new, sites, look.NEW_STORE, "Served by a new store"),
+        (is_served & ~is_new, result.tables["stores"], look.OWN_STORE, "By an existing one"),
+        (~is_served, None, look.GREY, "Not covered"),
+    )
+    size = _dots(len(table))["s"] * (0.08 + 0.9 * table["people"] / table["people"].max())
+    for rows, stores, colour, label in kinds:
+        if not rows.any():
+            continue
+        xy = coordinates(table[rows])
+        ax.scatter(*xy.T, s=size[rows], color=colour, lw=0, alpha=0.7, label=label)
+        if stores is not None and len(table) <= 5000:
+            ends = stores.drop_duplicates("id").set_index("id").loc[table["store"][rows]]
+            lines = list(np.stack([xy, coordinates(ends)], axis=1))
+            ax.add_collection(LineCollection(lines, colors=colour, lw=0.5, alpha=0.6))
+    _finish(ax, result, rivals=False)
+    ax.set_title("A larger dot is more people", fontsize=10)
+    finding = (
+        f"New stores are our nearest for {table['people'][is_new].sum():,.0f} people; "
+        f"{table['people'][~is_served].sum():,.0f} remain out of reach"
+    )
+    return look.headline(figure, finding, result.generated)
+
+
+def layers(result: Result) -> Figure:
+    """The maps that make the state's channels and the demand."""
+    is_weighted = result.summary["settings"]["demand"] == "weighted"
+    labels = {
+        "people": "People in a cell",
+        "amenities": "Amenity index H",
+        "roads": "Road weight T",
+    }
+    if is_weighted:
+        labels["demand"] = "Weighted demand a"
+    labels = {name: label for name, label in labels.items() if name in result.rasters}
+    figure, axes = look.panels(1, len(labels), size=(max(3.8 * len(labels), 7), 4.6))
+    for ax, (name, label) in zip(axes, labels.items(), strict=True):
+        image = _cells(ax, result, name, vmin=0)
+        figure.colorbar(image, ax=ax, shrink=0.8, label=label, location="bottom")
+        look.frame_map(ax, result.outline, _bounds(result))
+    demand = np.sort(result.tables["served"]["demand"].to_numpy())[::-1]
+    cells = np.searchsorted(demand.cumsum(), demand.sum() / 2) + 1
+    finding = f"Half of the demand lies in {cells:,} of the {len(demand):,} inhabited cells"
+    return look.headline(figure, finding, result.generated)
+
+
+def existing_stores(result: Result) -> Figure:
+    """The kernel density of existing stores, and the service pressure that they exert."""
+    figure, axes = look.panels(1, 2, size=(11, 6))
+    labels = {
+        "store_density": "Stores per km² (kernel density)",
+        "service_pressure": "Service pressure",
+    }
+    for ax, (name, label) in zip(axes, labels.items(), strict=True):
+        figure.colorbar(_cells(ax, result, name, vmin=0), ax=ax, shrink=0.6, label=label)
+        if name == "store_density":
+            _stores(ax, result, rivals=True)
+        else:
+            _new_stores(ax, result)
+        look.frame_map(ax, result.outline, _bounds(result))
+    _legend(figure)
+    density = result.rasters["store_density"].values
+    finding = (
+        f"Existing stores peak at {np.nanmax(density):.2g} per km², "
+        f"against a mean of {np.nanmean(density):.2g}"
+    )
+    return look.headline(figure, finding, result.generated)
+
+
+def probability(result: Result) -> Figure:
+    """Where the trained policy puts its probability."""
+    figure, (ax,) = look.panels(size=(8, 7.5))
+    image = _cells(ax, result, "probability", vmin=0)
+    figure.colorbar(image, ax=ax, shrink=0.6, label="Chance of being picked, mean over the steps")
+    look.frame_map(ax, result.outline, _bounds(result))
+    chances = np.sort(np.nan_to_num(result.rasters["probability"].values), axis=None)[::-1]
+    cells = np.searchsorted(chances.cumsum(), 0.9 * chances.sum()) + 1
+    finding = f"After training, 90% of the policy's probability lies on {cells:,} cells"
+    return look.headline(figure, finding, result.generated)
+
+
+def _cells(ax: Axes, result: Result, name: str, **style: Any) -> Any:
+    raster = result.rasters[name]
+    return look.show_cells(ax, raster.values, raster.grid.bounds, **style)
+
+
+def _dots(count: int) -> dict[str, Any]:
+    return {"s": float(np.clip(25_000 / count, 1, 70)), "lw": 0.2 * (count < 5000), "ec": look.GREY}
+
+
+def _circles(ax: Axes, xy: Any, radius_m: float, colour: str, alpha: float = 0.9) -> None:
+    style = {"facecolors": "none", "edgecolors": colour, "linewidths": 1, "alpha": alpha}
+    placing: dict[str, Any] = {"units": "xy", "offsets": xy, "offset_transform": ax.transData}
+    if len(xy):
+        ax.add_collection(EllipseCollection(2 * radius_m, 2 * radius_m, 0, **placing, **style))
+
+
+def _stores(ax: Axes, result: Result, rivals: bool) -> None:
+    stores = result.tables["stores"]
+    style: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.5, "zorder": 4}
+    if rivals and len(theirs := coordinates(stores[~stores["own"]])):
+        ax.scatter(
+            *theirs.T, s=14, marker="^", color=look.RIVAL_STORE, label="Rival store", **style
+        )
+    if len(ours := coordinates(stores[stores["own"]])):
+        ax.scatter(*ours.T, s=26, marker="s", color=look.OWN_STORE, label="Our store", **style)
+
+
+def _new_stores(ax: Axes, result: Result) -> None:
+    xy = coordinates(result.tables["sites"])
+    size = 130 if len(xy) <= MAX_LABELS else 22
+    style: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.7, "zorder": 5}
+    ax.scatter(*xy.T, s=size, color=look.NEW_STORE, label="New store", **style)
+    for number, (x, y) in enumerate(xy if len(xy) <= MAX_LABELS else [], start=1):
+        text: dict[str, Any] = {"ha": "center", "va": "center_baseline", "weight": "bold"}
+        ax.text(x, y, str(number), color="white", fontsize=7, zorder=6, **text)
+
+
+def _finish(ax: Axes, result: Result, rivals: bool = True) -> None:
+    _stores(ax, result, rivals)
+    _new_stores(ax, result)
+    look.frame_map(ax, result.outline, _bounds(result))
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False)
+
+
+def _legend(figure: Figure) -> None:
+    for ax in figure.axes:
+        if ax.get_legend_handles_labels()[0]:
+            ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False)
+
+
+def _bounds(result: Result) -> list[float]:
+    shapes = [result.outline, *result.tables["sites"].geometry]
+    return list(shapely.total_bounds(shapes))

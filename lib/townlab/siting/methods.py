@@ -1,0 +1,205 @@
+"""One door to every method: `solve` takes a problem and returns a scored plan."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from townlab.errors import InputError, check_limit
+from townlab.progress import progress_bar
+from townlab.settings import MAX_SEED
+from townlab.siting import combined, rules
+from townlab.siting.clock import Clock, Milestone
+from townlab.siting.equations import Ints
+from townlab.siting.objective import value_of
+from townlab.siting.problem import Problem
+from townlab.siting.programme import Answer, solve_programme
+from townlab.siting.scoring import Score, score
+
+if TYPE_CHECKING:
+    from townlab.siting.trainer import GeoPPO
+
+LEARNERS = ("geoppo", "ppo", "pretrained")
+EXACT_LIMIT_S = 600.0
+MAX_EXACT_PAIRS = 5_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """A method's answer. `sites` are candidates' row numbers, the required ones first."""
+
+    method: str
+    sites: Ints
+    score: Score
+    seconds: float = 0.0
+    time_limit_hit: bool = False
+    optimal: bool = False
+    objective_bound: float | None = None  # proved: no plan has a larger objective
+    bound: float | None = None  # the same as a coverage, if coverage is the whole objective
+    milestones: tuple[Milestone, ...] = ()
+    likeliest: Ints | None = None  # a learner's plan without sampling
+    trainer: "GeoPPO | None" = None
+
+    @property
+    def gap(self) -> float | None:
+        """The plan falls short of the best possible by at most this share."""
+        if self.bound:
+            return 1 - self.score.coverage / self.bound
+        if self.objective_bound is None:
+            return None
+        return (self.objective_bound - self.score.objective) / max(abs(self.objective_bound), 1e-12)
+
+
+def solve(
+    problem: Problem,
+    method: str | None = None,
+    *,
+    seed: int = 0,
+    progress: bool = False,
+    watch: Callable[[Milestone], object] | None = None,
+    policy: str | Path | None = None,
+) -> Plan:
+    """Solve by `method`, or by the problem's own setting.
+
+    `watch` is called with the plan so far as the search goes on; it may raise to stop it.
+    `policy` is a file from `pretrain`, for the method "pretrained".
+    """
+    if method is not None and method != problem.settings.method:
+        problem = problem.replace(method=method)
+    if problem.settings.method == "ppo":
+        problem = problem.replace(mask=False, curriculum=False)
+    s = problem.settings
+    _check(problem, seed, policy)
+    load_method(s.method)
+    milestones: list[Milestone] = []
+    with progress_bar(f"Siting by {s.method}", 100, show=progress) as bar:
+
+        def announce(milestone: Milestone) -> None:
+            milestones.append(replace(milestone, sites=problem.with_required(milestone.sites)))
+            bar.update(int(100 * milestone.share_done) - bar.n)
+            if watch is not None:
+                watch(milestones[-1])
+
+        clock = Clock(s.time_limit_s or (EXACT_LIMIT_S if s.method == "exact" else None), announce)
+        plan = _search(problem, seed, clock, policy)
+        clock.record(plan.sites[len(problem.required) :], 1.0)
+    # Without the mask, an incomplete plan is the finding. Otherwise the spacing left no room.
+    if len(plan.sites) < s.stores and (s.mask or plan.trainer is None):
+        raise InputError(
+            f"{s.method} found room for only {len(plan.sites)} of the {s.stores} stores at least "
+            f"{s.min_spacing_m:g} m apart. Lower min_spacing_m or stores"
+            + ("." if s.method in ("auto", "exact") else ", or use the method auto.")
+        )
+    seconds = milestones[-1].seconds
+    return replace(plan, seconds=seconds, time_limit_hit=clock.was_hit, milestones=(*milestones,))
+
+
+def refusal(problem: Problem, method: str) -> str | None:
+    """Why the method cannot honour the problem's settings, if it cannot."""
+    s = problem.settings
+    if method == "exact" and (s.crowding_penalty or s.dispersion_bonus):
+        return (
+            "exact cannot honour crowding_penalty or dispersion_bonus. Set them to 0 "
+            "(min_spacing_m also keeps stores apart), or use the method auto."
+        )
+    if method == "pretrained" and not problem.coverage_only:
+        return (
+            "pretrained learned to raise coverage alone. Set demand_weight, competition_weight, "
+            "crowding_penalty and dispersion_bonus to 0, or use the method geoppo or auto."
+        )
+    if method == "pretrained" and not (s.mask and s.coverage_channels):
+        return (
+            "pretrained needs mask and coverage_channels. Turn them on, or use the method geoppo."
+        )
+    return None
+
+
+def load_method(method: str) -> None:
+    """Import and compile what a method needs, which no time limit should have to pay for."""
+    combined.warm_up()
+    if method in LEARNERS:
+        import_module("townlab.siting.pretraining")
+    if method in ("geoppo", "ppo"):
+        import_module("torch._dynamo")  # torch's optimisers load this late
+    if method in ("ga", "pso"):
+        import_module("townlab.siting.evolution")
+
+
+def _check(problem: Problem, seed: int, policy: str | Path | None) -> None:
+    method = problem.settings.method
+    if not isinstance(seed, int | np.integer) or not 0 <= seed <= MAX_SEED:
+        raise InputError(f"seed = {seed!r}: give a whole number from 0 to {MAX_SEED}.")
+    if reason := refusal(problem, method):
+        raise InputError(reason)
+    if policy is not None and method != "pretrained":
+        raise InputError(f"A stored policy is for the method pretrained, not {method}.")
+
+
+def _search(problem: Problem, seed: int, clock: Clock, policy: str | Path | None) -> Plan:
+    objective, method, rng = problem.objective, problem.settings.method, np.random.default_rng(seed)
+    if not objective.picks:
+        return _with_bound(problem, Answer(np.empty(0, dtype=np.int64), 0.0, True))
+    match method:
+        case "auto":
+            return _with_bound(problem, combined.auto(problem, rng, clock))
+        case "exact":
+            what, cure = "pairs of a site and a point in reach", "Use the method auto."
+            check_limit(len(objective.covers.items), MAX_EXACT_PAIRS, what, cure)
+            start = combined.first_plan(objective)
+            return _with_bound(problem, solve_programme(objective, objective.allowed, start, clock))
+        case "greedy":
+            return _plan(problem, rules.greedy(objective))
+        case "random":
+            return _plan(problem, rules.random_sites(objective, rng))
+        case "ga" | "pso":
+            from townlab.siting.evolution import genetic_algorithm, particle_swarm
+
+            evolve = genetic_algorithm if method == "ga" else particle_swarm
+            return _plan(problem, evolve(problem, rng, clock))
+        case "pretrained":
+            from townlab.siting.pretraining import load_policy
+
+            found = load_policy(policy, problem.settings.device).plan(problem, seed, clock)
+            return Plan(method, found.best, score(problem, found.best), likeliest=found.likeliest)
+        case _:
+            return _train(problem, seed, clock)
+
+
+def _train(problem: Problem, seed: int, clock: Clock) -> Plan:
+    from townlab.siting.trainer import GeoPPO
+
+    trainer, step_s = GeoPPO(problem, seed), 0.0
+    while not trainer.done and not clock.is_up(spare_s=3 * step_s):  # the rest is for reading
+        before = clock.seconds
+        trainer.step()
+        step_s = clock.seconds - before
+        clock.record(trainer.best_episode, trainer.update / trainer.updates)
+    found = trainer.plan(clock=clock)
+    judged = score(problem, found.best)
+    method = problem.settings.method
+    return Plan(method, found.best, judged, likeliest=found.likeliest, trainer=trainer)
+
+
+def _plan(problem: Problem, picks: Ints) -> Plan:
+    sites = problem.with_required(picks)
+    return Plan(problem.settings.method, sites, score(problem, sites))
+
+
+def _with_bound(problem: Problem, answer: Answer) -> Plan:
+    plan = _plan(problem, rules.in_order_of_gain(problem.objective, answer.sites))
+    if not math.isfinite(answer.bound):
+        return plan
+    room = (
+        0.0 if answer.proved else max(answer.bound - value_of(problem.objective, answer.sites), 0)
+    )
+    proof: dict[str, Any] = {
+        "optimal": answer.proved,
+        "objective_bound": plan.score.objective + room,
+    }
+    if problem.coverage_only:
+        proof["bound"] = min(plan.score.coverage + room / problem.settings.coverage_weight, 1.0)
+    return replace(plan, **proof)

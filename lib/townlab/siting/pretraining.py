@@ -1,0 +1,112 @@
+"""One small policy for every city: how it is trained on generated cities, stored and used."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from townlab.city.generator import generate_city
+from townlab.errors import InputError
+from townlab.progress import progress_bar
+from townlab.rl.checkpoint import load_checkpoint, save_checkpoint
+from townlab.rl.ppo import PPO
+from townlab.rl.runtime import find_device, initialise, torch_threads
+from townlab.siting.clock import Clock
+from townlab.siting.episodes import Episodes
+from townlab.siting.from_city import make_problem
+from townlab.siting.networks import GatedPolicy
+from townlab.siting.playing import Reading, play, read_plan
+from townlab.siting.problem import Problem
+from townlab.siting.transfer import ReachEncoder
+
+KIND = "siting policy"
+SHIPPED = Path(__file__).with_name("pretrained.safetensors")
+FIRST_CITY_SEED = 1_000_000  # lower seeds are never trained on, so they are fair tests
+
+
+class TransferPolicy(GatedPolicy):
+    """GeoPPO's gated policy on an encoder that fits any grid, radius and number of stores."""
+
+    encoder: ReachEncoder
+
+    def __init__(self, seed: int = 0) -> None:
+        super().__init__(ReachEncoder())
+        initialise(self, torch.Generator().manual_seed(seed))
+
+    def plan(self, problem: Problem, seed: int = 0, clock: Clock | None = None) -> Reading:
+        """The policy's own picks for a problem."""
+        self.encoder.look_at(problem.objective)
+        rng, samples = np.random.default_rng(seed), problem.settings.samples
+        with torch_threads(1):
+            return read_plan(self, problem, samples, rng, clock=clock)
+
+
+def load_policy(path: str | Path | None = None, device: str = "cpu") -> TransferPolicy:
+    """A policy that `pretrain` wrote, or the one that ships with townlab."""
+    tensors, _ = load_checkpoint(path or SHIPPED, KIND)
+    policy = TransferPolicy()
+    wanted = {name: tensor.shape for name, tensor in policy.state_dict().items()}
+    if {name: t.shape for name, t in tensors.items() if t.isfinite().all()} != wanted:
+        raise InputError(f"{path} does not fit this version's siting policy. Train it again.")
+    policy.load_state_dict(tensors)
+    return policy.to(find_device(device))
+
+
+def pretrain(
+    path: str | Path,
+    *,
+    updates: int = 8000,
+    cities: int = 200,
+    seed: int = 0,
+    device: str = "cpu",
+    progress: bool = False,
+    overwrite: bool = False,
+) -> pd.DataFrame:
+    """Train a policy by PPO on generated cities only, save it, and return its learning curve."""
+    if updates < 1 or cities < 1:
+        raise InputError("updates and cities must each be at least 1.")
+    if Path(path).exists() and not overwrite:  # before the training, not after it
+        raise InputError(f"{path} exists. Choose another file, or ask to overwrite.")
+    rng = np.random.default_rng(seed)
+    policy = TransferPolicy(seed).to(find_device(device))
+    learner = PPO(policy, rng, gae_lambda=1.0, epochs=1)
+    maps = [_training_map(number, rng) for number in range(cities)]
+    rows = []
+    with torch_threads(1), progress_bar("Pretraining", updates, show=progress) as bar:
+        for update in range(updates):
+            problem = _lesson(maps[rng.integers(cities)], rng)
+            left = 1 - update / updates
+            learner.learning_rate, learner.entropy_weight = 3e-3 * left, 0.03
+            policy.encoder.look_at(problem.objective)
+            episodes = Episodes(problem.objective, 32)
+            rollout = play(policy, episodes, rng)
+            assert rollout is not None
+            losses = learner.update(rollout)
+            rows.append({"update": update + 1, "reward": float(episodes.value.mean()), **losses})
+            bar.update()
+    facts = {"updates": updates, "cities": cities, "seed": seed, "trained_on": "generated cities"}
+    save_checkpoint(path, KIND, policy.state_dict(), facts, overwrite=overwrite)
+    return pd.DataFrame(rows)
+
+
+def _training_map(number: int, rng: np.random.Generator) -> Problem:
+    """Cities of many sizes. One in four has stores of ours, and one in four is not on a grid."""
+    area_km2, stores = rng.uniform(120, 600), int(rng.integers(2, 12))
+    city = generate_city(
+        FIRST_CITY_SEED + number, area_km2=area_km2, stores=stores, land=False, log=False
+    )
+    kind = number % 4
+    if kind == 3:
+        population = city.need("population", "pretraining")
+        some = population.sample(min(int(area_km2), len(population)), random_state=rng)
+        city = city.replace(population=some)
+    return make_problem(city, greenfield=kind != 2, points=kind == 3)
+
+
+def _lesson(city_map: Problem, rng: np.random.Generator) -> Problem:
+    """A radius of 1 to 3.5 cells, and stores whose discs add up to 20% to 100% of the city."""
+    cells = rng.uniform(1.0, 3.5)
+    stores = rng.uniform(0.2, 1.0) * len(city_map.demand) / (np.pi * cells**2)
+    stores = np.clip(stores, 3, min(40, len(city_map.candidates) // 2))
+    return city_map.replace(stores=int(stores), radius_m=cells * city_map.settings.cell_m)

@@ -1,0 +1,131 @@
+"""Maximal covering as an integer programme for HiGHS, and a quick bound that needs no solver.
+
+maximise    Σ weight_i · y_i + Σ bonus_j · x_j          equations 6 and 11
+such that   y_i ≤ Σ x_j over the sites that cover i     equation 8
+            Σ x_j = the number of stores
+            x_j + x_k ≤ 1 for sites within the least spacing
+            x_j is 0 or 1, and 0 ≤ y_i ≤ 1
+"""
+
+import math
+from typing import NamedTuple
+
+import highspy
+import numpy as np
+from scipy import sparse
+
+from townlab.siting.clock import Clock
+from townlab.siting.distances import Sparse
+from townlab.siting.equations import Flags, Floats, Ints
+from townlab.siting.objective import Objective
+
+SCALE = 1e6  # HiGHS's tolerances are absolute, so the rewards are stretched to add up to this
+
+
+class Answer(NamedTuple):
+    sites: Ints  # the best plan known, which is the starting one if HiGHS found no better
+    bound: float  # no plan among the given sites is worth more; −inf if there is no plan
+    proved: bool
+
+
+def solve_programme(
+    objective: Objective, among: Flags, start: Ints, clock: Clock, max_nodes: int | None = None
+) -> Answer:
+    """Choose the best of the sites marked in `among`, starting from the plan `start`."""
+    if clock.is_up():
+        return Answer(start, math.inf, False)
+    sites = np.flatnonzero(among)
+    covered_by, weight = _merged_points(objective, sites)
+    costs = np.concatenate([objective.bonus[sites], weight])
+    scale = SCALE / max(np.abs(costs).sum(), 1e-12)
+    highs = highspy.Highs()
+    highs.setOptionValue("output_flag", False)
+    highs.setOptionValue("mip_rel_gap", 0.0)
+    highs.passModel(_model(objective, sites, covered_by, costs * scale))
+    if len(start) == objective.picks:
+        chosen = np.isin(sites, start).astype(float)
+        solution = highspy.HighsSolution()
+        solution.col_value = np.concatenate([chosen, np.minimum(covered_by @ chosen, 1)]).tolist()
+        highs.setSolution(solution)
+    if max_nodes is not None:
+        highs.setOptionValue("mip_max_nodes", max_nodes)
+    highs.setOptionValue("time_limit", clock.left_s)
+    highs.run()
+
+    status, info = highs.getModelStatus(), highs.getInfo()
+    clock.was_hit |= status == highspy.HighsModelStatus.kTimeLimit
+    if status == highspy.HighsModelStatus.kInfeasible:
+        return Answer(start, -math.inf, True)
+    if info.primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible:
+        start = sites[np.asarray(highs.getSolution().col_value)[: len(sites)] > 0.5]
+    proved = status == highspy.HighsModelStatus.kOptimal
+    has_bound = proved or info.mip_node_count > 0 or info.simplex_iteration_count > 0
+    return Answer(start, info.mip_dual_bound / scale if has_bound else math.inf, proved)
+
+
+def lagrangian_bound(objective: Objective, target: float, steps: int, clock: Clock) -> Floats:
+    """For each site, a value that no plan with a store there can exceed.
+
+    Put a price λ_i on each demand point. No plan earns more than Σ (weight_i − λ_i) plus the
+    takings of the richest sites, each paid for every point in its reach. Subgradient steps
+    lower the price of points that are paid for twice, and raise it where nobody comes.
+    `target` is the value of a good plan, which sets the size of the steps.
+    """
+    weight, picks = objective.weight, objective.picks
+    covers = objective.covers.matrix(len(weight)).astype(float)
+    weight = weight * (objective.allowed @ covers > 0)
+    bonus = np.where(objective.allowed, objective.bonus, -np.inf)
+    price, direction = weight / 2, np.zeros(len(weight))
+    lowest, by_site = math.inf, np.full(len(bonus), math.inf)
+    for pace in np.geomspace(1.5, 0.01, steps):
+        takings = covers @ price + bonus
+        richest = np.argpartition(-takings, picks - 1)[:picks]
+        bound = (weight - price).sum() + takings[richest].sum()
+        by_site = np.minimum(by_site, bound - np.maximum(takings[richest].min() - takings, 0))
+        lowest = min(lowest, bound)
+        excess = np.bincount(covers[richest].indices, minlength=len(weight)) - 1.0
+        direction = 0.7 * direction + 0.3 * excess  # momentum damps the zigzag
+        direction[((price >= weight) & (direction < 0)) | ((price <= 0) & (direction > 0))] = 0
+        length = (weight * direction**2).sum()
+        if lowest <= target + 1e-9 or length == 0 or clock.is_up():
+            break
+        price = np.clip(price - pace * (bound - target) / length * weight * direction, 0, weight)
+    return by_site
+
+
+def _merged_points(objective: Objective, sites: Ints) -> tuple[Sparse, Floats]:
+    """Demand points × sites. Points that the same sites cover become one, with their summed weight."""
+    covered_by = objective.covers.matrix(len(objective.weight))[sites].T.tocsr()
+    reached = np.flatnonzero(np.diff(covered_by.indptr))
+    rows = np.split(covered_by.indices, covered_by.indptr[1:-1])
+    first: dict[bytes, int] = {}
+    twin = [first.setdefault(rows[point].tobytes(), point) for point in reached.tolist()]
+    kept, group = np.unique(np.array(twin, dtype=np.int64), return_inverse=True)
+    return covered_by[kept], np.bincount(group, objective.weight[reached], len(kept)).astype(float)
+
+
+def _model(objective: Objective, sites: Ints, covered_by: Sparse, costs: Floats) -> highspy.HighsLp:
+    points = covered_by.shape[0]
+    conflicts = objective.conflicts.matrix(len(objective.bonus))[sites][:, sites]
+    one, other = sparse.triu(conflicts).nonzero()
+    each = sparse.eye_array(len(sites), format="csr")
+    rows = sparse.block_array(
+        [
+            [sparse.csr_array(np.ones((1, len(sites)))), None],
+            [-covered_by, sparse.eye_array(points)],
+            [each[one] + each[other], None],
+        ],
+        format="csc",
+    )
+    model = highspy.HighsLp()
+    model.num_row_, model.num_col_ = rows.shape
+    model.sense_ = highspy.ObjSense.kMaximize
+    model.col_cost_ = costs
+    model.col_lower_, model.col_upper_ = np.zeros(len(costs)), np.ones(len(costs))
+    model.row_lower_ = np.r_[objective.picks, np.full(points + len(one), -np.inf)]
+    model.row_upper_ = np.r_[objective.picks, np.zeros(points), np.ones(len(one))]
+    model.a_matrix_.start_, model.a_matrix_.index_ = rows.indptr, rows.indices
+    model.a_matrix_.value_ = rows.data
+    kinds = highspy.HighsVarType
+    model.integrality_ = [kinds.kInteger] * len(sites) + [kinds.kContinuous] * points
+    return model

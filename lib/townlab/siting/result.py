@@ -1,0 +1,48 @@
+"""What a siting run returns."""
+
+from collections.abc import Callable
+from functools import partial
+
+import geopandas as gpd
+
+from townlab.figures import Figure
+from townlab.results.result import Result
+from townlab.siting import charts, maps
+
+
+class SitingResult(Result):
+    """A plan, its baselines, and what it means for the people who live there.
+
+    methods    the plan beside its baselines, all judged by one scorer
+    sites      the new stores, and what each adds
+    access     coverage and distance to the nearest store by income, before and after
+    served     each demand point and the store that serves it
+    stores     the existing stores that the run took into account
+    learning   a row for each update of a learner
+    """
+
+    MODEL = "siting"
+    TITLE = "Store siting"
+    HEADLINES = ("method", "stores", "coverage", "added_coverage", "covered_demand", "bound", "gap")
+    REPORTED = ("methods", "sites", "access")
+
+    @property
+    def sites(self) -> gpd.GeoDataFrame:
+        """The new stores."""
+        return self.tables["sites"]
+
+    def figures(self) -> dict[str, Callable[[], Figure]]:
+        drawn = {
+            "plan": maps.plan,
+            "methods": charts.methods,
+            "served": maps.served,
+            "coverage_by_store": charts.coverage_by_store,
+            "access": charts.access,
+        }
+        if "demand" in self.rasters:
+            drawn["layers"] = maps.layers
+        if "store_density" in self.rasters:
+            drawn["existing_stores"] = maps.existing_stores
+        if "learning" in self.tables:
+            drawn |= {"learning": charts.learning, "probability": maps.probability}
+        return {name: partial(draw, self) for name, draw in drawn.items()}

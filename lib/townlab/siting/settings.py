@@ -1,0 +1,101 @@
+"""Every choice that a siting run offers."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
+
+from townlab.settings import Settings, setting
+
+
+class SitingSettings(Settings):
+    """The question, what counts as a good answer, and how hard to search for it."""
+
+    PAPER: ClassVar[Mapping[str, Any]] = {
+        "method": "geoppo",
+        "demand": "weighted",
+        "own_stores_cover": False,
+        "avoid_rival_cells": True,
+        "demand_weight": 0.8,
+        "competition_weight": 0.02,
+        "curriculum": True,
+        "coverage_channels": False,
+        "learning_rate": 0.002,
+        "gae_lambda": 0.95,
+    }
+
+    # The question
+    stores: int = setting(20, "New stores to open, required ones included.", low=1, high=10_000)
+    radius_m: float = setting(2000.0, "A store covers all demand this near.", low=1, high=1e6)
+    method: Literal[
+        "auto", "exact", "greedy", "geoppo", "pretrained", "ppo", "ga", "pso", "random"
+    ] = setting("auto", "How to search. auto is greedy, then annealed swaps, then HiGHS.")
+    time_limit_s: float | None = setting(
+        None, "Stop with the best plan so far. If unset, exact stops at 600.", low=0.01, high=1e6
+    )
+    cell_m: float = setting(1000.0, "Side of a grid cell.", low=1, high=1e5)
+    points: bool = setting(False, "Keep demand and candidates where they are, with no grid.")
+    greenfield: bool = setting(False, "Ignore all existing stores.")
+    demand: Literal["people", "weighted"] = setting(
+        "people", "Cover people, or people weighted by amenities and roads (equation 7)."
+    )
+    straight_lines: bool = setting(False, "Ignore the city's network distances.")
+    required: tuple[str, ...] = setting((), "Ids of candidates that must get a store.")
+    closed: tuple[str, ...] = setting((), "Ids of existing stores to treat as closed.")
+    min_spacing_m: float = setting(
+        0.0, "Least straight line from a new store to any other of ours.", low=0, high=1e6
+    )
+    own_stores_cover: bool = setting(True, "Count the demand that our existing stores cover.")
+    avoid_rival_cells: bool = setting(False, "Forbid the cells of rival stores as well as ours.")
+
+    # The objective, which is also the learners' reward
+    coverage_weight: float = setting(
+        10.0, "Reward for covering all demand (α in equation 11).", low=0.01, high=1000
+    )
+    demand_weight: float = setting(
+        0.0, "Reward for demand in a store's own cell (β in equation 11).", low=0, high=1000
+    )
+    competition_weight: float = setting(
+        0.0, "Penalty for service pressure (γ in equation 11).", low=0, high=1000
+    )
+    crowding_penalty: float = setting(
+        0.0, "Penalty for each store under 2 cells from a new one; try 0.05.", low=0, high=1000
+    )
+    dispersion_bonus: float = setting(
+        0.0, "Bonus for each two new stores 4 to 10 cells apart; try 0.005.", low=0, high=1000
+    )
+    road_weight: float = setting(
+        0.02, "Weight of roads in weighted demand (γ in equation 7).", low=0, high=100
+    )
+    smoothing_cells: float = setting(
+        2.0, "Gaussian blur of the amenity index (σ in equation 4).", low=0, high=100
+    )
+
+    # The search
+    swaps: int | None = setting(
+        None, "Swaps that auto tries. If unset, it follows the problem's size.", low=0, high=10**12
+    )
+    episodes: int = setting(
+        9600, "Whole plans that geoppo, ppo, ga and pso each try.", low=1, high=10**7
+    )
+    samples: int = setting(
+        128, "Episodes drawn from a finished policy, beside its likeliest picks.", low=0, high=10**5
+    )
+    baselines: bool = setting(True, "Also report simple rules and, beside a learner, auto.")
+
+    # The learner
+    mask: bool = setting(True, "Remove forbidden cells from the policy's choices.", live=True)
+    curriculum: bool = setting(False, "Start training at twice the radius.", live=True)
+    curriculum_share: float = setting(
+        0.3, "Share of training over which the radius shrinks.", low=0.01, high=1
+    )
+    coverage_channels: bool = setting(True, "Show the policy uncovered demand and marginal gain.")
+    batch_episodes: int = setting(64, "Episodes played before each update.", low=2, high=1024)
+    epochs: int = setting(2, "Passes over each batch of episodes.", low=1, high=20, live=True)
+    learning_rate: float = setting(0.01, "Adam's step size.", low=1e-6, high=1, live=True)
+    clip: float = setting(0.2, "PPO's clip range (ε in equation 19).", low=0.01, high=1, live=True)
+    entropy_weight: float = setting(
+        0.05, "Reward for exploring; it fades to 0 by the end.", low=0, high=1, live=True
+    )
+    gae_lambda: float = setting(
+        1.0, "1 judges a pick by the whole episode, 0 by the critic.", low=0, high=1, live=True
+    )
+    device: str = setting("cpu", "Where torch runs, such as cpu or cuda.")
