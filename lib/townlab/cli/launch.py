@@ -1,0 +1,92 @@
+"""The commands that start a server, and the one that prepares them for a room with no network."""
+
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+import townlab as tl
+from townlab.errors import InputError
+from townlab.files import bundled
+
+FIRST_CHAPTER = "00_tour.ipynb"
+COURSE_COPY = Path("townlab-course")
+
+browser_option = click.option("--no-browser", is_flag=True, help="Do not open a browser.")
+PORTS = click.IntRange(0, 65535)
+
+
+def need(package: str, extra: str) -> None:
+    if find_spec(package) is None:
+        raise InputError(f"This needs {package}. Install it with: pip install 'townlab[{extra}]'")
+
+
+@click.command()
+@click.argument("city", default="montreal")
+@click.option("--port", type=PORTS, default=8765, show_default=True, help="0 takes any free port.")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on. Others can reach any but a loopback one, with no password.",
+)
+@browser_option
+def app(city: str, port: int, host: str, no_browser: bool) -> None:
+    """Serve the live apps for a city, by default montreal."""
+    need("solara", "apps")
+    from townlab_widgets.server import serve
+
+    serve(tl.load_city(city), host, port, open_browser=not no_browser)
+
+
+@click.command()
+def offline() -> None:
+    """Fetch the few files that the apps would otherwise take from the network."""
+    need("solara", "apps")
+    from townlab_widgets.offline import fetch
+
+    fetched = fetch()
+    click.echo(f"Fetched {len(fetched)} files. " * bool(fetched) + "The apps need no network.")
+
+
+@click.command()
+@click.argument(
+    "folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False, path_type=Path)
+)
+@click.option("--port", type=PORTS, help="By default, the first free one from 8888.")
+@browser_option
+def lab(folder: Path | None, port: int | None, no_browser: bool) -> None:
+    """Open the course in JupyterLab.
+
+    With DIR, the course is copied there first. A file that is already there is never replaced.
+    """
+    need("jupyterlab", "course")
+    in_a_checkout = not bundled("notebooks").is_relative_to(Path(tl.__file__).parent)
+    if folder is None and in_a_checkout:
+        folder = bundled("notebooks")
+    else:
+        from townlab.course import copy_course
+
+        folder = copy_course(folder or COURSE_COPY)
+    command = lab_command(folder, port, open_browser=not no_browser)
+    os.environ["SOLARA_TELEMETRY_MIXPANEL_ENABLE"] = "false"
+    os.execv(command[0], command)
+
+
+def lab_command(folder: Path, port: int | None, *, open_browser: bool) -> list[str]:
+    """JupyterLab on loopback, with its token, and with everything that calls home turned off."""
+    return [
+        *(sys.executable, "-m", "jupyterlab", "--allow-root", "--ip=127.0.0.1"),
+        f"--ServerApp.root_dir={folder.resolve()}",
+        f"--LabApp.default_url=/lab/tree/{FIRST_CHAPTER}",
+        "--LabApp.news_url=None",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--LabApp.extension_manager=readonly",
+        *([] if port is None else [f"--port={port}", "--ServerApp.port_retries=0"]),
+        *([] if open_browser else ["--no-browser"]),
+    ]
+
+
+COMMANDS = (lab, app, offline)

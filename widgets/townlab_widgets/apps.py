@@ -1,0 +1,54 @@
+"""The apps as Solara components. End a notebook cell with one, such as `MarketApp(city)`."""
+
+from pathlib import Path
+from typing import Any
+
+import ipywidgets
+import solara
+
+from townlab.city.city import City
+from townlab.city.load import load_city, samples
+from townlab_widgets import catalogue, offline
+from townlab_widgets.catalogue import App
+from townlab_widgets.ui.stage import Stage
+
+offline.silence_solara()
+
+
+@solara.component
+def LiveApp(app: App, city: City, source: str, served: bool = False) -> Any:
+    """Each use has a stage of its own, which ends when the page or the output goes."""
+    stage = solara.use_memo(lambda: Stage(app, city, source, served=served), [app, city])
+    solara.use_effect(lambda: stage.close, [stage])
+    return ipywidgets.VBox.element(children=[stage.widget])
+
+
+def source_of(city: City) -> str:
+    """What an exported script gives to `load_city`. It never reveals a path on the server."""
+    sample = city.name.lower().replace(" ", "_")
+    return sample if sample in samples() else "path/to/the/city"
+
+
+def _in_a_cell(app: App, city: City | str | Path) -> Any:
+    loaded = city if isinstance(city, City) else load_city(city)
+    return LiveApp(app, loaded, source_of(loaded) if loaded is city else str(city))
+
+
+def MarketApp(city: City | str | Path) -> Any:
+    """Who shops where, and how stores price. `city` is a `City`, a sample's name or a folder."""
+    return _in_a_cell(catalogue.MARKET, city)
+
+
+def GrowthApp(city: City | str | Path) -> Any:
+    """Where newcomers settle, pass by pass."""
+    return _in_a_cell(catalogue.GROWTH, city)
+
+
+def SitingApp(city: City | str | Path) -> Any:
+    """GeoPPO learning, the race of methods, and a game against them."""
+    return _in_a_cell(catalogue.SITING, city)
+
+
+def WhatIfApp(city: City | str | Path) -> Any:
+    """The three models chained: the market before and after a plan."""
+    return _in_a_cell(catalogue.WHAT_IF, city)

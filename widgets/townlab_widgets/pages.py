@@ -1,0 +1,30 @@
+"""The pages of `townlab app`. Solara reads `routes`; the city is the one that `serve` was given."""
+
+from typing import Any
+
+import solara
+
+from townlab_widgets import home, server
+from townlab_widgets.apps import LiveApp, source_of
+from townlab_widgets.catalogue import APPS
+
+
+@solara.component
+def Bare(children: list[Any]) -> Any:
+    """In place of Solara's own layout, since the pages draw their own heading."""
+    return solara.Div(children=children)
+
+
+@solara.component
+def Page() -> Any:
+    city, path = server.served["city"], solara.use_router().path.strip("/")
+    app = next((app for app in APPS if app.path == path), None)
+    title = solara.Title(f"{app.title if app else 'townlab'} · {city.name}")
+    body = LiveApp(app, city, source_of(city), served=True) if app else home.Home(city)
+    return solara.Div(children=[title, body])
+
+
+routes = [
+    solara.Route("/", component=Page, layout=Bare),
+    *(solara.Route(app.path, component=Page) for app in APPS),
+]

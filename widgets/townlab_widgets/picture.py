@@ -1,0 +1,175 @@
+"""What a scene shows at one moment, as plain data. The live map and the GIF both draw from it.
+
+Places are in the city's CRS. Colours of many things are rows of red, green, blue and alpha bytes.
+"""
+
+import base64
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_hex, to_rgba_array
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image
+
+from townlab.figures import AMOUNTS, INK
+
+type Floats = NDArray[np.floating[Any]]
+type Colours = NDArray[np.uint8]
+
+LAND, WATER = "#FFFFFF", "#E9EEF3"
+
+
+def rgba(colours: Any, alpha: float | None = None) -> Colours:
+    """One row for each colour that matplotlib knows."""
+    return np.asarray(to_rgba_array(colours, alpha) * 255 + 0.5).astype(np.uint8)
+
+
+def shades(shares: ArrayLike, ramp: str = AMOUNTS) -> Colours:
+    """Colours for values from 0 to 1. NaN is clear."""
+    return np.asarray(colormaps[ramp](np.asarray(shares, dtype=float), bytes=True))
+
+
+def data_url(png: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+
+
+@dataclass(frozen=True, eq=False)
+class Dots:
+    """Circles. `radius` is in pixels of a small screen, but in metres for a panel's `discs`."""
+
+    xy: Floats
+    colours: Colours
+    radius: ArrayLike
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """Straight lines."""
+
+    start: Floats
+    end: Floats
+    colours: Colours
+
+
+@dataclass(frozen=True, eq=False)
+class Tiles:
+    """Squares, or hexagons with a corner to the north, `width_m` from side to side."""
+
+    xy: Floats
+    colours: Colours
+    sides: Literal[4, 6]
+    width_m: float
+
+    @property
+    def radius_m(self) -> float:
+        return float(self.width_m / 2 / np.cos(np.pi / self.sides))
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A north-up raster whose values are rows of `palette`, over west, south, east, north."""
+
+    values: NDArray[np.uint8]
+    palette: Colours
+    bounds: tuple[float, float, float, float]
+
+    def png(self, least_pixels: int = 0) -> bytes:
+        """Enlarged without smoothing, so that cells keep their edges."""
+        image = Image.fromarray(self.values)
+        image.putpalette(self.palette.tobytes(), "RGBA")
+        factor = max(least_pixels // max(image.size), 1)
+        image = image.resize((image.width * factor, image.height * factor), 0)
+        file = io.BytesIO()
+        image.save(file, "png", compress_level=3)
+        return file.getvalue()
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """One copy of the city, with its layers from the bottom up. Only a lone panel has `cells`."""
+
+    title: str = ""
+    colour: str = INK
+    cells: Cells | None = None
+    tiles: Tiles | None = None
+    discs: Dots | None = None
+    dots: Dots | None = None
+    lines: Lines | None = None
+    marks: Dots | None = None  # outlined in white
+
+
+@dataclass(frozen=True)
+class Key:
+    """An entry in a legend. Several colours make a ramp, which runs between its two `ends`."""
+
+    label: str
+    colours: tuple[str, ...]
+    shape: Literal["dot", "box", "line", "ramp"] = "dot"
+    ends: tuple[str, str] = ("", "")
+
+
+def ramp_key(label: str, low: str, high: str, ramp: str = AMOUNTS) -> Key:
+    colours = tuple(to_hex(colour) for colour in colormaps[ramp](np.linspace(0, 1, 7)))
+    return Key(label, colours, "ramp", (low, high))
+
+
+@dataclass(frozen=True)
+class Stat:
+    """A number to read from the back of the hall."""
+
+    label: str
+    value: str
+    colour: str = INK
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    name: str
+    colour: str
+    x: ArrayLike
+    y: ArrayLike
+    dashed: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """Curves over an axis that runs from 0 to `x_end`."""
+
+    title: str
+    x_unit: str
+    x_end: float
+    series: Sequence[Series]
+    percent: bool = False
+    from_zero: bool = True
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    share: float  # of the full length
+    value: str
+    colour: str
+
+
+@dataclass(frozen=True, eq=False)
+class Bars:
+    title: str
+    bars: Sequence[Bar]
+    note: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """`clock` says when this is, and `caption` what is happening."""
+
+    clock: str
+    caption: str
+    panels: Sequence[Panel]
+    legend: Sequence[Key]
+    stats: Sequence[Stat] = ()
+    cards: Sequence[Chart | Bars] = ()
+    generated: Sequence[str] = ()

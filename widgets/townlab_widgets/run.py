@@ -1,0 +1,106 @@
+"""A scene with its past and the viewer's place in it. It has no thread and no clock."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from townlab.city.city import City
+from townlab.errors import InputError
+from townlab_widgets.picture import Floats, Picture
+from townlab_widgets.recipe import Recipe
+from townlab_widgets.scenes.scene import Look, Scene
+from townlab_widgets.timeline import Timeline
+
+type Scenes = Sequence[type[Scene[Any, Any]]]
+
+
+def first_recipe(kind: type[Scene[Any, Any]], city: City, preset: str = "default") -> Recipe:
+    """How a scene begins."""
+    settings = kind.preset(city, preset)
+    return Recipe(model=kind.MODEL, city=city.name, scene=kind.NAME, settings=settings)
+
+
+def scene_for(recipe: Recipe, scenes: Scenes, city: City) -> type[Scene[Any, Any]]:
+    """The scene that a recipe asks for, once it is known to fit."""
+    if recipe.model != scenes[0].MODEL:
+        raise InputError(f"That is a run of {recipe.model}. Open it in that model's app.")
+    if recipe.city != city.name:
+        raise InputError(f"That run was made on {recipe.city}, and this app shows {city.name}.")
+    kind = next((kind for kind in scenes if recipe.scene == kind.NAME), scenes[0])
+    kind.checked(recipe.settings)
+    return kind
+
+
+class Run:
+    """`cursor` is the step on show. Behind the scene's own position, steps come from memory."""
+
+    def __init__(self, scenes: Scenes, city: City, recipe: Recipe, look: Look | None = None):
+        self.scene = scene_for(recipe, scenes, city)(city, recipe)
+        self.wanted = look or Look()  # only what the viewer chose, which outlasts a restart
+        self.cursor = 0
+        self.timeline = Timeline(self.scene.moment(), self.scene.weight)
+        self._due = deque(sorted(recipe.actions, key=lambda action: action.step))
+        self._replay()
+
+    @property
+    def look(self) -> Look:
+        return self.scene.look(self.wanted)
+
+    @property
+    def ended(self) -> bool:
+        return self.scene.done and self.cursor == self.scene.position
+
+    def advance(self) -> None:
+        """Move on by one step, unless that is a long one and still under way."""
+        if self.cursor < self.scene.position:
+            self.cursor += 1
+            return
+        self.scene.step()
+        if self.cursor < self.scene.position:
+            self._replay()
+
+    def skip(self) -> None:
+        """Move on to the next step that has a picture, however long that takes."""
+        start = self.cursor
+        if start < self.scene.position:
+            self.cursor = self.timeline.after(start)
+        while self.cursor == start and not self.ended:
+            self.advance()
+
+    def seek(self, step: float) -> None:
+        self.cursor = self.timeline.at(step)[0]
+
+    def act(self, name: str, **values: Any) -> None:
+        """Change the run. The past cannot change, so this returns to the present."""
+        self.scene.act(name, **values)
+        self._record()
+
+    def choose(self, menu: str, choice: str) -> None:
+        if menu in self.scene.menus():
+            self.wanted = replace(self.wanted, chosen={**self.wanted.chosen, menu: choice})
+
+    def click(self, panel: int, xy: Floats) -> dict[str, Any] | None:
+        """Pass a click to the scene. Returns the settings to change, if it asks for a new run."""
+        answer = self.scene.click(panel, xy, self.look)
+        if answer is None:
+            self._record()
+        elif isinstance(answer, Look):
+            self.wanted = replace(self.wanted, selected=answer.selected)
+        return answer if isinstance(answer, dict) else None
+
+    def picture(self, step: float | None = None) -> Picture:
+        moment = self.timeline.at(self.cursor if step is None else step)[1]
+        return self.scene.draw(moment, self.look)
+
+    def _replay(self) -> None:
+        try:
+            while self._due and self._due[0].step <= self.scene.position:
+                action = self._due.popleft()
+                self.scene.act(action.name, **action.values)
+        finally:
+            self._record()
+
+    def _record(self) -> None:
+        self.cursor = self.scene.position
+        self.timeline.record(self.cursor, self.scene.moment())

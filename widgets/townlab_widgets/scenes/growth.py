@@ -1,0 +1,239 @@
+"""Newcomers choose, are refused and learn, a pass at a time."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from pyproj import Transformer
+
+from townlab import growth
+from townlab.city.city import City
+from townlab.figures import BLUE, GREY, INK, LEARNER, PINK, RULE
+from townlab.growth import Fit, GrowthModel, GrowthSettings, Snapshot, Verdict
+from townlab.growth.baselines import top_cells
+from townlab.growth.neighbourhood import Mask
+from townlab_widgets.picture import Bar, Bars, Chart, Floats, Picture, Series, Stat
+from townlab_widgets.scenes import guides
+from townlab_widgets.scenes.growth_maps import EVERYONE, VIEWS, GrowthMaps
+from townlab_widgets.scenes.scene import Look, Menu, Scene, span_m
+
+REFUSALS = {
+    Verdict.PROTECTED: "protected land",
+    Verdict.NO_NEIGHBOURS: "no neighbours",
+    Verdict.FEW_CHOOSERS: "too few chose it",
+}
+BASELINES = {"nearest to built": RULE, "XGBoost ranking": PINK}
+LEVER_SHARE = 1 / 16  # of the city's span: half a protected square's side, and a station's reach
+
+
+@dataclass(frozen=True, eq=False)
+class GrowthMoment:
+    now: Snapshot
+    earlier: tuple[Snapshot, ...]  # how earlier periods ended
+    rounds: int  # finished, in all periods
+
+
+@lru_cache(maxsize=4)
+def _fit(city: City, *fitted: Any) -> Fit:
+    """No run changes a fit, so every tab can use the same one."""
+    return growth.fit(city, **dict(zip(GrowthSettings.FITTED, fitted, strict=True)))
+
+
+class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
+    MODEL, NAME, LABEL = "growth", "growth", "Growth"
+    GUIDE, SETTINGS, NEEDS = guides.GROWTH, GrowthSettings, ("land",)
+    WAIT, PACE = "Learning what each income group prefers", 8
+    PLAYS_AFTER_CLICK = True
+    FEATURED = ("learning_weight", "min_demand_share", "min_neighbours", "vision", "rounds")
+    HIDDEN = ("replicates",)
+    LIMITS: ClassVar[Mapping[str, tuple[float, float]]] = {
+        "newcomers": (0, 1_000_000),
+        "new_cells": (0, 100_000),
+        "end": (0, 2200),
+        "rounds": (1, 30),
+        "periods": (1, 5),
+        "waves": (1, 200),
+        "max_passes": (1, 2000),
+        "vision": (1, 200),
+        "people_per_cell": (1, 1000),
+    }
+
+    def start(self) -> None:
+        self.model = self._model(self.settings)
+        self.maps = GrowthMaps(self.model)
+        self.rounds: list[dict[str, Any]] = []
+        # The same run with no lever pulled shows what the levers moved.
+        bare = self.settings.replace(protect_box=(), new_stations=())
+        self.twin = None if bare == self.settings else self._model(bare)
+        grid, reach_m = self.maps.grid, span_m(self.city) * LEVER_SHARE
+        self.levered: dict[str, Mask] = {}
+        if self.twin is not None and self.settings.protect_box:
+            self.levered["protected"] = self.model.protected & ~self.twin.protected
+        for place in self.maps.new_stations:
+            near = (np.hypot(*(grid.centres() - place).T) <= reach_m).reshape(grid.shape)
+            self.levered["by stations"] = near | self.levered.get("by stations", False)
+        if self.model.scorer is not None:
+            self.rankings = self.model.fit.baselines
+
+    def _model(self, settings: GrowthSettings) -> GrowthModel:
+        fit = _fit(self.city, *(getattr(settings, name) for name in settings.FITTED))
+        return GrowthModel(self.city, seed=self.seed, fit=fit, **dict(settings))
+
+    @property
+    def done(self) -> bool:
+        return not self.model.running
+
+    @property
+    def length(self) -> int:
+        log, rounds = self.model.round_log, self.settings.rounds * self.settings.periods
+        usual = np.mean([row["passes"] for row in log]) if log else self.settings.waves + 5
+        return self.position if self.done else max(round(usual * rounds), self.position + 1)
+
+    @property
+    def weight(self) -> int:
+        # Moments of one round share its maps, and a short timeline holds few rounds.
+        rounds = self.settings.rounds * self.settings.periods
+        return int(2 * self.model.snapshot().utility.nbytes * min(rounds / 64, 1))
+
+    def advance(self) -> None:
+        self.model.step()
+        if len(self.model.round_log) > len(self.rounds):
+            self.rounds.append(self.model.round_log[-1] | self._baselines() | self._moved())
+
+    def moment(self) -> GrowthMoment:
+        return GrowthMoment(self.model.snapshot(), tuple(self.model.earlier), len(self.rounds))
+
+    def change(self, **settings: Any) -> None:
+        for model in filter(None, (self.model, self.twin)):
+            model.adjust(**settings)
+
+    def menus(self) -> dict[str, Menu]:
+        views = {k: v for k, v in VIEWS.items() if k != "errors" or self.model.scorer is not None}
+        groups = {EVERYONE: "All"} | {name: name.capitalize() for name in self.model.groups}
+        drivers = {name: name.replace("_", " ") for name in self.model.at_start.drivers}
+        return {
+            "view": Menu("Show", views),
+            "driver": Menu("Driver", drivers, ("drivers",)),
+            "group": Menu("Income", groups, ("settling", "attractiveness", "learned")),
+            "tool": Menu("Click to", {"protect": "Protect an area", "station": "Add a station"}),
+        }
+
+    def click(self, panel: int, xy: Floats, look: Look) -> dict[str, Any]:
+        """Pull a lever at the click, or release the one that is there."""
+        to_degrees = Transformer.from_crs(self.city.crs, "EPSG:4326", always_xy=True)
+        half_m = span_m(self.city) * LEVER_SHARE
+        here = np.round(to_degrees.transform(*xy.tolist()), 5)
+        if look["tool"] == "station":
+            name, new, old = "new_stations", here, np.reshape(self.settings.new_stations, (-1, 2))
+            hit = np.hypot(*(self.maps.new_stations - xy).T) < half_m / 3
+        else:
+            name, old = "protect_box", np.reshape(self.settings.protect_box, (-1, 4))
+            new = np.round(to_degrees.transform_bounds(*(xy - half_m), *(xy + half_m)), 5)
+            hit = ((old[:, :2] <= here) & (here <= old[:, 2:])).all(axis=1)
+        return {name: (old[~hit] if hit.any() else np.vstack([old, new])).ravel().tolist()}
+
+    def draw(self, moment: GrowthMoment, look: Look) -> Picture:
+        now, groups = moment.now, self.model.groups
+        group = groups.index(look["group"]) if look["group"] in groups else None
+        panel, legend = self.maps.draw(now, moment.earlier, look["view"], group, look["driver"])
+        rows = slice(None) if group is None else slice(group, group + 1)
+        verdicts = now.choices.verdict[(group is None) | (now.choices.group == group)]
+        counts = np.bincount(verdicts, minlength=len(Verdict))
+        chose, refused = counts.sum(), counts.sum() - counts[Verdict.ACCEPTED]
+        caption = f"{chose:,} chose a home in this pass, and {refused:,} were refused"
+        if now.round_done:
+            last = now.round == self.settings.rounds
+            caption = f"Round over: {sum(now.waiting[rows]):,} found no home"
+            caption += "" if last else ". Residents now learn from it"
+        elif not now.passes:
+            caption = f"From the map of {self.model.years[0]} to {now.year}. Press play."
+        rounds = self.rounds[: moment.rounds]
+        return Picture(
+            clock=f"Round {now.round} of {self.settings.rounds}, pass {now.passes}",
+            caption=caption,
+            panels=[panel],
+            legend=legend,
+            stats=[
+                Stat("housed", f"{sum(now.placed[rows]):,}", BLUE),
+                Stat("waiting", f"{sum(now.waiting[rows]):,}"),
+                Stat(f"new cells by {now.year}", f"{now.new_cells:,}"),
+            ],
+            cards=[self._lever_bars(rounds) or _verdict_bars(counts), self._chart(rounds)],
+            generated=[name for name in self.city.generated if name == "land"],
+        )
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        x, y = self.maps.grid.centres(np.flatnonzero(self.model.new_residential())).T
+        return {
+            "passes": pd.DataFrame(self.model.pass_log),
+            "rounds": pd.DataFrame(self.rounds),
+            "new_cells": pd.DataFrame({"x": x, "y": y}),
+        }
+
+    def code(self, settings: str) -> list[str]:
+        made = f"model = tl.growth.GrowthModel(city, {settings})"
+        return [made, *self.stepping({"change": "adjust"}), "print(model.snapshot().new_cells)"]
+
+    def _baselines(self) -> dict[str, float]:
+        """Each rule converts as many cells as the agents did."""
+        model, rng = self.model, np.random.default_rng(self.seed)
+        if model.scorer is None or "figure_of_merit" not in model.round_log[-1]:
+            return {}
+        allowed = model.at_start.land.is_convertible(model.years[0]) & ~model.protected
+        count = int(model.new_residential().sum())
+        picked = {name: top_cells(self.rankings[name], allowed, count, rng) for name in BASELINES}
+        return {name: model.scorer.agreement(new)["figure_of_merit"] for name, new in picked.items()}
+
+    def _moved(self) -> dict[str, int]:
+        if (twin := self.twin) is None:
+            return {}
+        while twin.running and len(twin.round_log) < len(self.model.round_log):
+            twin.step()
+        new = {"without": twin.new_residential(), "with": self.model.new_residential()}
+        return {
+            f"{name}, {case}": int(cells[area].sum())
+            for name, area in self.levered.items()
+            for case, cells in new.items()
+        }
+
+    def _lever_bars(self, rounds: list[dict[str, Any]]) -> Bars | None:
+        if not (self.levered and rounds):
+            return None
+        names = [f"{name}, {case}" for name in self.levered for case in ("without", "with")]
+        most = max(1, *(rounds[-1][name] for name in names))
+        bars = [
+            Bar(name, rounds[-1][name] / most, f"{rounds[-1][name]:,}", (GREY, BLUE)[place % 2])
+            for place, name in enumerate(names)
+        ]
+        reach_km = span_m(self.city) * LEVER_SHARE / 1000
+        note = f"By stations means within {reach_km:.1f} km." if self.settings.new_stations else ""
+        return Bars("New cells, without and with your levers", bars, note)
+
+    def _chart(self, rounds: list[dict[str, Any]]) -> Chart:
+        def series(name: str, colour: str, column: str, dashed: bool = False) -> Series:
+            rows = [row for row in rounds if column in row and row["year"] == rounds[-1]["year"]]
+            x, y = ([row[key] for row in rows] for key in ("round", column))
+            return Series(name, colour, x, y, dashed)
+
+        if self.model.scorer is None:
+            compact = [series("agents", LEARNER, "compactness")]
+            title = "New cells' neighbours that are homes"
+            return Chart(title, "rounds", self.settings.rounds, compact, percent=True)
+        lines = [series("agents", LEARNER, "figure_of_merit")]
+        lines += [series(name, colour, name, True) for name, colour in BASELINES.items()]
+        title = f"Figure of merit against the map of {self.model.years[-1]}"
+        return Chart(title, "rounds", self.settings.rounds, lines)
+
+
+def _verdict_bars(counts: Any) -> Bars:
+    named = {"accepted": counts[Verdict.ACCEPTED]}
+    named |= {name: counts[verdict] for verdict, name in REFUSALS.items()}
+    named["no room or need"] = counts.sum() - sum(named.values())
+    bars = [
+        Bar(name, count / max(counts.sum(), 1), f"{count:,}", INK if place else BLUE)
+        for place, (name, count) in enumerate(named.items())
+    ]
+    return Bars("What became of this pass's choices", bars)

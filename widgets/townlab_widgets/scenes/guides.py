@@ -1,0 +1,106 @@
+"""The words beside each scene: what it is, things to notice and things to try."""
+
+from townlab_widgets.scenes.scene import Guide
+
+MARKET = Guide(
+    "Four times a day, each shopper stays at home or picks a store. Near, large and cheap stores "
+    "reward a trip most. Shoppers learn with AWAC, and stores learn when to run promotions.",
+    notice=(
+        "Trips swell on the days and at the hours that the log favours.",
+        "A store's circle grows with its last week's sales.",
+        "Margins are thinnest where two stores' territories meet.",
+    ),
+    attempt=(
+        "Click a home to see the shopper's chances, and the reward term by term.",
+        "Close the busiest store, show Dominance, and see who inherits its shoppers.",
+        "Lower the temperature, so that shoppers chase reward and stray from the log.",
+    ),
+)
+MODES = Guide(
+    "Three copies of one market share a clock and their luck. Offline shoppers learn from the "
+    "purchase log alone, online ones from the simulation alone, and hybrid ones from both.",
+    notice=(
+        "Online shoppers begin knowing nothing, and cross the city at random.",
+        "Offline shoppers stop learning before the first morning.",
+        "Earning the most and shopping like the log are different aims: compare the two charts.",
+    ),
+    attempt=(
+        "Go flat out for a few seconds, and then drag the timeline back to the first week.",
+        "Open a store that the log never saw. Which shoppers find it?",
+        "Choose the paper preset, and compare trips a week with the log.",
+    ),
+)
+GROWTH = Guide(
+    "Newcomers each see a few cells and choose among them by a logit. The government refuses "
+    "protected land, and developers refuse lone or little-wanted cells. The refused choose "
+    "again. After each round, residents learn where settling worked, and start over.",
+    notice=(
+        "New cells cling to the edge of what is already built.",
+        "Richer groups see more cells, so they choose more sharply.",
+        "The dashed lines are simple rules. The agents do not always beat them.",
+    ),
+    attempt=(
+        "Protect the area that grows fastest, and see where its people go. Click again to undo.",
+        "Add a station in open land.",
+        "Show Learned, and set the learning weight to 0 and then to 1.",
+    ),
+)
+TRAINING = Guide(
+    "GeoPPO places stores one at a time, is rewarded for the demand that they cover, and makes "
+    "good picks likelier. A mask hides forbidden cells, and a curriculum starts with twice the "
+    "service radius and shrinks it.",
+    notice=(
+        "Probability starts out spread, and gathers on a few cells.",
+        "The circles shrink to the true radius early in training.",
+        "Greedy needs no training, and is hard to beat.",
+    ),
+    attempt=(
+        "Switch the mask off, reset, and watch picks go to waste.",
+        "Switch the curriculum off, reset, and compare where coverage ends.",
+        "Set the entropy weight to 0. Does the policy make up its mind too soon?",
+    ),
+)
+RACE = Guide(
+    "Six methods solve one problem. Whichever has worked least goes next, so all share one "
+    "clock. Pretrained is GeoPPO trained beforehand on generated cities, and GeoPPO learns this "
+    "one from nothing. The times depend on this computer; the final plans do not.",
+    notice=(
+        "Greedy finishes before the others have begun.",
+        "The last point of coverage takes most of the time.",
+        "Plans that look different can cover almost the same demand.",
+    ),
+    attempt=(
+        "Ask the hall for a winner before you press play.",
+        "Try 5 stores, and then 40. Where is the gap widest?",
+        "Switch greenfield on, to plan as if no store existed.",
+    ),
+)
+GAME = Guide(
+    "Place the new stores so that they cover as much demand as you can. One scorer judges you, "
+    "greedy, a pretrained GeoPPO and an exact solver.",
+    notice=(
+        "The best single site is not always part of the best plan.",
+        "Circles that overlap waste coverage.",
+        "Each store adds less than the one before.",
+    ),
+    attempt=(
+        "Let the hall call out the sites. Then press play to reveal the algorithms' plans.",
+        "Pick up your weakest store, and move it until nothing improves.",
+        "Play again with more stores or a larger radius.",
+    ),
+)
+WHAT_IF = Guide(
+    "The three models in a chain: the city grows, new stores are sited, and the market runs with "
+    "and without them. Both runs share their luck, so any difference is the plan's. Sales are a "
+    "week's, for every 1,000 customers, and ± is a 95% interval over the seeds.",
+    notice=(
+        "Part of what new stores sell is taken from our own.",
+        "The intervals narrow as seeds are added.",
+        "A plan that covers more people need not sell more.",
+    ),
+    attempt=(
+        "Compare the plan for today with the plan for the grown city.",
+        "Click sites of your own, and press play.",
+        "Close one of our stores. Which income group travels farther?",
+    ),
+)

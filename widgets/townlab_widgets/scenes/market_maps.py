@@ -1,0 +1,151 @@
+"""How a market looks: trips, stores, hexagons, and one shopper's mind."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import shapely
+
+from townlab.city.city import City
+from townlab.figures import BLUE, GREEN, GREY, INK, MODES, PINK, RED, SKY
+from townlab.shopping.clock import DAY
+from townlab.shopping.hexagons import hexagon_map
+from townlab.shopping.maps import COLOURS, store_colours
+from townlab.shopping.snapshot import Snapshot
+from townlab_widgets.picture import (
+    Bar,
+    Bars,
+    Dots,
+    Floats,
+    Key,
+    Lines,
+    Panel,
+    Tiles,
+    ramp_key,
+    rgba,
+    shades,
+)
+from townlab_widgets.scenes.market_watch import Answer, MarketMoment
+from townlab_widgets.scenes.scene import span_m
+
+PRICES = {
+    "none": ("normal", INK),
+    "everyday_low": ("everyday low", GREEN),
+    "high_low": ("high-low", RED),
+}
+HOME, CLOSED = "#A9B4BF", "#D5D9DE"
+MOST_LINES, MOST_HEXAGONS_ACROSS, CHOICES_SHOWN = 360, 100, 4
+
+
+class MarketMaps:
+    def __init__(self, city: City, hexagon_m: float) -> None:
+        self.city = city
+        self.hexagon_m = max(hexagon_m, span_m(city) / MOST_HEXAGONS_ACROSS)
+        self._weeks: dict[str, tuple[object, tuple[Floats, ...]]] = {}
+        self._colours = lru_cache(maxsize=4)(lambda stores: rgba(store_colours(stores.xy)))
+
+    def panel(self, now: MarketMoment, view: str, asked: Answer | None, *, alone: bool) -> Panel:
+        state, tiles, homes, lines = now.snapshot, None, None, None
+        stores = _stores(state)
+        if view == "trips":
+            homes = Dots(state.customers.xy, rgba(HOME), 1.7)
+            lines = _trips(now, MOST_LINES if alone else MOST_LINES // 2)
+        else:
+            xy, leader, margin = self._hexagons(now)
+            colours = shades(margin)
+            if view == "dominance":
+                own = self._colours(state.stores)
+                colours = rgba(own[leader.astype(int)] / 255, 0.6)
+                open_ = state.stores.open[:, None]
+                stores = Dots(stores.xy, np.where(open_, own, stores.colours), stores.radius)
+            tiles = Tiles(xy, colours, 6, self.hexagon_m)
+        if asked is not None:
+            lines = _choices(asked)
+            colours = np.vstack([stores.colours, rgba(PINK)])
+            stores = Dots(np.vstack([stores.xy, asked.home]), colours, np.append(stores.radius, 8))
+        title = "" if alone else now.mode.capitalize()
+        return Panel(title, MODES[now.mode], tiles=tiles, dots=homes, lines=lines, marks=stores)
+
+    def _hexagons(self, now: MarketMoment) -> tuple[Floats, ...]:
+        """Centres, leading stores and margins. They change once a week, so they are kept."""
+        trips, state = now.settled or now.recent, now.snapshot
+        if now.mode not in self._weeks or self._weeks[now.mode][0] is not trips:
+            visits = np.zeros((len(state.customers), len(state.stores)), np.int32)
+            for step in trips:
+                visits[step.customer, step.store] += 1
+            rows, city = np.arange(len(state.stores)), self.city
+            table = hexagon_map(
+                state.customers.xy, visits, rows, self.hexagon_m, city.boundary, city.crs
+            )
+            xy = shapely.get_coordinates(table.centroid.to_numpy()).round()
+            columns = (table[name].to_numpy(dtype=float) for name in ("store", "margin"))
+            self._weeks[now.mode] = trips, (xy, *columns)
+        return self._weeks[now.mode][1]
+
+
+def _stores(state: Snapshot) -> Dots:
+    colours = rgba([colour for _, colour in PRICES.values()])[state.promotion]
+    colours[~state.stores.open] = rgba(CLOSED)
+    sales = state.weekly_sales
+    radius = 4 + 6 * np.sqrt(sales / sales.max()) if sales.any() else np.full(len(sales), 6.0)
+    return Dots(state.stores.xy, colours, radius.round(1))
+
+
+def _trips(now: MarketMoment, most: int) -> Lines | None:
+    """The last day's trips, of which the older ones fade."""
+    day, state = now.recent[-DAY:], now.snapshot
+    if not day:
+        return None
+    customer, store = (np.concatenate([trips[n] for trips in day])[-most:] for n in (0, 1))
+    age = np.repeat(np.arange(len(day))[::-1], [len(trips.customer) for trips in day])[-most:]
+    colours = np.repeat(rgba(BLUE), len(age), axis=0)
+    colours[:, 3] = 230 * 0.6**age
+    return Lines(state.customers.xy[customer], state.stores.xy[store], colours)
+
+
+def _choices(asked: Answer) -> Lines:
+    stores = asked.table.iloc[1 : 1 + CHOICES_SHOWN]
+    chance = stores["probability"].to_numpy()
+    colours = np.repeat(rgba(PINK), len(stores), axis=0)
+    colours[:, 3] = 90 + 165 * chance / max(chance.max(), 1e-300)
+    return Lines(np.tile(asked.home, (len(stores), 1)), stores[["x", "y"]].to_numpy(), colours)
+
+
+def legend(view: str, now: MarketMoment) -> list[Key]:
+    stores = [Key(f"store: {name}", (colour,)) for name, colour in PRICES.values()]
+    closed = [] if now.snapshot.stores.open.all() else [Key("closed", (CLOSED,))]
+    if view == "dominance":
+        leader = Key("colour of the store that won most trips in four weeks", COLOURS[:6], "ramp")
+        return [leader, Key("store, sized by its sales", (GREY,)), *closed]
+    if view == "margin":
+        return [ramp_key("lead of the first store", "0", "100%"), *stores, *closed]
+    return [Key("home", (HOME,)), Key("the last day's trips", (BLUE,), "line"), *stores, *closed]
+
+
+def shopper_cards(answers: Sequence[Answer]) -> list[Bars]:
+    """Choice probabilities for each market, and for a lone one the reward term by term."""
+    if len(answers) != 1:
+        return [_chances(each, f"This shopper, {each.mode}", 2) for each in answers]
+    (asked,) = answers
+    best = asked.table.iloc[1]
+    amounts = {"pull": best["pull"], "saving": best["saving"], "cost": best["cost"]}
+    amounts["reward"] = best["reward"]
+    largest = max(*map(abs, amounts.values()), 1e-9)
+    colours = {"cost": RED, "reward": INK}
+    bars = [
+        Bar(name, abs(value) / largest, f"{value:,.0f}", colours.get(name, SKY))
+        for name, value in amounts.items()
+    ]
+    formula = f"(pull + saving) × timing {best['multiplier']:.2f} × need {best['need']:.2f} − cost"
+    return [
+        _chances(asked, f"Next choice, after {asked.when}", CHOICES_SHOWN),
+        Bars(f"Reward for a trip to {best['store']}", bars, formula),
+    ]
+
+
+def _chances(asked: Answer, title: str, stores: int) -> Bars:
+    bars = []
+    for place, row in enumerate(asked.table.head(1 + stores).itertuples()):
+        label = f"{row.store}, {row.distance_km:.1f} km" if place else row.store
+        bars.append(Bar(label, row.probability, f"{row.probability:.1%}", PINK if place else GREY))
+    return Bars(title, bars)

@@ -1,0 +1,95 @@
+"""One store-choice model with the measures that an audience watches."""
+
+from collections import deque
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import pandas as pd
+
+from townlab.city.city import City
+from townlab.shopping import STRATEGIES, ShoppingModel, ShoppingSettings, Snapshot, best_routines
+from townlab.shopping.clock import FOUR_WEEKS, WEEK
+from townlab.shopping.market import Trips
+from townlab.shopping.scoring import Scorer
+from townlab.shopping.tables import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class MarketMoment:
+    mode: str
+    snapshot: Snapshot
+    recent: tuple[Trips, ...]  # the last four weeks, step by step
+    settled: tuple[Trips, ...]  # the same at the end of the last whole week
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """A shopper's next decision. `table` is `ShoppingModel.explain`, with each store's place."""
+
+    mode: str
+    when: str
+    home: Floats
+    table: pd.DataFrame
+
+
+@lru_cache(maxsize=6)
+def _pretrained(city: City, settings: ShoppingSettings, seed: int) -> tuple[Any, Any]:
+    """What learning from the log leads to. It never changes, so every tab can start from it."""
+    model = ShoppingModel(city, seed=seed, **dict(settings))
+    return model.policy(), model.state()
+
+
+def make_model(city: City, settings: ShoppingSettings, seed: int) -> ShoppingModel:
+    """The same as a new `ShoppingModel`, without pre-training a second time."""
+    if settings.mode == "online":
+        return ShoppingModel(city, seed=seed, **dict(settings))
+    policy, state = _pretrained(city, settings, seed)
+    model = ShoppingModel(city, seed=seed, policy=policy, **dict(settings))
+    model.restore(model.stores, state)
+    return model
+
+
+class Watched:
+    """`weeks` gains a row each week, whose measures cover the last four."""
+
+    def __init__(self, city: City, settings: ShoppingSettings, seed: int) -> None:
+        self.model, self.mode = make_model(city, settings, seed), settings.mode
+        self.weeks: list[dict[str, float]] = []
+        self._recent: deque[Trips] = deque(maxlen=FOUR_WEEKS)
+        self._settled: tuple[Trips, ...] = ()
+        self.set_yardsticks()
+
+    def set_yardsticks(self) -> None:
+        """Work out the optimum and the simple rule for the stores as they stand."""
+        landscape = self.model.landscape
+        self._scorer = Scorer(landscape, best_routines(landscape), None)
+        best = self._scorer.optimum.reward_per_step.sum()
+        rule = best_routines(landscape, landscape.nearest_store).reward_per_step.sum()
+        self._nearest_store = float(rule / best) if best > 0 else float("nan")
+
+    def step(self) -> None:
+        self.model.step()
+        self._recent.append(self.model.history.recent[-1])
+        if (steps := self.model.market.step) % WEEK == 0:
+            self._settled = tuple(self._recent)
+            prices = self.model.curves(max(steps - FOUR_WEEKS, 0))[list(STRATEGIES)].mean()
+            measures = self._scorer.last_four_weeks(self.model.history)
+            self.weeks.append(
+                {"week": steps // WEEK, **measures, "nearest_store": self._nearest_store, **prices}
+            )
+
+    def moment(self) -> MarketMoment:
+        return MarketMoment(self.mode, self.model.snapshot(), tuple(self._recent), self._settled)
+
+    def week(self, moment: MarketMoment) -> dict[str, float]:
+        """The latest measures at that moment, or none before the first week ends."""
+        done = moment.snapshot.step // WEEK
+        return self.weeks[done - 1] if done else {}
+
+    def ask(self, customer: int) -> Answer:
+        """Only the present policy is kept, so the answer is about the present."""
+        model = self.model
+        places = model.stores.table()[["store", "x", "y"]]
+        table = model.explain(customer).merge(places, on="store", how="left")
+        return Answer(self.mode, model.snapshot().when, model.customers.xy[customer], table)

@@ -1,0 +1,113 @@
+"""What the three siting scenes share: the problem, its limits, and a map of one plan."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from townlab.city.city import City
+from townlab.errors import check_limit
+from townlab.figures import INK, NEW_STORE, OWN_STORE, RIVAL_STORE
+from townlab.siting.from_city import make_problem
+from townlab.siting.scoring import Score, score
+from townlab.siting.settings import SitingSettings
+from townlab_widgets.picture import Dots, Key, Panel, Tiles, ramp_key, rgba, shades
+from townlab_widgets.scenes.scene import Scene, span_m
+
+MAX_CELLS, MAX_PLACES = 10_000, 5000
+UNCOVERED, COVERED = "YlOrBr", "#CFE3F1"
+LEARNER_SETTINGS = (
+    *("episodes", "samples", "mask", "curriculum", "curriculum_share", "coverage_channels"),
+    *("batch_episodes", "epochs", "learning_rate", "clip", "entropy_weight", "gae_lambda"),
+)
+
+
+class SitingScene[M](Scene[SitingSettings, M]):
+    MODEL, SETTINGS, NEEDS = "siting", SitingSettings, ("population",)
+    HIDDEN: ClassVar[tuple[str, ...]] = ("method", "time_limit_s", "swaps", "baselines", "device")
+    LIMITS: ClassVar[Mapping[str, tuple[float, float]]] = {
+        "stores": (1, 50),
+        "radius_m": (100, 20_000),
+        "cell_m": (100, 10_000),
+        "min_spacing_m": (0, 10_000),
+        "episodes": (1, 50_000),
+        "samples": (0, 512),
+        "batch_episodes": (2, 128),
+        "epochs": (1, 8),
+    }
+
+    @classmethod
+    def suited_to(cls, city: City) -> dict[str, Any]:
+        """Fewer stores where there are few candidates, and larger cells for a large region."""
+        suited: dict[str, Any] = {"cell_m": 1000.0 * np.ceil(span_m(city) / 70_000).item()}
+        if city.candidates is not None:
+            required = int(city.candidates["required"].sum())
+            suited["stores"] = min(max(len(city.candidates) // 4, required + 1), 20)
+        return suited
+
+    def start(self) -> None:
+        cure = "Raise cell_m, or use Python or the command line."
+        check_limit(self.city.grid(self.settings.cell_m).size, MAX_CELLS, "cells in an app", cure)
+        self.problem = problem = make_problem(self.city, **dict(self.settings))
+        places = max(len(problem.demand), len(problem.candidates))
+        check_limit(places, MAX_PLACES, "demand points or candidates in an app", cure)
+        self._share = np.sqrt(problem.demand / problem.demand.max())
+        self._demand_colours = shades(0.05 + 0.8 * self._share, UNCOVERED)
+
+    @property
+    def generated(self) -> list[str]:
+        used = ["population"] + ([] if self.settings.greenfield else ["stores"])
+        used += ["roads", "pois"] if self.settings.demand == "weighted" else []
+        return [name for name in used if name in self.city.generated]
+
+    def judge(self, sites: ArrayLike) -> Score:
+        return score(self.problem, np.asarray(sites, dtype=np.int64))
+
+    def plan_panel(self, plan: Score, title: str = "", colour: str = INK) -> Panel:
+        """Demand that the plan leaves uncovered stands out, and what it covers fades."""
+        problem, tiles, dots = self.problem, None, None
+        colours = np.where(plan.covered[:, None], rgba(COVERED), self._demand_colours)
+        if problem.cells is None:
+            dots = Dots(problem.demand_xy, colours, 3 + 6 * self._share)
+        else:
+            tiles = Tiles(problem.demand_xy, colours, 4, self.settings.cell_m)
+        discs, marks = self.stores(plan, self.settings.radius_m)
+        return Panel(title, colour, tiles=tiles, discs=discs, dots=dots, marks=marks)
+
+    def stores(self, plan: Score, radius_m: float) -> tuple[Dots | None, Dots]:
+        """New stores' service areas, where they are circles, and every store."""
+        problem = self.problem
+        free = problem.candidates.xy[: 0 if self.city.candidates is None else None]
+        groups = free, problem.rivals.xy, problem.own.xy, plan.stores.xy
+        counts = [len(group) for group in groups]
+        colours = np.repeat(rgba([INK, RIVAL_STORE, OWN_STORE, NEW_STORE]), counts, axis=0)
+        marks = Dots(np.vstack(groups), colours, np.repeat([3.5, 3, 4, 7], counts))
+        by_road = problem.candidates.metres is not None
+        return None if by_road else Dots(plan.stores.xy, rgba(NEW_STORE, 0.07), radius_m), marks
+
+    def store_keys(self) -> list[Key]:
+        present = {
+            Key("new store", (NEW_STORE,)): True,
+            Key("ours", (OWN_STORE,)): len(self.problem.own),
+            Key("rival", (RIVAL_STORE,)): len(self.problem.rivals),
+            Key("candidate", (INK,)): self.city.candidates is not None,
+        }
+        return [key for key, there in present.items() if there]
+
+    def plan_keys(self) -> list[Key]:
+        demand = ramp_key("uncovered demand", "low", "high", UNCOVERED)
+        return [demand, Key("covered", (COVERED,), "box"), *self.store_keys()]
+
+    def sites_table(self, plans: Mapping[str, Score]) -> pd.DataFrame:
+        rows = [
+            {"plan": name, "id": site, "x": x, "y": y, "plan_coverage": plan.coverage}
+            for name, plan in plans.items()
+            for site, (x, y) in zip(plan.stores.ids, plan.stores.xy, strict=True)
+        ]
+        return pd.DataFrame(rows, columns=["plan", "id", "x", "y", "plan_coverage"])
+
+    def problem_code(self, settings: str) -> str:
+        """`settings` begins with the seed, which belongs to the search and not to the problem."""
+        return f"problem = tl.siting.make_problem({', '.join(['city', *settings.split(', ')[1:]])})"

@@ -1,0 +1,109 @@
+"""GeoPPO learning one city, an update at a time."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from townlab.figures import LEARNER, RED, RULE, SKY
+from townlab.siting.methods import solve
+from townlab.siting.trainer import GeoPPO, TrainingSnapshot
+from townlab_widgets.picture import Chart, Panel, Picture, Series, Stat, Tiles, ramp_key, shades
+from townlab_widgets.scenes import guides
+from townlab_widgets.scenes.scene import Look, Menu
+from townlab_widgets.scenes.siting import SitingScene
+
+DECADES = 3  # of probability on the colour ramp
+
+
+class TrainingScene(SitingScene[TrainingSnapshot]):
+    NAME, LABEL, GUIDE = "training", "Watch it learn", guides.TRAINING
+    WAIT, PACE = "Laying the grid over the city", 5
+    FEATURED = ("stores", "radius_m", "greenfield", "mask", "curriculum", "entropy_weight")
+    SWITCHES = ("mask", "curriculum")
+
+    def start(self) -> None:
+        super().start()
+        self.trainer = GeoPPO(self.problem, self.seed)
+        self.greedy = solve(self.problem, "greedy").score
+        self._now = self.trainer.snapshot()
+        self.rows: list[dict[str, float]] = []
+
+    @property
+    def length(self) -> int:
+        return self.trainer.updates
+
+    def advance(self) -> None:
+        self.trainer.step()
+        self._now = now = self.trainer.snapshot()
+        self.rows.append({**now.measures, "likeliest_coverage": now.score.coverage})
+
+    def moment(self) -> TrainingSnapshot:
+        return self._now
+
+    def change(self, **settings: Any) -> None:
+        self.trainer.change(**settings)
+        self._now = self.trainer.snapshot()
+
+    def menus(self) -> dict[str, Menu]:
+        return {"view": Menu("Show", {"policy": "Probabilities", "coverage": "Coverage"})}
+
+    def draw(self, moment: TrainingSnapshot, look: Look) -> Picture:
+        panel, legend = self.plan_panel(moment.score), self.plan_keys()
+        if look["view"] == "policy":
+            panel, most = self._policy_panel(moment), 1 / self.settings.stores
+            ends = f"{100 * most / 10**DECADES:.1g}%", f"{most:.0%}"
+            legend = [ramp_key("chance of a pick", *ends), *self.store_keys()]
+        rows, end = self.rows[: moment.update], max(moment.updates, 1)
+
+        def series(name: str, colour: str, column: str) -> Series:
+            return Series(name, colour, [r["update"] for r in rows], [r[column] for r in rows])
+
+        coverage = [
+            series("likeliest plan", LEARNER, "likeliest_coverage"),
+            series("plans tried", SKY, "coverage"),
+            Series("greedy", RULE, [0, end], [self.greedy.coverage] * 2, dashed=True),
+        ]
+        second = Chart("Doubt: entropy, in nats", "updates", end, [series("", LEARNER, "entropy")])
+        if any(row["illegal_share"] for row in rows):
+            wasted = [series("", RED, "illegal_share")]
+            second = Chart("Picks wasted on forbidden cells", "updates", end, wasted, percent=True)
+        tried = moment.update * self.settings.batch_episodes
+        return Picture(
+            clock=f"Update {moment.update} of {moment.updates}",
+            caption=f"GeoPPO has tried {tried:,} plans of {self.settings.stores} stores"
+            + ("" if tried else ". Press play."),
+            panels=[panel],
+            legend=legend,
+            stats=[
+                Stat("GeoPPO covers", f"{moment.score.coverage:.1%}", LEARNER),
+                Stat("greedy covers", f"{self.greedy.coverage:.1%}", RULE),
+                Stat("training radius", f"{moment.radius_m / 1000:.1f} km"),
+            ],
+            cards=[
+                Chart("Demand covered", "updates", end, coverage, percent=True, from_zero=False),
+                second,
+            ],
+            generated=self.generated,
+        )
+
+    def _policy_panel(self, moment: TrainingSnapshot) -> Panel:
+        chances = moment.probabilities.ravel()
+        cells = np.flatnonzero(np.isfinite(chances))
+        relative = np.maximum(chances[cells] * self.settings.stores, 10.0**-DECADES)
+        colours = shades(np.minimum(1 + np.log10(relative) / DECADES, 1))
+        tiles = Tiles(self.trainer.board.grid.centres(cells), colours, 4, self.settings.cell_m)
+        discs, marks = self.stores(moment.score, moment.radius_m)
+        return Panel(tiles=tiles, discs=discs, marks=marks)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        plans = {"GeoPPO": self._now.score, "greedy": self.greedy}
+        return {"updates": pd.DataFrame(self.rows), "sites": self.sites_table(plans)}
+
+    def code(self, settings: str) -> list[str]:
+        return [
+            self.problem_code(settings),
+            f"model = tl.siting.GeoPPO(problem, seed={self.seed})",
+            *self.stepping({"change": "change"}),
+            "print(model.snapshot().score.coverage)",
+        ]

@@ -1,0 +1,206 @@
+"""The chained study, a stage at a time: before and after a plan."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from pyproj import Transformer
+
+from townlab.city.city import City, coordinates
+from townlab.figures import BLUE, GREEN, INCOMES, INK, NEW_STORE, OWN_STORE, RIVAL_STORE
+from townlab.shopping import ShoppingPolicy
+from townlab.studies import WhatIfResult, WhatIfSettings, mean_interval, what_if
+from townlab.studies.chain import SoFar
+from townlab.studies.chain_result import COLOURS, GROWN, NOTHING, SALES, TODAY, YOURS
+from townlab.studies.trial import Plan, Trial, sales_effects, travel
+from townlab_widgets.picture import Bar, Bars, Floats, Picture, Stat
+from townlab_widgets.scenes import guides
+from townlab_widgets.scenes.relay import Relay
+from townlab_widgets.scenes.scene import Look, Menu, Scene, nearest, span_m
+from townlab_widgets.scenes.what_if_maps import WhatIfMaps
+
+STAGES = ("Today", "The city has grown", "Stores are sited", "Shoppers have learned")
+PLANS = {YOURS: "Yours", GROWN: "For the grown city", TODAY: "For today"}
+SALES_COLOURS = {"new_store_sales": NEW_STORE, "won_from_rivals": RIVAL_STORE}
+SALES_COLOURS |= {"taken_from_own": OWN_STORE, "market_growth": GREEN}
+MOST_POLICIES = 4
+
+type Stage = tuple[int, SoFar]
+
+# What training gave, by city, seed and steps. A policy never changes, so every tab can use it.
+_policies: dict[tuple[City, int, int], ShoppingPolicy] = {}
+
+
+class WhatIfScene(Scene[WhatIfSettings, Stage]):
+    MODEL, NAME, LABEL = "what-if", "what-if", "What-if"
+    GUIDE, SETTINGS, NEEDS = guides.WHAT_IF, WhatIfSettings, ("stores", "population")
+    WAIT, PACE, WARM_STEPS = "Drawing today's city", 0.6, 3
+    FEATURED = ("stores", "floor_area_m2", "years", "newcomers", "replicates")
+    LIMITS: ClassVar[Mapping[str, tuple[float, float]]] = {
+        "stores": (0, 30),
+        "radius_m": (100, 5000),
+        "cell_m": (400, 5000),
+        "years": (0, 30),
+        "newcomers": (0, 1_000_000),
+        "customers": (30, 5000),
+        "weeks": (1, 26),
+        "replicates": (2, 30),
+        "training_steps": (1, 4000),
+    }
+
+    def start(self) -> None:
+        self._key = self.city, self.seed, self.settings.training_steps
+        self.relay: Relay[SoFar, WhatIfResult] = Relay(self._study)
+        self.so_far, self.maps = SoFar(), WhatIfMaps(self.city, self.settings)
+
+    def _study(self, report: Any) -> WhatIfResult:
+        policy = _policies.get(self._key)
+        return what_if(self.city, seed=self.seed, policy=policy, watch=report, **dict(self.settings))
+
+    def close(self) -> None:
+        self.relay.stop()
+
+    @property
+    def length(self) -> int:
+        return len(STAGES) - 1 + self.settings.replicates
+
+    def ready(self) -> bool:
+        return self.relay.ready()
+
+    def advance(self) -> None:
+        so_far = self.relay.take()
+        assert isinstance(so_far, SoFar)
+        self.so_far = so_far
+        if so_far.policy is not None:
+            _policies[self._key] = so_far.policy
+            for old in list(_policies)[:-MOST_POLICIES]:
+                _policies.pop(old, None)
+
+    def moment(self) -> Stage:
+        return self.position, self.so_far
+
+    def menus(self) -> dict[str, Menu]:
+        asked = self.settings
+        sited = asked.stores != 0 and bool(asked.stores or asked.sites or not asked.closures)
+        offered = {
+            YOURS: asked.sites or asked.closures or asked.stores == 0,
+            GROWN: sited and self.city.land is not None and 0 not in (asked.years, asked.newcomers),
+            TODAY: sited,
+        }
+        return {
+            "view": Menu("Show", {"access": "Access", "sales": "Sales"}),
+            "plan": Menu("Plan", {name: label for name, label in PLANS.items() if offered[name]}),
+            "tool": Menu("Click to", {"site": "Add a site", "close": "Close a store"}),
+        }
+
+    def click(self, panel: int, xy: Floats, look: Look) -> dict[str, Any]:
+        """Add to your own plan, or take back what is there."""
+        if look["tool"] == "close":
+            stores = self.city.need("stores", "")
+            store = stores["id"].iloc[nearest(coordinates(stores), xy)[0]]
+            return {"closures": sorted({*self.settings.closures} ^ {store})}
+        to_degrees = Transformer.from_crs(self.city.crs, "EPSG:4326", always_xy=True)
+        old, new = np.reshape(self.settings.sites, (-1, 2)), to_degrees.transform(*xy.tolist())
+        hit = np.hypot(*(self.maps.own_plan.xy - xy).T) < span_m(self.city) / 60
+        sites = old[~hit] if hit.any() else np.vstack([old, new])
+        return {"sites": sites.round(5).ravel().tolist()}
+
+    def draw(self, moment: Stage, look: Look) -> Picture:
+        stage, so_far = moment
+        seeds = max(stage + 1 - len(STAGES), 0)
+        arrived = 0 if so_far.newcomers is None else so_far.newcomers["count"].sum()
+        stats, cards = [Stat("residents today", f"{self.maps.people.sum():,.0f}")], [self._steps(stage)]
+        stats += [Stat("newcomers", f"{arrived:,.0f}", BLUE)] if stage else []
+        caption = "Press play, or first click sites of your own"
+        if stage:
+            caption = f"{arrived:,.0f} newcomers have settled" if arrived else "Nobody new has come"
+        if not so_far.plans:
+            panels, legend = self.maps.city_now(so_far)
+        else:
+            plan = next((p for p in so_far.plans if p.name == look["plan"]), so_far.plans[-1])
+            pairs = _pairs(so_far, plan)
+            panels, legend = self.maps.before_and_after(so_far, plan, pairs, look["view"])
+            caption = f"New stores: {len(plan.xy)}. The markets come next"
+        if seeds:
+            effects = pd.DataFrame([sales_effects(*pair) for pair in pairs])
+            sold, taken = effects["new_store_sales"].mean(), effects["taken_from_own"].mean()
+            caption = f"Our weekly sales change by {_about(effects['net_gain'], '+,.0f')}"
+            if sold > 0 and not plan.closures:
+                caption = f"{taken / sold:.0%} of the new stores' sales are taken from our own"
+            stats = [_gain(so_far, each) for each in so_far.plans[1:]]
+            cards = [_sales(effects), _trips(pairs)]
+        clock = f"Seed {seeds} of {self.settings.replicates}" if seeds else STAGES[stage]
+        used = ("stores", "land", "transactions", "population", "population.income")
+        generated = [name.split(".")[-1] for name in used if name in self.city.generated]
+        return Picture(clock, caption, panels, legend, stats, cards, ["customers", *generated])
+
+    def _steps(self, stage: int) -> Bars:
+        names = "Grow the city", "Site the stores", "Train shoppers", "Run the markets"
+        bars = [
+            Bar(name, stage > n, "done" if stage > n else "next" if stage == n else "", BLUE)
+            for n, name in enumerate(names)
+        ]
+        return Bars("The chain", bars)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        if self.done:
+            while not self.relay.ready():
+                pass
+            result = self.relay.take()
+            assert isinstance(result, WhatIfResult)
+            return {name: result.tables[name] for name in result.REPORTED}
+        rows = [
+            {"plan": plan, "seed": seed, **sales_effects(self.so_far.trials[NOTHING, seed], trial)}
+            for (plan, seed), trial in self.so_far.trials.items()
+        ]
+        return {"runs": pd.DataFrame(rows)}
+
+    def code(self, settings: str) -> list[str]:
+        return [f"result = tl.studies.what_if(city, {settings})", "print(result)"]
+
+
+def _pairs(so_far: SoFar, plan: Plan) -> list[tuple[Trial, Trial]]:
+    """Each seed's market without the plan, and with it."""
+    trials = so_far.trials
+    return [(trials[NOTHING, seed], trials[name, seed]) for name, seed in trials if name == plan.name]
+
+
+def _about(values: Any, form: str) -> str:
+    mean, _, high, seeds = mean_interval(values)
+    return format(mean, form) + (f" ± {high - mean:{form.lstrip('+')}}" if seeds > 1 else "")
+
+
+def _gain(so_far: SoFar, plan: Plan) -> Stat:
+    gain = np.mean([sales_effects(*pair)["net_gain"] for pair in _pairs(so_far, plan)])
+    short = {YOURS: "yours", GROWN: "grown", TODAY: "today"}[plan.name]
+    return Stat(f"net gain: {short}", f"{gain:+,.0f}", COLOURS[plan.name])
+
+
+def _sales(effects: pd.DataFrame) -> Bars:
+    sizes = effects[list(SALES)].mean().abs()
+    bars = [
+        Bar(
+            label,
+            sizes[name] / (sizes.max() or 1),
+            _about(effects[name], ",.0f"),
+            SALES_COLOURS.get(name, INK),
+        )
+        for name, label in SALES.items()
+    ]
+    return Bars("Weekly sales, for 1,000 customers", bars)
+
+
+def _trips(pairs: list[tuple[Trial, Trial]]) -> Bars:
+    def metres(trial: Trial, group: str) -> float:
+        who = (trial.customers["group"] == group) | (group == "all")
+        return float(1000 * travel(trial.customers[who])["trip_km"])
+
+    groups = [name for name in INCOMES if (pairs[0][0].customers["group"] == name).any()]
+    changes = {g: [metres(after, g) - metres(before, g) for before, after in pairs] for g in groups}
+    sizes = {group: np.nan_to_num(abs(np.mean(values))) for group, values in changes.items()}
+    bars = [
+        Bar(g, sizes[g] / (max(sizes.values()) or 1), _about(changes[g], "+,.0f"), INCOMES[g])
+        for g in groups
+    ]
+    return Bars("Change in a trip's metres, by income", bars, "± is a 95% interval over the seeds.")

@@ -1,0 +1,99 @@
+"""The what-if's maps: the city as it grows, and then before and after side by side."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from pyproj import Transformer
+from scipy.spatial import KDTree
+
+from townlab.city.city import City, coordinates
+from townlab.figures import GREY, INK, NEW_STORE, OWN_STORE, RIVAL_STORE
+from townlab.studies import WhatIfSettings
+from townlab.studies.chain import SoFar
+from townlab.studies.chain_result import YOURS
+from townlab.studies.trial import Plan, Trial
+from townlab_widgets.picture import Dots, Floats, Key, Panel, Tiles, ramp_key, rgba, shades
+from townlab_widgets.scenes.scene import span_m
+
+KINDS = {"rival": RIVAL_STORE, "own": OWN_STORE, "new": NEW_STORE, "closed": INK}
+NAMES = {"rival": "rival store", "own": "ours", "new": "new", "closed": "closed"}
+FAR, RESIDENTS, NEWCOMERS = "YlOrBr", "Greys", "YlGn"
+CELLS_ACROSS = 60
+
+type Drawn = tuple[list[Panel], list[Key]]
+
+
+class WhatIfMaps:
+    def __init__(self, city: City, asked: WhatIfSettings) -> None:
+        people, stores = city.need("population", ""), city.need("stores", "")
+        self.grid, self.far_m = city.grid(span_m(city) / CELLS_ACROSS), 2 * asked.radius_m
+        self.people = self.grid.spread(people.geometry, people["count"]).ravel()
+        x, y = coordinates(stores).T
+        kind = np.where(stores["own"], "own", "rival")
+        self.stores = pd.DataFrame({"id": stores["id"].to_numpy(), "kind": kind, "x": x, "y": y})
+        to_map = Transformer.from_crs("EPSG:4326", city.crs, always_xy=True)
+        sites = [to_map.transform(*at) for at in np.reshape(asked.sites, (-1, 2)).tolist()]
+        self.own_plan = Plan(YOURS, np.reshape(sites, (-1, 2)), asked.closures)
+
+    def city_now(self, so_far: SoFar) -> Drawn:
+        arrived, stores = self._arrived(so_far), self._with(self.own_plan)
+        cells = np.flatnonzero(self.people + arrived)
+        colours = shades(0.05 + 0.45 * self.people[cells] / self.people.max(), RESIDENTS)
+        keys = [Key("residents", ("#BDBDBD",), "box")]
+        if arrived.any():
+            share = arrived[cells] / arrived.max()
+            colours[share > 0.02] = shades(np.sqrt(share[share > 0.02]), NEWCOMERS)
+            keys.append(ramp_key("newcomers a cell", "0", f"{arrived.max():,.0f}", NEWCOMERS))
+        tiles = Tiles(self.grid.centres(cells), colours, 4, self.grid.cell_width_m)
+        return [Panel(tiles=tiles, marks=_marks(stores))], [*keys, *_keys(stores)]
+
+    def before_and_after(
+        self, so_far: SoFar, plan: Plan, pairs: Sequence[tuple[Trial, Trial]], view: str
+    ) -> Drawn:
+        before, after = self.stores, self._with(plan)
+        if view == "sales" and pairs:
+            sold = [np.mean([pair[n].stores["sales"] for pair in pairs], axis=0) for n in (0, 1)]
+            change = np.abs(sold[1] - np.pad(sold[0], (0, len(plan.xy))))
+            most = max(sold[0].max(), change.max(), 1e-9)
+            marks = _marks(before, np.sqrt(sold[0] / most)), _marks(after, np.sqrt(change / most))
+            panels = [Panel("Sales before", GREY, marks=marks[0])]
+            panels.append(Panel("Sales won or lost", NEW_STORE, marks=marks[1]))
+            return panels, [*_keys(after), Key("area follows sales", ("#FFFFFF",))]
+        xy = self.grid.centres(np.flatnonzero(self.people + self._arrived(so_far)))
+        panels = [
+            Panel(title, colour, tiles=self._access(xy, stores), marks=_marks(stores))
+            for title, colour, stores in (("Before", GREY, before), ("After", NEW_STORE, after))
+        ]
+        far = ramp_key("to our nearest store", "0", f"{self.far_m / 1000:g} km or more", FAR)
+        return panels, [far, *_keys(after)]
+
+    def _arrived(self, so_far: SoFar) -> Floats:
+        if so_far.newcomers is None:
+            return np.zeros(self.grid.size)
+        cells = self.grid.cell_of(coordinates(so_far.newcomers))
+        counts = so_far.newcomers["count"].to_numpy()
+        return np.asarray(np.bincount(cells[cells >= 0], counts[cells >= 0], self.grid.size), float)
+
+    def _with(self, plan: Plan) -> pd.DataFrame:
+        """The stores once a plan is carried out, the new ones last."""
+        old = self.stores.copy()
+        old.loc[old["id"].isin(plan.closures), "kind"] = "closed"
+        new = pd.DataFrame({"id": "", "kind": "new", "x": plan.xy[:, 0], "y": plan.xy[:, 1]})
+        return pd.concat([old, new], ignore_index=True) if len(new) else old
+
+    def _access(self, xy: Floats, stores: pd.DataFrame) -> Tiles:
+        ours = stores.loc[stores["kind"].isin(["own", "new"]), ["x", "y"]].to_numpy()
+        metres = KDTree(ours).query(xy)[0] if len(ours) else np.full(len(xy), np.inf)
+        colours = shades(np.minimum(metres / self.far_m, 1), FAR)
+        return Tiles(xy, colours, 4, self.grid.cell_width_m)
+
+
+def _marks(stores: pd.DataFrame, size: Floats | None = None) -> Dots:
+    usual = stores["kind"].map({"rival": 3, "own": 4.5, "new": 9, "closed": 7}).to_numpy(float)
+    radius = usual if size is None else 2 + 20 * size
+    return Dots(stores[["x", "y"]].to_numpy(), rgba(list(stores["kind"].map(KINDS))), radius)
+
+
+def _keys(stores: pd.DataFrame) -> list[Key]:
+    return [Key(NAMES[kind], (KINDS[kind],)) for kind in KINDS if (stores["kind"] == kind).any()]

@@ -1,0 +1,131 @@
+"""Copies of a city laid side by side on one web map, and the way back from a click."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+from pyproj import Transformer
+
+from townlab.city.city import City
+from townlab_widgets.picture import Floats
+
+EARTH_M = 6_378_137.0
+WORLD_PIXELS = 512  # the width of the world at zoom 0
+TITLE_SHARE = 0.16  # of a panel's height, above it
+GAP_SHARE = 0.04
+
+
+def mercator(lon_lat: ArrayLike) -> Floats:
+    """Web Mercator on a sphere of radius 1, in which a shifted copy keeps its shape."""
+    lon, lat = np.radians(np.reshape(lon_lat, (-1, 2))).T
+    return np.column_stack([lon, np.arcsinh(np.tan(lat))])
+
+
+def degrees(plane: Floats) -> Floats:
+    """The reverse of `mercator`."""
+    return np.degrees(np.column_stack([plane[:, 0], np.arctan(np.sinh(plane[:, 1]))]))
+
+
+def scale_bar(latitude: float, zoom: float, most_pixels: float) -> tuple[str, float]:
+    """The longest round distance that fits, in words and in pixels."""
+    pixel_m = 2 * math.pi * EARTH_M * math.cos(math.radians(latitude)) / WORLD_PIXELS / 2**zoom
+    power = 10 ** math.floor(math.log10(most_pixels * pixel_m))
+    metres = max(n * power for n in (1, 2, 5) if n * power <= most_pixels * pixel_m)
+    return (f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"), metres / pixel_m
+
+
+def outline(city: City) -> shapely.Geometry:
+    """The boundary, less the detail that a screen cannot show."""
+    west, south, east, north = city.boundary.bounds
+    return city.boundary.simplify(max(east - west, north - south) / 1500)
+
+
+def extent(city: City) -> Floats:
+    """West, south, east and north of everything that may be drawn."""
+    sites = [] if city.candidates is None else city.candidates.geometry.to_numpy()
+    return np.asarray(shapely.total_bounds([city.boundary, *sites]))
+
+
+def columns_for(panels: int, panel_shape: float, screen_shape: float) -> int:
+    """The columns that make each panel largest, given widths over heights."""
+
+    def size(columns: int) -> float:
+        return min(screen_shape / columns / panel_shape, 1 / math.ceil(panels / columns))
+
+    return max(range(1, panels + 1), key=size)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Panel 0 lies where the city really is. The others follow it, row by row."""
+
+    city: City
+    panels: int
+    width: float  # of the screen, in pixels
+    height: float
+
+    def lon_lat(self, xy: ArrayLike, panel: int = 0) -> Floats:
+        """Where a panel shows these places."""
+        return degrees(self._plane(xy) + self._offsets[panel])
+
+    def place(self, lon: float, lat: float) -> tuple[int, Floats]:
+        """The panel under a click, and the place in the city's CRS."""
+        points = mercator([lon, lat]) - self._offsets
+        panel = int(np.abs((points - self._box.mean(axis=0)) / self._pitch).max(axis=1).argmin())
+        back = self._project.transform(*degrees(points)[panel].tolist(), direction="INVERSE")
+        return panel, np.array(back)
+
+    @cached_property
+    def view(self) -> dict[str, float]:
+        """The longitude, latitude and zoom that show every panel."""
+        low = self._box[0] + self._offsets.min(axis=0)
+        high = self._box[1] + self._offsets.max(axis=0) + [0, self._title]
+        pixels = 0.95 * min([self.width, self.height] / (high - low))
+        lon, lat = degrees((low + high)[None] / 2)[0].tolist()
+        zoom = math.log2(pixels * 2 * math.pi / WORLD_PIXELS)
+        return {"longitude": lon, "latitude": lat, "zoom": zoom}
+
+    @cached_property
+    def north_degrees(self) -> float:
+        """How far the grid's north lies anticlockwise of the map's."""
+        middle = np.reshape(extent(self.city), (2, 2)).mean(axis=0)
+        east, north = np.diff(self._plane([middle, middle + np.array([0, 100])]), axis=0)[0]
+        return math.degrees(math.atan2(-east, north))
+
+    def titles(self, longitude: float, latitude: float, zoom: float) -> Floats:
+        """For each panel, the pixel in the middle of the space above it, from the top left."""
+        above = self._offsets + np.array([self._box[:, 0].mean(), self._box[1, 1]])
+        above[:, 1] += self._title / 2
+        pixels = (above - mercator([longitude, latitude])) * WORLD_PIXELS * 2**zoom / (2 * math.pi)
+        return np.asarray(pixels * [1, -1] + [self.width / 2, self.height / 2])
+
+    def _plane(self, xy: ArrayLike) -> Floats:
+        x, y = np.reshape(xy, (-1, 2)).T
+        # pyproj takes an array of one for a number, so lists go in.
+        return mercator(np.column_stack(self._project.transform(x.tolist(), y.tolist())))
+
+    @cached_property
+    def _project(self) -> Transformer:
+        return Transformer.from_crs(self.city.crs, "EPSG:4326", always_xy=True)
+
+    @cached_property
+    def _box(self) -> Floats:
+        corners = self._plane(shapely.get_coordinates(shapely.box(*extent(self.city))))
+        return np.array([corners.min(axis=0), corners.max(axis=0)])
+
+    @property
+    def _title(self) -> float:
+        return float(TITLE_SHARE * np.ptp(self._box[:, 1])) if self.panels > 1 else 0.0
+
+    @property
+    def _pitch(self) -> Floats:
+        return np.asarray(np.ptp(self._box, axis=0) * (1 + GAP_SHARE) + [0, self._title])
+
+    @cached_property
+    def _offsets(self) -> Floats:
+        across = columns_for(self.panels, self._pitch[0] / self._pitch[1], self.width / self.height)
+        row, column = np.divmod(np.arange(self.panels), across)
+        return np.asarray(np.column_stack([column, -row]) * self._pitch)

@@ -1,0 +1,245 @@
+"""One lonboard map for every app. Its layers are made once, and only what changed is sent."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import lonboard
+import numpy as np
+import pyarrow as pa
+import shapely
+from arro3.core import Table
+from lonboard.basemap import MaplibreBasemap
+from numpy.typing import NDArray
+
+from townlab.city.city import City
+from townlab_widgets import offline
+from townlab_widgets.picture import LAND, Cells, Dots, Floats, Panel, data_url, rgba
+from townlab_widgets.sheet import Sheet, outline, scale_bar
+
+SMALL_SCREEN_PIXELS = 500  # the height of a map on which dots have their stated size
+IMAGE_PIXELS = 1200
+ONE_CHUNK = 10**7
+
+
+class _Map(lonboard.Map):
+    _esm = offline.map_bundle()  # type: ignore[assignment]
+
+
+def geoarrow(lon_lat: Floats, *offsets: NDArray[Any]) -> Table:
+    """Points; or lines, given where each starts; or polygons, given where their rings start too."""
+    column = pa.FixedSizeListArray.from_arrays(lon_lat.flatten(), 2)
+    for starts in offsets:
+        column = pa.ListArray.from_arrays(starts.astype(np.int32), column)
+    metadata = {
+        "ARROW:extension:name": f"geoarrow.{('point', 'linestring', 'polygon')[len(offsets)]}",
+        "ARROW:extension:metadata": json.dumps({"crs": "OGC:CRS84"}),
+    }
+    schema = pa.schema([pa.field("geometry", column.type, metadata=metadata)])
+    return Table.from_arrow(pa.table([column], schema=schema))
+
+
+class CityMap:
+    """`on_click` gets a panel's number and a place; `on_move` is told when the view changes."""
+
+    def __init__(
+        self,
+        city: City,
+        size: tuple[float, float],
+        on_click: Callable[[int, Floats], None],
+        on_move: Callable[[], None],
+    ) -> None:
+        self.sheet, self._on_click = Sheet(city, 1, *size), on_click
+        self._panels: Sequence[Panel] = [Panel()]
+        self._sent: dict[tuple[str, str], Any] = {}
+        self._old_fits: list[list[float]] = []
+        polygons, rings = self._outlines()
+        point = geoarrow(self.sheet.lon_lat(city.boundary.centroid.coords))
+        plain: dict[str, Any] = {"pickable": False, "_rows_per_chunk": ONE_CHUNK}
+        unused: dict[str, Any] = {"visible": False, **plain}
+        pixels: dict[str, Any] = {"radius_units": "pixels", **unused}
+        edged: dict[str, Any] = {"stroked": True, "line_width_units": "pixels"}
+        blank = data_url(Cells(np.zeros((1, 1), np.uint8), rgba(LAND), (0, 0, 1, 1)).png())
+        self.layers: dict[str, Any] = {
+            "land": lonboard.SolidPolygonLayer(
+                polygons, get_fill_color=rgba(LAND)[0].tolist(), **plain
+            ),
+            "cells": lonboard.BitmapLayer(image=blank, bounds=[0, 0, 1, 1], visible=False),
+            "tiles": lonboard.ColumnLayer(point, extruded=False, **unused),
+            "discs": lonboard.ScatterplotLayer(point, **edged, **unused),
+            "outline": lonboard.PathLayer(
+                rings, get_color=[84, 98, 112], width_units="pixels", get_width=1.4, **plain
+            ),
+            "dots": lonboard.ScatterplotLayer(point, **pixels),
+            "lines": lonboard.PathLayer(rings, width_units="pixels", get_width=2, **unused),
+            "marks": lonboard.ScatterplotLayer(
+                point, get_line_color=[255, 255, 255], get_line_width=1.5, **edged, **pixels
+            ),
+        }
+        self.widget: Any = _Map(
+            list(self.layers.values()),
+            basemap=None,
+            controls=[],
+            height="100%",
+            show_side_panel=False,
+            view_state=self.sheet.view,
+        )
+        self.widget.on_click(lambda lon_lat: self.click(*lon_lat[:2]))
+        self.widget.observe(lambda _: self._drop_echo() or on_move(), "view_state")
+
+    def show(self, panels: Sequence[Panel]) -> None:
+        """Draw the panels side by side."""
+        self._panels = panels
+        if len(panels) != self.sheet.panels:
+            self._lay_out(replace(self.sheet, panels=len(panels)))
+        self._cells(panels[0].cells)
+        self._tiles(panels)
+        self._lines(panels)
+        for name in ("discs", "dots", "marks"):
+            self._dots(name, [getattr(panel, name) for panel in panels])
+
+    def resize(self, width: float, height: float) -> None:
+        """Fit the panels to a screen of this many pixels."""
+        self._lay_out(replace(self.sheet, width=width, height=height))
+        self.show(self._panels)
+
+    def fit(self) -> None:
+        """Undo any panning and zooming."""
+        self.widget.view_state = self.sheet.view
+
+    def use_basemap(self, wanted: bool) -> None:
+        """Streets under the city. They come from CARTO, so they need a network."""
+        self._close_basemap()
+        self.widget.basemap = MaplibreBasemap(mode="reverse-controlled") if wanted else None
+        self.layers["land"].visible = not wanted
+
+    def click(self, lon: float, lat: float) -> None:
+        self._on_click(*self.sheet.place(lon, lat))
+
+    def click_middle(self) -> None:
+        """The keyboard's way to click."""
+        self.click(self.widget.view_state.longitude, self.widget.view_state.latitude)
+
+    def overlay(self) -> dict[str, Any]:
+        """The scale bar and the panels' titles, in pixels of the present view."""
+        view = self.widget.view_state
+        label, pixels = scale_bar(view.latitude, view.zoom, self.sheet.width / 6)
+        places = self.sheet.titles(view.longitude, view.latitude, view.zoom).round().tolist()
+        titles = [
+            {"text": panel.title, "colour": panel.colour, "x": x, "y": y}
+            for panel, (x, y) in zip(self._panels, places, strict=False)
+            if panel.title
+        ]
+        return {"scale": label, "pixels": round(pixels), "titles": titles}
+
+    def close(self) -> None:
+        self._close_basemap()
+        for widget in (self.widget.layout, self.widget, *self.layers.values()):
+            widget.close()
+
+    def _drop_echo(self) -> bool:
+        """On a resize the browser reports its view late, which would undo the new fit."""
+        view = self.widget.view_state
+        seen = view.longitude, view.latitude, view.zoom
+        if not any(np.allclose(seen, old, rtol=0, atol=1e-7) for old in self._old_fits):
+            return False
+        self.fit()
+        return True
+
+    def _close_basemap(self) -> None:
+        if (old := self.widget.basemap) is not None:
+            self.widget.basemap = None
+            old.close()
+
+    def _lay_out(self, sheet: Sheet) -> None:
+        fits = [*self._old_fits[-3:], list(self.sheet.view.values())]
+        self._old_fits = [old for old in fits if not np.allclose(old, list(sheet.view.values()))]
+        self.sheet, self._sent = sheet, {}
+        self.layers["land"].table, self.layers["outline"].table = self._outlines()
+        self.fit()
+
+    def _outlines(self) -> tuple[Table, Table]:
+        parts = shapely.get_parts(outline(self.sheet.city))
+        _, xy, (rings, polygons) = shapely.to_ragged_array(np.tile(parts, self.sheet.panels))
+        lon_lat = self._placed(list(enumerate(np.split(xy, self.sheet.panels))))
+        return geoarrow(lon_lat, rings, polygons), geoarrow(lon_lat, rings)
+
+    def _placed(self, places: Sequence[tuple[int, Floats]]) -> Floats:
+        return np.concatenate([self.sheet.lon_lat(xy, panel) for panel, xy in places])
+
+    @property
+    def _zoom(self) -> float:
+        """Dots grow with the screen, and shrink when panels share it."""
+        return float((self.sheet.height / SMALL_SCREEN_PIXELS) ** 0.8 / self.sheet.panels**0.35)
+
+    def _cells(self, cells: Cells | None) -> None:
+        if cells is None:
+            self.layers["cells"].visible = False
+            return
+        west, south, east, north = cells.bounds
+        corners = self.sheet.lon_lat([[west, south], [west, north], [east, north], [east, south]])
+        image = data_url(cells.png(IMAGE_PIXELS))
+        self._send("cells", image=image, bounds=corners.tolist(), visible=True)
+
+    def _tiles(self, panels: Sequence[Panel]) -> None:
+        tiles = {n: p.tiles for n, p in enumerate(panels) if p.tiles and len(p.tiles.xy)}
+        if not tiles:
+            self.layers["tiles"].visible = False
+            return
+        first = next(iter(tiles.values()))
+        self._update(
+            "tiles",
+            [(panel, each.xy) for panel, each in tiles.items()],
+            {"get_fill_color": np.concatenate([each.colours for each in tiles.values()])},
+            disk_resolution=first.sides,
+            radius=first.radius_m * 1.01,  # so that no seams show
+            angle=180 / first.sides + self.sheet.north_degrees,
+        )
+
+    def _dots(self, name: str, by_panel: Sequence[Dots | None]) -> None:
+        dots = {n: each for n, each in enumerate(by_panel) if each and len(each.xy)}
+        if not dots:
+            self.layers[name].visible = False
+            return
+        colours = np.concatenate([np.broadcast_to(d.colours, (len(d.xy), 4)) for d in dots.values()])
+        radius = np.concatenate([np.broadcast_to(d.radius, len(d.xy)) for d in dots.values()])
+        columns = {"get_fill_color": colours, "get_radius": radius.astype(np.float32)}
+        if name == "discs":
+            columns["get_line_color"] = colours | np.array([0, 0, 0, 192], np.uint8)
+        style = {"get_line_width": 1.5} if name == "discs" else {"radius_scale": self._zoom}
+        self._update(name, [(panel, each.xy) for panel, each in dots.items()], columns, **style)
+
+    def _lines(self, panels: Sequence[Panel]) -> None:
+        lines = {n: p.lines for n, p in enumerate(panels) if p.lines and len(p.lines.start)}
+        if not lines:
+            self.layers["lines"].visible = False
+            return
+        ends = [(n, np.hstack([each.start, each.end]).reshape(-1, 2)) for n, each in lines.items()]
+        colours = [np.broadcast_to(each.colours, (len(each.end), 4)) for each in lines.values()]
+        self._update("lines", ends, {"get_color": np.concatenate(colours)}, width_scale=self._zoom)
+
+    def _update(
+        self,
+        name: str,
+        places: Sequence[tuple[int, Floats]],
+        columns: dict[str, NDArray[Any]],
+        **style: float,
+    ) -> None:
+        changes: dict[str, Any] = {}
+        rows = np.concatenate([np.c_[np.full(len(xy), panel), xy] for panel, xy in places])
+        if self._differs(name, "places", rows):
+            starts = [np.arange(0, len(rows) + 1, 2)] if name == "lines" else []
+            changes["table"] = geoarrow(self._placed(places), *starts)
+        changes |= {key: value for key, value in columns.items() if self._differs(name, key, value)}
+        self._send(name, **changes, **style, visible=True)
+
+    def _differs(self, name: str, key: str, value: NDArray[Any]) -> bool:
+        before, self._sent[name, key] = self._sent.get((name, key)), value
+        return before is None or not np.array_equal(before, value)
+
+    def _send(self, name: str, **changes: Any) -> None:
+        # In one message, or the browser would draw new places with the old colours.
+        with self.layers[name].hold_sync():
+            for key, value in changes.items():
+                setattr(self.layers[name], key, value)

@@ -1,0 +1,44 @@
+"""The widgets of a page. Each is a template with one `state`, and one way to speak to Python."""
+
+from collections.abc import Callable, Mapping
+from importlib.resources import files
+from typing import Any
+
+import ipyvue
+import ipywidgets
+import traitlets
+
+type Handlers = Mapping[str, Callable[..., object]]
+
+
+def template(name: str) -> str:
+    return (files("townlab_widgets") / "templates" / name).read_text(encoding="utf-8")
+
+
+def events_only(widget: Any, _sender: Any, content: dict[str, Any], _buffers: Any) -> None:
+    """In place of ipyvue's own handler, which also lets a browser import and call any class."""
+    if content.get("event") in widget.events:
+        getattr(widget, f"vue_{content['event']}")(content.get("data", {}))
+
+
+class Part(ipyvue.VueTemplate):  # type: ignore[misc]
+    """The template calls `ask([name, ...values])`, which goes to the handler of that name."""
+
+    state = traitlets.Dict().tag(sync=True)
+    parts = traitlets.Dict().tag(sync=True, **ipywidgets.widget_serialization)
+    _handle_event = events_only
+
+    def __init__(self, name: str, handlers: Handlers | None = None, **traits: Any) -> None:
+        self.handlers = handlers or {}
+        super().__init__(template=template(f"{name}.vue"), **traits)
+
+    def vue_ask(self, request: list[Any]) -> None:
+        name, *values = request
+        self.handlers[name](*values)
+
+    def update(self, **changes: Any) -> None:
+        self.state = {**self.state, **changes}
+
+    def close(self) -> None:
+        self.handlers = {}
+        super().close()
