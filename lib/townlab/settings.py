@@ -43,18 +43,22 @@ class Option:
     live: bool
 
 
-class Settings(BaseModel):
-    """Frozen, validated settings. A subclass lists in `PAPER` where the paper's values differ."""
+class Validated(BaseModel):
+    """Frozen values, checked when they are made."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    PAPER: ClassVar[Mapping[str, Any]] = {}
 
     def __init__(self, **values: Any) -> None:
         try:
             super().__init__(**values)
         except ValidationError as error:
             raise InputError(*explain(error, list(type(self).model_fields))) from None
+
+
+class Settings(Validated):
+    """A model's settings. A subclass lists in `PAPER` where the paper's values differ."""
+
+    PAPER: ClassVar[Mapping[str, Any]] = {}
 
     @classmethod
     def preset(cls, name: str = "default", **changes: Any) -> Self:

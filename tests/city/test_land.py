@@ -147,3 +147,13 @@ def test_spreading_shares_a_zone_by_area():
     zone = shapely.box(610_025, 5_040_950, 610_100, 5_041_000)
     spread = GRID.spread([zone, shapely.Point(610_990, 5_040_010)], [90, 4])
     assert (spread[0, 0], spread[0, 1], spread[19, 19], spread.sum()) == (30, 60, 4, 94)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_spreading_agrees_with_cutting_every_cell(seed):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform((609_800, 5_039_800), (611_200, 5_041_200), (4, 5, 2))
+    hulls = shapely.convex_hull(shapely.multipoints(corners))
+    zones = np.array([*shapely.difference(hulls, shapely.buffer(hulls, -90)), hulls[0]])
+    cut = shapely.area(shapely.intersection(zones[:, None], GRID.squares()))
+    assert GRID.spread(zones, shapely.area(zones)).ravel() == pytest.approx(cut.sum(0), abs=1e-5)

@@ -12,6 +12,7 @@ from pyproj import CRS
 from townlab.errors import check_limit
 
 MAX_CELLS = 50_000_000
+CHUNK = 100_000  # shapes take far more memory than numbers, so they are made a batch at a time
 
 
 @dataclass(frozen=True)
@@ -90,20 +91,51 @@ class Grid:
     ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:
         """Triples of (shape, cell, share of that shape in that cell), for points and polygons."""
         shapes = np.asarray(shapes)
-        area = shapely.area(shapes)
+        area, bounds = shapely.area(shapes), shapely.bounds(shapes)
         # A point, or a polygon within one cell, needs no cutting.
-        bounds = shapely.bounds(shapes)
         first, last = self.cell_of(bounds[:, :2]), self.cell_of(bounds[:, 2:])
-        cut = np.flatnonzero((area > 0) & ((first != last) | (first < 0)))
-        whole = np.setdiff1d(np.flatnonzero(first >= 0), cut)
-        squares = self.squares(None if len(cut) else [])
-        which, cells = shapely.STRtree(squares).query(shapes[cut], predicate="intersects")
-        pieces = shapely.intersection(shapes[cut][which], squares[cells])
+        needs_cutting = (area > 0) & ((first != last) | (first < 0))
+        whole, cut = np.flatnonzero(~needs_cutting & (first >= 0)), np.flatnonzero(needs_cutting)
+        which, cells, pieces = self._cut(shapes[cut])
         return (
             np.concatenate([whole, cut[which]]),
             np.concatenate([first[whole], cells]),
-            np.concatenate([np.ones(len(whole)), shapely.area(pieces) / area[cut][which]]),
+            np.concatenate([np.ones(len(whole)), pieces / area[cut][which]]),
         )
+
+    def _cut(
+        self, polygons: NDArray[np.object_]
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:
+        """Triples of (polygon, cell, their common area). Only cells on an outline are cut."""
+        bounds = np.clip(shapely.bounds(polygons), self.bounds[:2] * 2, self.bounds[2:] * 2)
+        columns = self.shape[1]
+        top, left = np.divmod(self.cell_of(bounds[:, [0, 3]]), columns)
+        bottom, right = np.divmod(self.cell_of(bounds[:, [2, 1]]), columns)
+        width = right - left + 1
+        count = width * (bottom - top + 1)
+        check_limit(count.sum(), MAX_CELLS, "pieces of zones", "Use larger cells.")
+        which = np.arange(len(polygons)).repeat(count)
+        down, across = np.divmod(
+            np.arange(len(which)) - (count.cumsum() - count)[which], width[which]
+        )
+        cells = (top[which] + down) * columns + left[which] + across
+
+        # With a vertex every half cell, all of an outline is within a quarter cell of one.
+        reach = min(self.cell_width_m, self.cell_height_m) / 4
+        xy, owner = shapely.get_coordinates(
+            shapely.segmentize(polygons, 2 * reach), return_index=True
+        )
+        shifts = reach * np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
+        near = np.array([self.cell_of(xy + shift) for shift in shifts])
+        on_outline = np.isin(which * self.size + cells, (owner * self.size + near)[near >= 0])
+
+        shapely.prepare(polygons)
+        inside = shapely.intersects_xy(polygons[which], *self.centres(cells).T)
+        area = inside * float(self.cell_width_m * self.cell_height_m)
+        for part in np.array_split(np.flatnonzero(on_outline), on_outline.sum() // CHUNK + 1):
+            pieces = shapely.intersection(polygons[which[part]], self.squares(cells[part]))
+            area[part] = shapely.area(pieces)
+        return which[area > 0], cells[area > 0], area[area > 0]
 
     def spread(self, shapes: ArrayLike, counts: ArrayLike) -> NDArray[np.float64]:
         """Share each count among the cells under its shape, by area. The total is kept."""

@@ -30,7 +30,9 @@ def readable(value: object) -> str:
         return "–"
     if isinstance(value, bool) or not isinstance(value, int | float):
         return str(value)
-    if abs(value) >= 10_000:
+    if isinstance(value, int) and 1900 <= value <= 2200:  # most likely a year
+        return str(value)
+    if abs(value) >= 1000:
         return f"{value:,.0f}"
     return f"{value:.4g}"
 

@@ -15,7 +15,7 @@ from townlab.city.grid import Raster
 from townlab.errors import InputError
 from townlab.figures import Figure
 from townlab.results import report, storage
-from townlab.settings import Settings
+from townlab.settings import Validated
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,7 +39,7 @@ class Result:
     def build(
         cls,
         city: City,
-        settings: Settings,
+        settings: Validated,
         *,
         seed: int,
         seconds: float,

@@ -49,6 +49,7 @@ def write(
     overwrite: bool,
 ) -> None:
     """Parquet holds each table exactly; the CSV and GeoPackage copies are for other programs."""
+    outdated = _files_of(Path(folder))
     with staged(folder, overwrite=overwrite) as scratch:
         for name, table in tables.items():
             table.to_parquet(scratch / f"{name}.parquet")
@@ -63,8 +64,22 @@ def write(
         for name, picture in pictures.items():
             (scratch / f"{name}.png").write_bytes(picture)
         (scratch / "report.html").write_text(page, encoding="utf-8")
-        contents = {**summary, "contents": {"tables": list(tables), "rasters": list(rasters)}}
-        (scratch / "summary.json").write_text(json.dumps(contents, indent=2) + "\n")
+        files = sorted(file.name for file in scratch.iterdir())
+        contents = {"tables": list(tables), "rasters": list(rasters), "files": files}
+        text = json.dumps({**summary, "contents": contents}, indent=2)
+        (scratch / "summary.json").write_text(text + "\n")
+    # What is left of a replaced result would pass for part of the new one.
+    for name in outdated - {*files, "summary.json"}:
+        Path(folder, name).unlink(missing_ok=True)
+
+
+def _files_of(folder: Path) -> set[str]:
+    """The files of the result that is already in a folder, if there is one."""
+    try:
+        names = json.loads((folder / "summary.json").read_bytes())["contents"]["files"]
+        return {Path(name).name for name in names}
+    except (OSError, ValueError, KeyError, TypeError):
+        return set()
 
 
 def read(

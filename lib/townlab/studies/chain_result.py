@@ -1,0 +1,173 @@
+"""What the what-if returns: its tables and its figures."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from townlab import figures
+from townlab.city.city import City
+from townlab.city.grid import Raster
+from townlab.figures import Figure
+from townlab.results.result import Result
+from townlab.studies import statistics
+from townlab.studies.newcomers import INCOME_GROUPS
+from townlab.studies.result import draw_intervals
+from townlab.studies.settings import WhatIfSettings
+from townlab.studies.trial import Trial, sales_effects, travel
+
+NOTHING, TODAY, GROWN, YOURS = "no change", "for today", "for the grown city", "your plan"
+COLOURS = {TODAY: figures.ORANGE, GROWN: figures.BLUE, YOURS: figures.PINK}
+SALES = {
+    "new_store_sales": "sold by new stores",
+    "won_from_rivals": "won from rivals",
+    "taken_from_own": "taken from our own",
+    "market_growth": "more spent in all",
+    "net_gain": "our net gain",
+}
+TRAVEL = {
+    "trip_km": "mean trip",
+    "nearest_km": "to the nearest store",
+    "nearest_own_km": "to our nearest store",
+}
+
+
+def tabulate(
+    city: City,
+    trials: Mapping[tuple[str, int], Trial],
+    coverage: Mapping[str, float],
+    newcomers: gpd.GeoDataFrame | None,
+    asked: WhatIfSettings,
+) -> tuple[dict[str, Any], dict[str, pd.DataFrame], dict[str, Raster]]:
+    """The measures, tables and rasters, from the trials by plan and seed."""
+    effect_rows, access_rows, store_rows = [], [], []
+    for (plan, seed), trial in trials.items():
+        before, key = trials[NOTHING, seed], {"plan": plan, "seed": seed}
+        change = trial.stores["sales"].sub(before.stores["sales"], fill_value=0)
+        store_rows.append(trial.stores.assign(plan=plan, change=change))
+        if plan != NOTHING:
+            effect_rows.append(key | sales_effects(before, trial))
+        for group in (*INCOME_GROUPS, "all"):
+            who = (trial.customers["group"] == group) | (group == "all")
+            if who.any():
+                now, then = travel(trial.customers[who]), travel(before.customers[who])
+                changes = {f"{name}_change": now[name] - then[name] for name in TRAVEL}
+                access_rows.append(key | {"group": group} | now | changes)
+    runs, access = pd.DataFrame(effect_rows), pd.DataFrame(access_rows)
+    measured = list(runs.columns[2:])
+    effects = statistics.intervals(runs, ["plan"], measured)
+    plans = runs.groupby("plan", sort=False)[measured].mean().reset_index()
+    plans.insert(1, "coverage", plans["plan"].map(coverage))
+    same = ["plan", "id", "kind", "x", "y", "open"]
+    stores = pd.concat(store_rows).groupby(same, sort=False).mean().reset_index()
+    points = shapely.points(stores["x"], stores["y"])
+    stores = gpd.GeoDataFrame(stores, geometry=points, crs=city.crs)
+    sites = stores.loc[stores["kind"] == "new", ["plan", "id", "x", "y", "sales", "geometry"]]
+    lonlat = sites.to_crs(4326).geometry
+    tables = {
+        "plans": plans,
+        "effects": effects,
+        "comparison": statistics.differences(runs, "plan", measured, plans["plan"].iloc[0]),
+        "access": statistics.intervals(access, ["plan", "group"], list(access.columns[3:])),
+        "sites": sites.assign(lon=lonlat.x, lat=lonlat.y).reset_index(drop=True),
+        "stores": stores,
+        "runs": runs,
+    }
+    grid, people = city.grid(asked.cell_m), city.need("population", "the what-if")
+    rasters = {"people": Raster(grid.spread(people.geometry, people["count"]), grid)}
+    if newcomers is not None:
+        rasters["newcomers"] = Raster(grid.spread(newcomers.geometry, newcomers["count"]), grid)
+    measures = {
+        **plans.iloc[-1].to_dict(),  # the user's own plan if there is one
+        "coverage_before": coverage[NOTHING],
+        "newcomers": 0 if newcomers is None else int(newcomers["count"].sum()),
+    }
+    return measures, tables, rasters
+
+
+class WhatIfResult(Result):
+    """The summary is of the last plan: your own, or else the one for the grown city."""
+
+    MODEL = "what-if"
+    TITLE = "What if"
+    HEADLINES = ("plan", "newcomers", "net_gain", "won_from_rivals", "taken_from_own", "seconds")
+    REPORTED = ("plans", "effects", "comparison", "access", "sites")
+
+    def figures(self) -> dict[str, Callable[[], Figure]]:
+        return {"map": self._map, "sales": self._sales, "access": self._access}
+
+    @property
+    def plans(self) -> list[str]:
+        return list(self.tables["plans"]["plan"])
+
+    def _map(self) -> Figure:
+        count, stores = len(self.plans), self.tables["stores"]
+        west, south, east, north = self.outline.bounds
+        height = 5.2 * min((north - south) / (east - west), 1.3) + 1.6
+        figure, axes = figures.panels(1, count, size=(5.4 * count + 1.6, height))
+        name = "newcomers" if "newcomers" in self.rasters else "people"
+        under = self.rasters[name]
+        largest = max(stores["change"].abs().max(), 1e-9)
+        for ax, plan in zip(axes, self.plans, strict=True):
+            cells = np.where(under.values > 0, under.values, np.nan)
+            image = figures.show_cells(ax, cells, under.grid.bounds, alpha=0.55, vmin=0)
+            styles = {
+                "rival": ("rival stores", figures.RIVAL_STORE),
+                "own": ("our stores", figures.OWN_STORE),
+                "new": ("new stores", figures.NEW_STORE),
+            }
+            ours = stores[stores["plan"] == plan]
+            for kind, (label, colour) in styles.items():
+                if len(rows := ours[ours["kind"] == kind]):
+                    size = 10 + 320 * rows["change"].abs() / largest
+                    style: dict[str, Any] = {"color": colour, "edgecolors": "white", "zorder": 4}
+                    ax.scatter(rows["x"], rows["y"], size, label=label, **style)
+            if len(shut := ours[~ours["open"]]):
+                ax.plot(shut["x"], shut["y"], "kx", label="closed", zorder=5)
+            figures.frame_map(ax, self.outline)
+            ax.set_title(plan.capitalize() if plan == YOURS else f"Planned {plan}")
+        legend = axes[0].legend(title="area: change in sales", loc="upper left", frameon=False)
+        for handle in legend.legend_handles:
+            getattr(handle, "set_sizes", list)([40])
+        label = f"{name} in a {under.grid.cell_width_m:g} m cell"
+        figure.colorbar(image, ax=axes, shrink=0.6, label=label)
+        return figures.headline(figure, self._finding(), self.generated)
+
+    def _finding(self) -> str:
+        plan, gain = self.summary["plan"], self.summary["net_gain"]
+        subject = "Your plan" if plan == YOURS else f"The plan {plan}"
+        return f"{subject} changes our weekly sales by {gain:+,.0f} for every 1,000 customers"
+
+    def _by_plan(self, ax: Any, rows: pd.DataFrame, column: str, labels: Mapping[str, str]) -> None:
+        for at, plan in enumerate(self.plans):
+            ordered = rows[rows["plan"] == plan].set_index(column).reindex(list(labels))
+            shift = 0.22 * (at - (len(self.plans) - 1) / 2)
+            draw_intervals(ax, ordered, shift, color=COLOURS[plan], label=plan)
+        ax.axvline(0, color=figures.GREY, linewidth=1)
+        ax.set_yticks(range(len(labels)), list(labels.values()))
+        ax.set_ylim(len(labels) - 0.5, -0.5)
+
+    def _sales(self) -> Figure:
+        figure, [ax] = figures.panels(size=(9, 4.5))
+        self._by_plan(ax, self.tables["effects"], "measure", SALES)
+        ax.set_xlabel("weekly sales for every 1,000 customers, with 95% intervals")
+        ax.legend(title="plan", frameon=False)
+        return figures.headline(figure, self._finding(), self.generated)
+
+    def _access(self) -> Figure:
+        access = self.tables["access"]
+        groups = {g: f"{g} incomes" for g in (*INCOME_GROUPS, "all") if g in set(access["group"])}
+        figure, axes = figures.panels(1, 3, size=(11, 4), sharey=True)
+        for ax, (name, title) in zip(axes, TRAVEL.items(), strict=True):
+            self._by_plan(ax, access[access["measure"] == f"{name}_change"], "group", groups)
+            ax.set(title=title, xlabel="change in km, 95% interval")
+            ax.locator_params(axis="x", nbins=4)
+        figure.legend(
+            *axes[0].get_legend_handles_labels(), title="plan", loc="outside right center"
+        )
+        metres = 1000 * (self.summary["trip_km_change"] or 0)
+        finding = f"The mean trip changes by {metres:+,.0f} m ({self.summary['plan']})"
+        return figures.headline(figure, finding, self.generated)

@@ -1,0 +1,54 @@
+"""From the growth model's new residents to demand for siting, and to customers."""
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+import townlab as tl
+from townlab.city.city import City
+from townlab.growth.result import GrowthResult
+
+INCOME_GROUPS = ("low", "middle", "high")
+
+
+def income_at(population: gpd.GeoDataFrame, shares: list[float]) -> list[float]:
+    """The incomes below which these shares of residents live."""
+    income, people = population["income"].to_numpy(), population["count"].to_numpy()
+    return list(np.quantile(income, shares, weights=people, method="inverted_cdf"))
+
+
+def as_population(growth: GrowthResult, city: City) -> gpd.GeoDataFrame:
+    """New residents as rows of a population layer.
+
+    A group earns what its slice of today's residents does: with three equal groups, the incomes at
+    1/6, 3/6 and 5/6. With only one group, newcomers earn what their neighbours do.
+    """
+    today, arrived = city.need("population", "the what-if"), growth.new_residents()
+    columns = {"id": "newcomers " + arrived.index.astype(str), "count": arrived["residents"] * 1.0}
+    points = shapely.points(arrived["x"], arrived["y"])
+    layer = gpd.GeoDataFrame(columns, geometry=points, crs=city.crs)
+    if "income" in today and len(growth.groups) == 1:
+        nearest = today.sindex.nearest(layer.geometry, return_all=False)[1]
+        layer["income"] = today["income"].to_numpy()[nearest]
+    elif "income" in today:
+        sizes = growth.tables["groups"]["newcomers"].to_numpy()
+        middles = (sizes.cumsum() - sizes / 2) / max(sizes.sum(), 1)
+        incomes = dict(zip(growth.groups, income_at(today, list(middles)), strict=True))
+        layer["income"] = arrived["group"].map(incomes).astype(float)
+    return layer
+
+
+def grown_city(city: City, newcomers: gpd.GeoDataFrame) -> City:
+    """The city with its newcomers added to the population."""
+    return city.replace(population=pd.concat([city.population, newcomers], ignore_index=True))
+
+
+def draw_homes(city: City, today: City, count: int, seed: int) -> gpd.GeoDataFrame:
+    """Residents who will shop, each with their third of today's incomes."""
+    homes = tl.city.draw_customers(city, count, np.random.default_rng([seed, 7]))
+    homes["id"] = "resident " + homes["id"]  # never mistaken for a customer in the log
+    if "income" not in homes:
+        return homes.assign(group="all")
+    cuts = income_at(today.need("population", "the what-if"), [1 / 3, 2 / 3])
+    return homes.assign(group=np.array(INCOME_GROUPS)[np.searchsorted(cuts, homes["income"])])

@@ -1,0 +1,86 @@
+"""What a study and a what-if can be asked."""
+
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from townlab.settings import MAX_SEED, Settings, Validated, setting
+
+MAX_RUNS = 100_000
+
+
+class Study(Validated):
+    """A study's design. A study file has the same keys, and `city`."""
+
+    model: Literal["shop", "grow", "site", "whatif"] = setting(..., "The command to repeat")
+    name: str = setting("Study", "The title of the report")
+    preset: Literal["default", "paper"] = setting("default", "Where settings start from")
+    settings: dict[str, Any] = setting({}, "Changes that hold in every run")
+    vary: dict[str, Any] = setting(
+        {}, "For each factor a list of levels, or a range such as { low = 1, high = 3 }"
+    )
+    design: Literal["grid", "one_at_a_time", "morris", "sobol"] = setting(
+        "grid", "Every combination; one factor at a time; or a global sensitivity analysis"
+    )
+    seeds: int | None = setting(
+        None, "Replicates of each case; 5 if unset, or 1 for morris and sobol", low=1, high=MAX_RUNS
+    )
+    seed: int = setting(0, "The first seed", low=0, high=MAX_SEED - MAX_RUNS)
+    samples: int = setting(
+        16, "Morris's trajectories, or Sobol's base sample (a power of 2)", low=2, high=MAX_RUNS
+    )
+    measures: tuple[str, ...] = setting((), "The summary's keys to analyse; the main ones if unset")
+
+    @property
+    def is_global(self) -> bool:
+        return self.design in ("morris", "sobol")
+
+    @property
+    def all_seeds(self) -> range:
+        return range(self.seed, self.seed + (self.seeds or (1 if self.is_global else 5)))
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.design != "grid" and not self.vary:
+            raise ValueError(f"The {self.design} design needs factors. List them under vary.")
+        if self.design == "sobol" and self.samples.bit_count() != 1:
+            raise ValueError(f"samples = {self.samples} must be a power of 2, such as 16 or 64.")
+        return self
+
+
+class WhatIfSettings(Settings):
+    """Grow the city, site stores, and simulate the market with and without them."""
+
+    stores: int | None = setting(
+        None, "New stores to site; 5 if unset, or as many as your own plan has", low=0, high=200
+    )
+    sites: tuple[float, ...] = setting((), "Your own plan: longitude, latitude; repeat for more")
+    closures: tuple[str, ...] = setting((), "Ids of stores that close in every plan")
+    floor_area_m2: float | None = setting(
+        None, "Size of each new store; the median of ours if unset", low=10, high=100_000
+    )
+    radius_m: float = setting(2000.0, "A store covers the people this near", low=100, high=50_000)
+    cell_m: float = setting(
+        500.0, "Side of the cells in which stores are sited", low=100, high=5000
+    )
+    years: int | None = setting(
+        None, "Years of growth after the last land map; one period if unset", low=0, high=100
+    )
+    newcomers: int | None = setting(
+        None, "People who arrive; at the last period's rate if unset", low=0, high=50_000_000
+    )
+    customers: int = setting(2000, "Residents who shop in each replicate", low=30, high=200_000)
+    weeks: int = setting(8, "Weeks measured, after four to settle", low=1, high=104)
+    replicates: int = setting(8, "Paired seeds behind the intervals", low=2, high=200)
+    training_steps: int = setting(
+        1000, "Steps in which customers learn, in today's city", low=1, high=50_000
+    )
+    pricing: Literal["normal", "learned", "random"] = setting(
+        "normal", "How stores price. Promotions widen the intervals"
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.sites) % 2:
+            raise ValueError("sites needs two numbers a store: longitude, latitude.")
+        return self
