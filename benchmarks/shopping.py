@@ -2,9 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from common import field_data, main, peak_gb, show, timed
-
 import townlab as tl
+from common import field_data, main, peak_gb, show, timed
 
 SEEDS = range(5)
 CITIES = (11, 12, 13)  # none of them was used to choose a setting

@@ -46,6 +46,8 @@ def run(
 class ShoppingModel(Simulation, mesa.Model):  # type: ignore[misc]
     """Takes the arguments of `run`, and pre-trains if the mode calls for it."""
 
+    _space: Any
+
     def __init__(
         self,
         city: City,
@@ -125,11 +127,11 @@ class ShoppingModel(Simulation, mesa.Model):  # type: ignore[misc]
 
     def _start_mesa(self) -> None:
         """Mesa's clock and agents begin afresh, so its `time` counts from a reset or a resume."""
-        vars(self).pop("step", None)  # Mesa wraps the method on the instance
+        self.__dict__.pop("step", None)  # Mesa wraps the method on the instance
         mesa.Model.__init__(self, rng=self.seed)
         self.running = self.market.step < self.settings.steps
         self._stores_made = 0
-        self._space: Any = None
+        self._space = None
 
     def _make_agents(self) -> None:
         customer, store = agent_classes()
@@ -189,7 +191,7 @@ def agent_classes() -> tuple[type, type]:
         own = column(lambda model: model.stores.own)
         open = column(lambda model: model.stores.open)
         discount = column(lambda model: model.market.discount)
-        weekly_sales = column(lambda model: model.market.weekly_sales)
+        reward = weekly_sales = column(lambda model: model.market.weekly_sales)  # equation 1
         promotion = property(lambda agent: STRATEGIES[agent.model.market.promotion[agent.row]])
 
     return Customer, Store

@@ -9,22 +9,18 @@ import pandas as pd
 import shapely
 
 from townlab.errors import InputError
-from townlab.progress import progress_bar
 from townlab.rl.awac import Losses
-from townlab.shopping import baselines
 from townlab.shopping.behaviour import Yardstick, replication, simulated_habits
-from townlab.shopping.clock import FOUR_WEEKS, WEEK
+from townlab.shopping.clock import WEEK
+from townlab.shopping.contest import Contest, contest, pricing_row
 from townlab.shopping.hexagons import competition, hexagon_map
-from townlab.shopping.history import History, Tally
-from townlab.shopping.huff import VARIABLES
-from townlab.shopping.learning import Shoppers, epsilon
+from townlab.shopping.history import Tally
 from townlab.shopping.market import STRATEGIES
 from townlab.shopping.optimum import best_routines
 from townlab.shopping.result import ShoppingResult
-from townlab.shopping.scoring import Scorer, shares_of_optimal
+from townlab.shopping.scoring import Scorer
 from townlab.shopping.simulation import Simulation
 
-BASELINE_CUSTOMER_WEEKS = 40_000  # enough to measure a rule that does not learn
 SHOWN = ("share_of_optimal", "median_share_of_optimal", "trips_per_week", "mean_trip_km")
 
 
@@ -41,20 +37,23 @@ def conclude(run: Simulation, progress: bool = False) -> ShoppingResult:
         measures: dict[str, Any] = {**scorer.last_four_weeks(history), **scorer.likeness(tally)}
         tables = _tables(run, scorer, tally)
         tables["trips"], first_step = history.trips_table(landscape)
-        methods = [{"method": f"AWAC, {run.settings.mode}", **measures}]
-        pricing = [_pricing(f"{run.settings.pricing} (this run)", run, history, review)]
+        learner = {"method": f"AWAC, {run.settings.mode}", **measures}
+        priced = pricing_row(f"{run.settings.pricing} (this run)", landscape, history, review)
+        others = Contest()
         if run.settings.baselines:
-            measures |= _baselines(run, scorer, review, methods, pricing, tables, progress)
-        tables["scores"], tables["pricing"] = pd.DataFrame(methods), pd.DataFrame(pricing)
+            others = contest(run, scorer, review, progress)
+        measures, tables = measures | others.measures, tables | others.tables
+        tables["scores"] = pd.DataFrame([learner, *others.methods])
+        tables["pricing"] = pd.DataFrame([priced, *others.pricing])
         tables["methods"] = tables["scores"].filter(["method", *SHOWN, "replicated"])
         if yardstick:
             measures["log_trips_per_week"] = yardstick.observed.at["all", "trips_per_week"]
             measures["log_mean_trip_km"] = yardstick.observed.at["all", "distance_km"]
         measures |= competition(run.customers.xy, tally.visits, run.settings.hexagon_m)
-        measures |= {f"share_{name}": pricing[0][name] for name in STRATEGIES}
+        measures |= {f"share_{name}": priced[name] for name in STRATEGIES}
         measures |= {
             "optimal_reward": scorer.optimum.reward_per_step.mean(),
-            "sales_per_week": pricing[0]["sales_per_week"],
+            "sales_per_week": priced["sales_per_week"],
             "own_sales_per_week": tally.sales[run.stores.own].sum() / tally.weeks,
             "effective_sample_share": tables["learning"]["effective_share"].tail(100).mean(),
             "temperature": run.settings.awac_temperature,
@@ -74,7 +73,7 @@ def conclude(run: Simulation, progress: bool = False) -> ShoppingResult:
         tables=tables,
         generated=setup.generated,
         imputed=setup.imputed,
-        notes=[*setup.notes, *_notes(run, first_step)],
+        notes=[*setup.notes, *others.notes, *_notes(run, first_step)],
     )
 
 
@@ -116,71 +115,11 @@ def _tables(run: Simulation, scorer: Scorer, tally: Tally) -> dict[str, pd.DataF
     return tables
 
 
-def _pricing(name: str, run: Simulation, history: History, steps: int) -> dict[str, Any]:
-    last = history.steps_table(run.landscape, len(history) - steps)
-    shares = last[list(STRATEGIES)].mean()
-    return {"pricing": name, **shares, "sales_per_week": last["sales"].mean() * WEEK}
-
-
-def _baselines(
-    run: Simulation,
-    scorer: Scorer,
-    review: int,
-    methods: list[dict[str, Any]],
-    pricing: list[dict[str, Any]],
-    tables: dict[str, pd.DataFrame],
-    progress: bool,
-) -> dict[str, float]:
-    """Add each baseline's row to `methods` or `pricing`, and return those for the summary."""
-    landscape, evidence, actor = run.landscape, run.setup.evidence, run.shoppers.awac.actor
-    weeks = BASELINE_CUSTOMER_WEEKS // len(run.customers)
-    measured = max(min(review, weeks * WEEK), FOUR_WEEKS)
-    steps = 2 * FOUR_WEEKS + measured  # routines settle first
-    nearest = best_routines(landscape, landscape.nearest_store)
-    rules: dict[str, baselines.Rule] = {
-        "Exact optimum": scorer.optimum.choose,
-        "Nearest store, best timing": nearest.choose,
-        "Nearest store, usual pace": baselines.nearest_store(landscape),
-    }
-    with progress_bar("Baselines", 8, show=progress) as bar:
-        if evidence is None:
-            rules["Huff, not fitted"] = baselines.huff_choice(
-                landscape, baselines.TEXTBOOK_EXPONENTS
-            )
-        else:
-            exponents, errors = baselines.fitted_exponents(evidence, landscape)
-            columns = {"variable": VARIABLES, "exponent": exponents, "standard_error": errors}
-            tables["huff"] = pd.DataFrame(columns)
-            rules["Fitted Huff"] = baselines.huff_choice(landscape, exponents)
-            clone = Shoppers(landscape, evidence, run.seed, view=run.shoppers.view)
-            clone.pretrain(imitate=True)
-            rules["Behaviour cloning"] = lambda market: clone.view.choose(clone.awac.actor, market)
-        bar.update()
-        for name, rule in rules.items():
-            history = baselines.simulate(landscape, rule, steps, run.seed)
-            likeness = scorer.likeness(history.tally(landscape, measured))
-            methods.append({"method": name, **scorer.last_four_weeks(history), **likeness})
-            bar.update()
-        view, chance = run.shoppers.view, epsilon(run.settings, run.market.step)
-        for name in ("random", "normal"):
-            history = baselines.simulate(
-                landscape,
-                lambda market: view.choose(actor, market, chance),
-                steps,
-                run.seed,
-                random_prices=name == "random",
-            )
-            pricing.append(_pricing(name, run, history, measured))
-            bar.update()
-    total, median = shares_of_optimal(nearest.reward_per_step, scorer.optimum.reward_per_step)
-    return {"nearest_share_of_optimal": total, "nearest_median_share_of_optimal": median}
-
-
 def _notes(run: Simulation, first_step: int) -> Iterator[str]:
     evidence = run.setup.evidence
     if evidence is not None and evidence.held_out is None:
         yield "No weeks were held out: behaviour is compared with the weeks it was learned from."
-    if evidence is not None and (run.stores.open & ~run.stores.own & ~evidence.stores.open).any():
+    if evidence is not None and (~evidence.stores.own & ~evidence.stores.open).any():
         yield "The log has no trips to the rivals, so its distances are not this market's."
     if evidence is not None and (beyond := run.shoppers.log_view.unlisted(evidence.training)):
         yield f"In the log, {beyond:,} trips beyond the shortlist count as trips to its last store."

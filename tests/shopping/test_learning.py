@@ -1,0 +1,82 @@
+"""Learners learn. The thresholds leave room for another processor's rounding."""
+
+import numpy as np
+import pytest
+import townlab as tl
+from townlab.shopping import ShoppingModel
+
+SHORT = {"steps": 1400, "decay_steps": 1000, "pretrain_updates": 800, "baselines": False}
+
+
+@pytest.fixture(scope="module")
+def city():
+    return tl.generate_city(21, land=False, customers=700, weeks=52, stores=15, area_km2=150)
+
+
+def frozen_on(city, **options):
+    policy = tl.shopping.pretrained_policy()
+    return ShoppingModel(city, policy=policy, mode="offline", pricing="normal", **options)
+
+
+def expected_visits(model):
+    """Each store's share of the next trips, without the noise of drawing them."""
+    view = model.shoppers.view
+    chances = view.chances(model.shoppers.awac.actor, model.market, np.arange(len(model.customers)))
+    where = chances[:, 1:] / chances[:, 1:].sum(axis=1, keepdims=True)
+    return np.bincount(view.candidates.ravel(), where.ravel()) / len(where)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["online", "hybrid"])
+def test_the_store_aware_policy_nears_the_optimum_of_the_papers_reward(city, mode):
+    summary = tl.shopping.run(city, mode=mode, reward="paper", **SHORT).summary
+    assert 0.9 < summary["share_of_optimal"] < 1.01
+    assert summary["median_share_of_optimal"] > 0.9
+
+
+@pytest.mark.slow
+def test_the_papers_inputs_learn_something_and_stay_far_from_the_optimum(city):
+    summary = tl.shopping.run(city, preset="paper", **SHORT).summary
+    assert 0.1 < summary["share_of_optimal"] < 0.6
+
+
+@pytest.mark.slow
+def test_temperature_trades_reward_for_likeness(city):
+    result = tl.shopping.trade_off(city, [0.1, 12], **SHORT)
+    cold, hot = result.tables["temperatures"].itertuples()
+    assert cold.share_of_optimal > hot.share_of_optimal + 0.2
+    assert cold.distance_error < -0.3
+    assert max(abs(hot.trips_error), abs(hot.distance_error)) < 0.12
+    assert max(hot.worst_evening_error, hot.worst_weekend_error) < 0.09
+    assert "From cold to hot" in result.plot().get_suptitle()
+
+
+@pytest.mark.slow
+def test_stores_drop_promotions_that_cost_more_than_they_draw(city):
+    options = {**SHORT, "steps": 4000, "customers": 300, "mode": "offline"}
+    assert tl.shopping.run(city, **options).summary["share_none"] > 0.7  # at random: 0.58
+
+
+def test_a_trained_policy_carries_over_to_another_city_and_its_rivals(city):
+    model = frozen_on(city.replace(transactions=None), rivals=True)
+    stores, km = model.stores, np.maximum(model.landscape.km, 0.25)
+    pull = (
+        stores.floor_area_m2 ** city.truth["area_exponent"] * km ** city.truth["distance_exponent"]
+    )
+    truth = (pull / pull.sum(axis=1, keepdims=True)).mean(axis=0)
+    assert np.abs(expected_visits(model) - truth).sum() / 2 < 0.06
+
+
+def test_a_trained_policy_answers_size_discounts_and_a_neighbour(city):
+    model = frozen_on(city)
+    before = expected_visits(model)
+    model.market.discount[0] = 0.3
+    assert expected_visits(model)[0] > before[0]
+    model.market.discount[0] = 0
+    model.resize_store(1, 2 * model.stores.floor_area_m2[1])
+    doubled = expected_visits(model)
+    assert 1.1 < doubled[1] / before[1] < 2
+    model.open_store(*model.stores.xy[1], model.stores.floor_area_m2[1])
+    twins = expected_visits(model)[[1, -1]]
+    assert twins[0] == pytest.approx(twins[1])
+    assert twins[0] < doubled[1] < twins.sum()
