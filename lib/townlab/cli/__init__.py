@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from townlab.cli import cities, course, launch, models, studies
+from townlab.cli import cities, course, launch, models, pretraining, studies
 from townlab.errors import InputError
 
 
@@ -17,7 +17,7 @@ def townlab() -> None:
     """
 
 
-for module in (models, studies, cities, launch, course):
+for module in (models, studies, cities, launch, course, pretraining):
     for command in module.COMMANDS:
         townlab.add_command(command)
 
