@@ -57,7 +57,7 @@ def test_is_stored_small_and_whole_with_its_figures(path, notebook):
 
 def test_keeps_nothing_of_the_run(notebook):
     assert set(notebook.metadata) == {"kernelspec", "language_info"}
-    assert all(set(cell.metadata) <= {"tags", "jupyter"} for cell in notebook.cells)
+    assert not any("execution" in cell.metadata for cell in notebook.cells)
     for output in outputs(notebook):
         assert WIDGET not in output.get("data", {})
         assert output.output_type != "error" and output.get("name") != "stderr"

@@ -79,7 +79,7 @@ def test_a_page_is_whole_without_a_network(book, path):
     assert not page.select("script, link, [src]:not([src^='data:'])")
     assert len(page.select("main img")) >= 2
     solved = [cell for cell in cells(path) if is_solution(cell) and cell.cell_type == "code"]
-    assert len(page.select("details:not([open]):has(.highlight)")) == len(solved)
+    assert len(page.select("details.solution:not([open]):has(.highlight)")) == len(solved)
     assert not any("\\" in formula.text for formula in page.select("math"))
 
 

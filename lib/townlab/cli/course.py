@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 import townlab as tl
+from townlab.cli.launch import need
 from townlab.cli.options import overwrite_option
-from townlab.errors import InputError
 
 folder_argument = click.argument(
     "folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path)
@@ -30,7 +30,7 @@ def student(folder: Path) -> None:
 @overwrite_option
 def book(folder: Path, overwrite: bool) -> None:
     """Build static HTML pages that can be read offline."""
-    _need_extra("latex2mathml", "mdit_py_plugins", "pygments")
+    need("latex2mathml", "course")
     click.echo(f"Open {tl.course.build_book(folder, overwrite=overwrite)}")
 
 
@@ -43,16 +43,9 @@ def book(folder: Path, overwrite: bool) -> None:
 )
 def execute(notebooks: tuple[Path, ...]) -> None:
     """For maintainers: run notebooks, and save their outputs in place. The default is all."""
-    _need_extra("nbclient", "ipykernel")
+    need("nbclient", "course")
     for path in notebooks or tl.course.chapters():
         click.echo(f"{tl.course.execute(path).name}: {path.stat().st_size / 1e6:.2f} MB")
-
-
-def _need_extra(*packages: str) -> None:
-    from importlib.util import find_spec
-
-    if not all(map(find_spec, packages)):
-        raise InputError('This needs the course\'s packages: pip install "townlab[course]"')
 
 
 COMMANDS = (course,)

@@ -65,13 +65,17 @@ def _page(path: Path) -> Page:
     cells = source.read(path)["cells"]
     heading, question, *_ = source.text(cells[0]["source"]).split("\n\n")
     parts = []
-    for folded, run in itertools.groupby(cells, lambda cell: source.has_tag(cell, "solution")):
+    for solved, run in itertools.groupby(cells, lambda cell: source.has_tag(cell, "solution")):
         html = Markup("\n").join(part for cell in run for part in _cell(cell))
-        fold = Markup("<details><summary>Solution</summary>{}</details>")
-        parts.append(fold.format(html) if folded else html)
+        parts.append(_folded("solution", html) if solved else html)
     body = Markup("\n").join(parts)
     sections = [(id_, Markup(name)) for id_, name in re.findall('<h2 id="(.*?)">(.*?)</h2>', body)]
     return Page(f"{path.stem}.html", heading.lstrip("# "), prose(question), sections, body)
+
+
+def _folded(kind: str, html: Markup) -> Markup:
+    fold = Markup('<details class="{0}"><summary>Show the {0}</summary>{1}</details>')
+    return fold.format(kind, html)
 
 
 def _cell(cell: source.Cell) -> Iterator[Markup]:
@@ -79,7 +83,10 @@ def _cell(cell: source.Cell) -> Iterator[Markup]:
     if cell["cell_type"] == "markdown":
         yield prose(text)
     elif cell["cell_type"] == "code" and not source.has_tag(cell, "check"):  # needs a kernel
-        yield Markup(highlight(text, PythonLexer(), HtmlFormatter()))
+        code = Markup(highlight(text, PythonLexer(), HtmlFormatter()))
+        hidden = cell["metadata"].get("jupyter", {}).get("source_hidden")
+        aside = hidden and not source.has_tag(cell, "solution")  # those are folded as a whole
+        yield _folded("code", code) if aside else code
         for output in cell["outputs"]:
             yield Markup('<div class="output">{}</div>').format(_output(output))
 

@@ -43,6 +43,7 @@ def execute(path: str | Path) -> Path:
     notebook.metadata = METADATA
     for number, cell in enumerate(notebook.cells, 1):
         if cell.cell_type == "code":
+            cell.metadata.pop("execution", None)  # timings that an editor saved
             cell.outputs = [still for output in cell.outputs for still in _stills(output)]
             _refuse_machine_paths(cell.outputs, f"{path}, cell {number},")
     with staged(path.parent, overwrite=True) as scratch:
