@@ -24,6 +24,7 @@ class Clock:
     limit_s: float | None = None
     watch: Callable[[Milestone], object] | None = None
     was_hit: bool = False
+    lender: "Clock | None" = None
     started: float = field(default_factory=time.perf_counter)
 
     @property
@@ -36,9 +37,19 @@ class Clock:
 
     def is_up(self, spare_s: float = 0.0) -> bool:
         """Whether to stop now. Ask only while work remains, since a yes is remembered."""
-        up = self.left_s <= spare_s
-        self.was_hit |= up
+        if up := self.left_s <= spare_s:
+            self.note_hit()
         return up
+
+    def note_hit(self) -> None:
+        """Remember that time, and not the budget, ended some work."""
+        self.was_hit = True
+        if self.lender is not None:
+            self.lender.note_hit()
+
+    def lend(self, share: float) -> "Clock":
+        """A clock for one stage, with a share of the time that is left."""
+        return Clock(share * self.left_s, lender=self)
 
     def record(self, sites: Ints, share_done: float) -> None:
         """Show the current plan to whoever is watching."""

@@ -33,9 +33,8 @@ def auto(problem: Problem, rng: np.random.Generator, clock: Clock) -> Answer:
     is_linear = not len(objective.pair_reward)
     # The bound comes first, so that a time limit cuts the search short and not the guarantee.
     steps = int(np.clip(3e8 / (len(objective.covers.items) + 1), 20, 300))
-    patience = Clock(clock.left_s / 5)
+    patience = clock.lend(0.2)
     by_site = lagrangian_bound(objective, value_of(objective, start), steps, patience)
-    clock.was_hit |= patience.was_hit
     if is_linear and by_site.max() <= value_of(objective, start) + 1e-9:
         return Answer(start, value_of(objective, start), True)
 
@@ -50,9 +49,12 @@ def auto(problem: Problem, rng: np.random.Generator, clock: Clock) -> Answer:
     hopeful[best] = True
     pairs = np.diff(objective.covers.starts)[hopeful].sum() + len(objective.conflicts.items)
     is_timed = clock.limit_s is not None
-    if pairs > (TIMED_PROOF_PAIRS if is_timed else PROOF_PAIRS):
+    if not problem.settings.prove or pairs > (TIMED_PROOF_PAIRS if is_timed else PROOF_PAIRS):
         return Answer(best, by_site.max(), False)
-    answer = solve_programme(objective, hopeful, best, clock, None if is_timed else PROOF_NODES)
+    nodes = None if is_timed else PROOF_NODES
+    # HiGHS overruns its limit by a little, and the plan has still to be scored.
+    proving = clock.lend(0.85)
+    answer = solve_programme(objective, hopeful, best, proving, nodes, guess=False)
     sites = best_of(objective, [best, answer.sites])
     return Answer(sites, min(answer.bound, by_site.max()), answer.proved)
 
@@ -84,7 +86,7 @@ def _restarts(problem: Problem, start: Ints, rng: np.random.Generator, clock: Cl
     # A small budget is better spent on a few runs that cool slowly.
     runs = int(np.clip(RESTARTS * swaps / wanted, 2, RESTARTS))
     neighbours = nearest_candidates(problem.candidates.xy)
-    annealing = Clock(0.8 * clock.left_s)
+    annealing = clock.lend(0.75)
 
     def restart(own_rng: np.random.Generator) -> Ints:
         return anneal(objective, start, neighbours, swaps // runs, own_rng, annealing)
@@ -95,7 +97,6 @@ def _restarts(problem: Problem, start: Ints, rng: np.random.Generator, clock: Cl
         for plan in pool.map(restart, rng.spawn(runs)):
             plans.append(plan)
             clock.record(best_of(objective, plans), 0.8 * (len(plans) - 1) / runs)
-        clock.was_hit |= annealing.was_hit
     finally:
         annealing.limit_s = 0  # on an interruption, the other threads stop at once
         pool.shutdown(cancel_futures=True)
@@ -110,5 +111,6 @@ def _recombine(objective: Objective, plans: list[Ints], clock: Clock) -> Ints:
         if rank >= 2 and pool.sum() + (~pool[sites]).sum() > POOL_SITES:
             break
         pool[sites] = True
-    answer = solve_programme(objective, pool, plans[0], clock, max_nodes=20)
+    combining = clock.lend(0.7)
+    answer = solve_programme(objective, pool, plans[0], combining, max_nodes=20)
     return best_of(objective, [plans[0], answer.sites])

@@ -13,7 +13,7 @@ from townlab.siting.episodes import Episodes
 
 type Player = Callable[[Observation], tuple[Tensor, Tensor]]
 
-GATES = 4  # numbers that an encoder gives each site; `GatedPolicy` says what they mean
+GATES = 4  # numbers that the encoder gives each site; `GatedPolicy` says what they mean
 FIRST_GREED = 25.0  # an untrained policy is a noisy greedy rule, and learns where to depart from it
 # Adam moves every weight at one pace, so these set how fast each part of the encoder learns.
 MAP_SCALE, OFFSET_SCALE = 0.1, 5.0
@@ -36,6 +36,18 @@ class Policy(nn.Module):
 
     def forward(self, seen: Observation) -> tuple[Tensor, Tensor]:
         return self.player()(seen)
+
+    def _coverage_channels(self, episodes: Episodes) -> Observation:
+        """For each site, `gain` is its marginal reward over the best on offer, and `uncovered` is
+        the share of the demand in its reach that is still uncovered."""
+        gain = episodes.gain.astype(np.float32)
+        best = np.abs(gain * episodes.legal).max(axis=1, keepdims=True) + 1e-9
+        left = np.full(len(gain), episodes.objective.picks - episodes.steps)
+        return {
+            "gain": self._tensor(np.clip(gain / best, -1, 1)),
+            "uncovered": self._tensor(episodes.uncovered / (episodes.whole + 1e-9)),
+            "outlook": self._tensor(np.column_stack([1 / left, episodes.value, best[:, 0] * left])),
+        }
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values.astype(np.float32, copy=False)).to(self.device)
@@ -104,24 +116,16 @@ class GatedPolicy(Policy):
 
         logit = liking + (25 + greed + 10 · urgency / stores left) · gain + tidiness · uncovered
 
-    `gain` is a site's marginal reward over the best on offer, and `uncovered` is the share of
-    the demand in its reach that is still uncovered. The other four differ from site to site.
+    Liking, greed, urgency and tidiness are the encoder's gates, and differ from site to site.
     """
 
-    def __init__(self, encoder: nn.Module) -> None:
+    def __init__(self, board: Board) -> None:
         super().__init__()
-        self.encoder = encoder
+        self.encoder = MapEncoder(board)
         self.critic = nn.Sequential(nn.Linear(3, 16), nn.Tanh(), nn.Linear(16, 1))
 
     def observe(self, episodes: Episodes) -> Observation:
-        gain = episodes.gain.astype(np.float32)
-        best = np.abs(gain * episodes.legal).max(axis=1, keepdims=True) + 1e-9
-        left = np.full(len(gain), episodes.objective.picks - episodes.steps)
-        return {
-            "gain": self._tensor(np.clip(gain / best, -1, 1)),
-            "uncovered": self._tensor(episodes.uncovered / (episodes.whole + 1e-9)),
-            "outlook": self._tensor(np.column_stack([1 / left, episodes.value, best[:, 0] * left])),
-        }
+        return self._coverage_channels(episodes)
 
     def player(self) -> Player:
         return partial(self._play, self.encoder())

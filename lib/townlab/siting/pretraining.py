@@ -4,42 +4,24 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 
 from townlab.city.generator import generate_city
 from townlab.errors import InputError
 from townlab.progress import progress_bar
 from townlab.rl.checkpoint import load_checkpoint, save_checkpoint
 from townlab.rl.ppo import PPO
-from townlab.rl.runtime import find_device, initialise, torch_threads
-from townlab.siting.clock import Clock
+from townlab.rl.runtime import find_device, torch_threads
 from townlab.siting.episodes import Episodes
 from townlab.siting.from_city import make_problem
-from townlab.siting.networks import GatedPolicy
-from townlab.siting.playing import Reading, play, read_plan
+from townlab.siting.objective import value_of
+from townlab.siting.playing import play
 from townlab.siting.problem import Problem
-from townlab.siting.transfer import ReachEncoder
+from townlab.siting.rules import greedy
+from townlab.siting.transfer import TransferPolicy
 
 KIND = "siting policy"
 SHIPPED = Path(__file__).with_name("pretrained.safetensors")
 FIRST_CITY_SEED = 1_000_000  # lower seeds are never trained on, so they are fair tests
-
-
-class TransferPolicy(GatedPolicy):
-    """GeoPPO's gated policy on an encoder that fits any grid, radius and number of stores."""
-
-    encoder: ReachEncoder
-
-    def __init__(self, seed: int = 0) -> None:
-        super().__init__(ReachEncoder())
-        initialise(self, torch.Generator().manual_seed(seed))
-
-    def plan(self, problem: Problem, seed: int = 0, clock: Clock | None = None) -> Reading:
-        """The policy's own picks for a problem."""
-        self.encoder.look_at(problem.objective)
-        rng, samples = np.random.default_rng(seed), problem.settings.samples
-        with torch_threads(1):
-            return read_plan(self, problem, samples, rng, clock=clock)
 
 
 def load_policy(path: str | Path | None = None, device: str = "cpu") -> TransferPolicy:
@@ -56,7 +38,7 @@ def load_policy(path: str | Path | None = None, device: str = "cpu") -> Transfer
 def pretrain(
     path: str | Path,
     *,
-    updates: int = 8000,
+    updates: int = 2000,
     cities: int = 200,
     seed: int = 0,
     device: str = "cpu",
@@ -70,20 +52,23 @@ def pretrain(
         raise InputError(f"{path} exists. Choose another file, or ask to overwrite.")
     rng = np.random.default_rng(seed)
     policy = TransferPolicy(seed).to(find_device(device))
-    learner = PPO(policy, rng, gae_lambda=1.0, epochs=1)
+    learner = PPO(policy, rng, gae_lambda=1.0, entropy_weight=0.1, epochs=1)
     maps = [_training_map(number, rng) for number in range(cities)]
     rows = []
     with torch_threads(1), progress_bar("Pretraining", updates, show=progress) as bar:
         for update in range(updates):
             problem = _lesson(maps[rng.integers(cities)], rng)
-            left = 1 - update / updates
-            learner.learning_rate, learner.entropy_weight = 3e-3 * left, 0.03
-            policy.encoder.look_at(problem.objective)
-            episodes = Episodes(problem.objective, 32)
+            learner.learning_rate = 0.02 * (1 - update / updates)
+            policy.look_at(problem.objective)
+            episodes = Episodes(problem.objective, 16)
             rollout = play(policy, episodes, rng)
             assert rollout is not None
             losses = learner.update(rollout)
-            rows.append({"update": update + 1, "reward": float(episodes.value.mean()), **losses})
+            by_greedy = value_of(problem.objective, greedy(problem.objective))
+            over_greedy = float(episodes.value.mean() / by_greedy)
+            rows.append(
+                {"update": update + 1, "over_greedy": over_greedy, "entropy": losses["entropy"]}
+            )
             bar.update()
     facts = {"updates": updates, "cities": cities, "seed": seed, "trained_on": "generated cities"}
     save_checkpoint(path, KIND, policy.state_dict(), facts, overwrite=overwrite)
@@ -108,5 +93,5 @@ def _lesson(city_map: Problem, rng: np.random.Generator) -> Problem:
     """A radius of 1 to 3.5 cells, and stores whose discs add up to 20% to 100% of the city."""
     cells = rng.uniform(1.0, 3.5)
     stores = rng.uniform(0.2, 1.0) * len(city_map.demand) / (np.pi * cells**2)
-    stores = np.clip(stores, 3, min(40, len(city_map.candidates) // 2))
+    stores = np.clip(stores, 3, min(30, len(city_map.candidates) // 2))
     return city_map.replace(stores=int(stores), radius_m=cells * city_map.settings.cell_m)

@@ -29,9 +29,18 @@ class Answer(NamedTuple):
 
 
 def solve_programme(
-    objective: Objective, among: Flags, start: Ints, clock: Clock, max_nodes: int | None = None
+    objective: Objective,
+    among: Flags,
+    start: Ints,
+    clock: Clock,
+    max_nodes: int | None = None,
+    *,
+    guess: bool = True,
 ) -> Answer:
-    """Choose the best of the sites marked in `among`, starting from the plan `start`."""
+    """Choose the best of the sites marked in `among`, starting from the plan `start`.
+
+    `guess` lets HiGHS hunt for plans by its own heuristics, a waste if `start` is all but optimal.
+    """
     if clock.is_up():
         return Answer(start, math.inf, False)
     sites = np.flatnonzero(among)
@@ -41,6 +50,9 @@ def solve_programme(
     highs = highspy.Highs()
     highs.setOptionValue("output_flag", False)
     highs.setOptionValue("mip_rel_gap", 0.0)
+    highs.setOptionValue("mip_allow_restart", False)  # restarts took most of the time on cities
+    for heuristic in ("rins", "rens", "root_reduced_cost"):
+        highs.setOptionValue(f"mip_heuristic_run_{heuristic}", guess)
     highs.passModel(_model(objective, sites, covered_by, costs * scale))
     if len(start) == objective.picks:
         chosen = np.isin(sites, start).astype(float)
@@ -53,7 +65,8 @@ def solve_programme(
     highs.run()
 
     status, info = highs.getModelStatus(), highs.getInfo()
-    clock.was_hit |= status == highspy.HighsModelStatus.kTimeLimit
+    if status == highspy.HighsModelStatus.kTimeLimit:
+        clock.note_hit()
     if status == highspy.HighsModelStatus.kInfeasible:
         return Answer(start, -math.inf, True)
     if info.primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible:

@@ -102,8 +102,8 @@ def _simple_baselines(
     """What the plan should beat. Those beside a learner sample as often as it did."""
     objective, rng = problem.objective, np.random.default_rng(seed)
     if plan.method in LEARNERS and plan.likeliest is not None:
-        from townlab.siting.pretraining import TransferPolicy
         from townlab.siting.trainer import GeoPPO
+        from townlab.siting.transfer import TransferPolicy
 
         if plan.trainer is None:
             untrained = TransferPolicy(seed).plan(problem, seed, clock)

@@ -18,7 +18,10 @@ class SitingSettings(Settings):
         "competition_weight": 0.02,
         "curriculum": True,
         "coverage_channels": False,
-        "learning_rate": 0.002,
+        "episodes": 4800,
+        "batch_episodes": 32,
+        "epochs": 2,
+        "learning_rate": 0.005,
         "gae_lambda": 0.95,
     }
 
@@ -73,8 +76,9 @@ class SitingSettings(Settings):
     swaps: int | None = setting(
         None, "Swaps that auto tries. If unset, it follows the problem's size.", low=0, high=10**12
     )
+    prove: bool = setting(True, "Let auto end by trying for a proof with HiGHS.")
     episodes: int = setting(
-        9600, "Whole plans that geoppo, ppo, ga and pso each try.", low=1, high=10**7
+        16_000, "Whole plans that geoppo, ppo, ga and pso each try.", low=1, high=10**7
     )
     samples: int = setting(
         128, "Episodes drawn from a finished policy, beside its likeliest picks.", low=0, high=10**5
@@ -88,12 +92,12 @@ class SitingSettings(Settings):
         0.3, "Share of training over which the radius shrinks.", low=0.01, high=1
     )
     coverage_channels: bool = setting(True, "Show the policy uncovered demand and marginal gain.")
-    batch_episodes: int = setting(64, "Episodes played before each update.", low=2, high=1024)
-    epochs: int = setting(2, "Passes over each batch of episodes.", low=1, high=20, live=True)
-    learning_rate: float = setting(0.01, "Adam's step size.", low=1e-6, high=1, live=True)
+    batch_episodes: int = setting(128, "Episodes played before each update.", low=2, high=1024)
+    epochs: int = setting(1, "Passes over each batch of episodes.", low=1, high=20, live=True)
+    learning_rate: float = setting(0.02, "Adam's step size.", low=1e-6, high=1, live=True)
     clip: float = setting(0.2, "PPO's clip range (ε in equation 19).", low=0.01, high=1, live=True)
     entropy_weight: float = setting(
-        0.05, "Reward for exploring; it fades to 0 by the end.", low=0, high=1, live=True
+        0.08, "Reward for exploring; it fades to 0 by the end.", low=0, high=1, live=True
     )
     gae_lambda: float = setting(
         1.0, "1 judges a pick by the whole episode, 0 by the critic.", low=0, high=1, live=True

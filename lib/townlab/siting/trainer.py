@@ -16,7 +16,7 @@ from townlab.siting.board import Board
 from townlab.siting.clock import Clock
 from townlab.siting.episodes import UNPLACED, Episodes
 from townlab.siting.equations import Floats, Ints, curriculum_radius
-from townlab.siting.networks import GatedPolicy, MapEncoder, PaperPolicy, Policy
+from townlab.siting.networks import GatedPolicy, PaperPolicy, Policy
 from townlab.siting.playing import Reading, play, read_plan
 from townlab.siting.problem import Problem
 from townlab.siting.scoring import Score, score
@@ -49,9 +49,7 @@ class GeoPPO:
         cure = "Lower batch_episodes, raise cell_m, or use the method auto."
         check_limit(size, MAX_ROLLOUT, "episodes in a batch × stores × actions", cure)
 
-        self.policy: Policy = (
-            GatedPolicy(MapEncoder(board)) if s.coverage_channels else PaperPolicy(board)
-        )
+        self.policy: Policy = GatedPolicy(board) if s.coverage_channels else PaperPolicy(board)
         initialise(self.policy, torch.Generator().manual_seed(seed))
         self.policy.to(find_device(s.device))
         self.rng = np.random.default_rng(seed)

@@ -1,4 +1,4 @@
-"""An encoder for any city: its convolution kernel is the service area itself.
+"""A policy for any city: its convolution kernel is the service area itself.
 
 A 3 × 3 kernel ties a network to one cell size and radius. Summing over the points in a site's
 reach is, on a grid, a convolution with a disc of the service radius; it needs no grid at all.
@@ -11,8 +11,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
-from townlab.siting.networks import GATES
+from townlab.errors import check_limit
+from townlab.rl.ppo import FORBIDDEN, Observation
+from townlab.rl.runtime import initialise, torch_threads
+from townlab.siting.clock import Clock
+from townlab.siting.episodes import Episodes
+from townlab.siting.networks import FIRST_GREED, Player, Policy
 from townlab.siting.objective import Links, Objective
+from townlab.siting.playing import Reading, read_plan
+from townlab.siting.problem import Problem
+
+ROUNDS, FEATURES = 12, 5
+MAX_WORK = 20_000_000_000
 
 type Table = tuple[Tensor, Tensor]  # the items and starts of `Links`
 
@@ -36,49 +46,84 @@ def _sum(values: Tensor, links: Table) -> Tensor:
     return embedding_bag(items, rows, starts, mode="sum", include_last_offset=True)
 
 
-class ReachEncoder(nn.Module):
-    """Rounds of bidding. Sites bid for shares of the stores; demand points see how well those
-    bids would serve them; sites see the demand that is left wanting, and bid again.
+class TransferPolicy(Policy):
+    """Before each pick, the sites bid in rounds for shares of the stores that are left.
 
+    In a round, demand points see how well the bids would serve them, and each site sees the
+    demand that is left wanting and revises its bid. How sharply they react in each round is
+    learned, and so is the head that turns the last bids and the coverage channels into logits.
     Every quantity is relative, so the size of the city and the number of stores drop out.
     """
 
-    def __init__(self, width: int = 16, heads: int = 4, rounds: int = 12) -> None:
+    def __init__(self, seed: int = 0) -> None:
         super().__init__()
-        self.shape = {"width": width, "heads": heads, "rounds": rounds}
-        self.start = nn.Linear(2, width)
-        self.bid = nn.ModuleList(nn.Linear(width, heads) for _ in range(rounds))
-        self.want = nn.ModuleList(nn.Linear(heads, heads) for _ in range(rounds))
-        self.revise = nn.ModuleList(nn.Linear(width + 2 * heads, 2 * width) for _ in range(rounds))
-        self.gates = nn.Linear(width, GATES)
+        self.sharpness = nn.Parameter(torch.full((ROUNDS,), 3.0))
+        self.enough = nn.Parameter(torch.ones(ROUNDS))
+        self.pace = nn.Parameter(torch.ones(ROUNDS))
+        self.momentum = nn.Parameter(torch.zeros(ROUNDS))
+        self.direct = nn.Linear(FEATURES, 1)
+        self.head = nn.Sequential(nn.Linear(FEATURES, 8), nn.ReLU(), nn.Linear(8, 1))
+        initialise(self, torch.Generator().manual_seed(seed))
+        nn.init.zeros_(self.direct.weight)
 
     def look_at(self, objective: Objective) -> None:
-        """Choose the city that `forward` describes."""
-        device = self.start.weight.device
+        """Choose the city to play in."""
 
         def table(links: Links) -> Table:
             items, starts = (a.view(np.int32) for a in (links.items, links.starts))
-            return torch.tensor(items, device=device), torch.tensor(starts, device=device)
+            return torch.tensor(items, device=self.device), torch.tensor(starts, device=self.device)
 
         self.covers, self.covered_by = table(objective.covers), table(objective.covered_by)
-        self.weight = torch.tensor(objective.weight, dtype=torch.float32, device=device)[:, None]
-        self.allowed = torch.tensor(objective.allowed, device=device)[:, None]
-        self.stores = objective.picks
 
-    def forward(self) -> Tensor:
-        """Gates × sites."""
-        weight = self.weight / (self.weight.sum() + 1e-12)
-        in_reach = _sum(weight, self.covers)
-        relative = in_reach / (in_reach.max() + 1e-12)
-        hidden = self.start(torch.cat([relative, torch.tanh(in_reach * self.stores)], dim=1))
-        for bid, want, revise in zip(self.bid, self.want, self.revise, strict=True):
-            bids = torch.where(self.allowed, 2 * bid(hidden), -torch.inf)
-            share = torch.softmax(bids.T, dim=1).T.clamp(min=1e-12)
-            served = _SumOver.apply(share * self.stores, self.covered_by, self.covers)
-            wanting = weight * torch.sigmoid(want(served) + 3 * (1 - served)).clamp(min=1e-6)
+    def plan(self, problem: Problem, seed: int = 0, clock: Clock | None = None) -> Reading:
+        """The policy's own picks for a problem."""
+        objective, samples = problem.objective, problem.settings.samples
+        work = (samples + 1) * objective.picks * len(objective.covers.items)
+        cure = "Lower samples, or use the method auto."
+        check_limit(work, MAX_WORK, "samples × stores × pairs of a site and a point in reach", cure)
+        self.look_at(objective)
+        with torch_threads(1):
+            return read_plan(self, problem, samples, np.random.default_rng(seed), clock=clock)
+
+    def observe(self, episodes: Episodes) -> Observation:
+        weight = episodes.objective.weight
+        return {
+            **self._coverage_channels(episodes),
+            "open_demand": self._tensor(weight / (weight.max() + 1e-12) * ~episodes.covered),
+            "barred": self._tensor(np.where(episodes.legal, 0, FORBIDDEN)),
+        }
+
+    def player(self) -> Player:
+        return self._play
+
+    def _play(self, seen: Observation) -> tuple[Tensor, Tensor]:
+        per_store_left, earned, _ = seen["outlook"].T
+        held, edge = self._bid(seen, stores_left=1 / per_store_left)
+        gain, standing = seen["gain"], torch.log(held.T + 0.01)
+        urgent = gain * per_store_left[:, None]
+        features = torch.stack([gain, urgent, seen["uncovered"], standing / 4, edge.T], dim=-1)
+        logits = FIRST_GREED * gain + (10 * self.direct(features) + self.head(features)).squeeze(-1)
+        # No critic could guess an unseen city's final score as well as the other episodes do.
+        return logits, -earned
+
+    def _bid(self, seen: Observation, stores_left: Tensor) -> tuple[Tensor, Tensor]:
+        """Sites × episodes: the stores that each site ends up holding, and its last edge."""
+        demand, bids = seen["open_demand"].T.contiguous(), seen["barred"].T.contiguous()
+        change = edge = torch.zeros_like(bids)
+        for k in range(ROUNDS):
+            share = _shares(bids)
+            served = _SumOver.apply(share * stores_left, self.covered_by, self.covers)
+            shortfall = self.sharpness[k] * (self.enough[k] - served)
+            wanting = demand * torch.sigmoid(shortfall.clamp(min=-15))
             gain = _SumOver.apply(wanting, self.covers, self.covered_by)
-            # Against the gain of the sites that hold the stores now: above 0, a site should bid more.
-            edge = torch.tanh(3 * (gain / ((gain * share).sum(dim=0) + 1e-9) - 1))
-            held = torch.tanh(share * self.stores)
-            hidden = hidden + nn.functional.glu(revise(torch.cat([hidden, edge, held], dim=1)))
-        return torch.as_tensor(self.gates(hidden)).T
+            # Against the sites that hold the stores now: above 0, a site has reason to bid more.
+            edge = torch.tanh(gain * (3 / ((gain * share).sum(dim=0) + 1e-9)) - 3)
+            change = torch.addcmul(self.pace[k] * edge, self.momentum[k], change)
+            bids = bids + change
+        return _shares(bids) * stores_left, edge
+
+
+def _shares(bids: Tensor) -> Tensor:
+    """A softmax over sites that stops short of denormal floats, which are very slow."""
+    weights = (bids - bids.detach().amax(dim=0)).clamp(min=-20).exp()
+    return weights / weights.sum(dim=0)

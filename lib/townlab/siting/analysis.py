@@ -1,0 +1,35 @@
+"""The shape of an analysis's answer: a finding, a table and a figure."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from townlab import figures
+from townlab.figures import Figure
+from townlab.results.report import as_text
+from townlab.siting.methods import Plan
+from townlab.siting.problem import Problem
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Analysis:
+    """`plans` holds the plan behind each row of `table`, or of `runs` where there are seeds."""
+
+    problem: Problem
+    finding: str
+    table: pd.DataFrame
+    plans: tuple[Plan, ...]
+    draw: Callable[[], Figure]
+    runs: pd.DataFrame | None = None
+
+    def plot(self) -> Figure:
+        """The figure, titled with the finding."""
+        layers = self.problem.layers
+        return figures.headline(self.draw(), self.finding, layers.city.generated if layers else ())
+
+    def __repr__(self) -> str:
+        lines = [self.finding, as_text(self.table).to_string(index=False)]
+        if (layers := self.problem.layers) and layers.city.generated:
+            lines.append(f"Generated data: {', '.join(layers.city.generated)}")
+        return "\n".join(lines)

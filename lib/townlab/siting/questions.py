@@ -1,0 +1,186 @@
+"""An analyst's next questions: how many stores, and at what cost in competition?"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from townlab import figures as look
+from townlab.errors import InputError
+from townlab.figures import Figure
+from townlab.progress import progress_bar
+from townlab.siting import rules
+from townlab.siting.analysis import Analysis
+from townlab.siting.episodes import Episodes
+from townlab.siting.methods import Plan, solve
+from townlab.siting.problem import Problem
+from townlab.siting.scoring import score
+
+COMPETITION_WEIGHTS = (0, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+COVERAGE_ALONE = dict.fromkeys(
+    ("demand_weight", "competition_weight", "crowding_penalty", "dispersion_bonus"), 0.0
+)
+
+
+def coverage_curve(
+    problem: Problem, stores: Iterable[int] | None = None, *, seed: int = 0, progress: bool = False
+) -> Analysis:
+    """Coverage against the number of stores, with a fresh plan by `auto` for each number.
+
+    By default about ten numbers, up to the problem's own.
+    """
+    if stores is None:
+        stores = np.linspace(max(len(problem.required), 1), problem.settings.stores, 10).round()
+    counts = sorted({int(count) for count in stores})
+    plans = _solve_each(problem, [{"stores": count} for count in counts], seed, progress)
+    table = _by_stores(problem, plans)
+    finding = f"{counts[-1]} stores cover {table['coverage'].iloc[-1]:.1%} of demand"
+    if len(counts) > 1:
+        each = 100 * table["coverage"].diff().iloc[-1] / (counts[-1] - counts[-2])
+        finding += f"; by then another adds about {each:.2g} points"
+    return Analysis(problem, finding, table, plans, lambda: _draw_by_stores(table)[0])
+
+
+def fewest_stores(problem: Problem, target: float, *, seed: int = 0) -> Analysis:
+    """The fewest new stores that cover the share `target` of demand.
+
+    The answer is the table's last row, and `plans[-1]`. The finding says whether it is proved.
+    """
+    if not 0 < target <= 1:
+        raise InputError(f"target = {target!r}: give a share of demand above 0, at most 1.")
+    least = len(problem.required)
+    problem = problem.replace(**COVERAGE_ALONE, stores=max(least, 1), method="auto")
+    start = Plan("auto", problem.required, score(problem, problem.required))
+    plans = {least: start}
+
+    def is_enough(plan: Plan) -> bool:
+        return plan.score.coverage >= target - 1e-9
+
+    high = least + _greedy_count(problem, target - start.score.coverage, target)
+    low = least  # too few, unless nothing needs to be added
+    if high > least:
+        plans[high] = solve(problem.replace(stores=high, prove=False), seed=seed)
+    while high - low > 1:
+        # The answer is usually just under greedy's, so the search leans that way.
+        count = high - max(1, (high - low) // 8)
+        plan = solve(problem.replace(stores=count, prove=False), seed=seed)
+        if not is_enough(plan) and count == high - 1 and (plan.bound or 1) >= target:
+            plan = solve(problem.replace(stores=count), seed=seed)  # only this needs a proof
+        plans[count] = plan
+        low, high = (low, count) if is_enough(plan) else (count, high)
+
+    is_proved = low == least or (plans[low].bound or 1) < target
+    kept = tuple(plans[count] for count in sorted(plans) if count <= high)
+    table = _by_stores(problem, kept)
+    proof = "and no fewer can" if is_proved else "though fewer are not ruled out"
+    finding = f"{high} new stores reach {100 * target:g}% coverage, {proof}"
+
+    def draw() -> Figure:
+        figure, ax = _draw_by_stores(table)
+        ax.axhline(target, color=look.NEW_STORE, lw=1, label="Target")
+        ax.legend(frameon=False)
+        return figure
+
+    return Analysis(problem, finding, table, kept, draw)
+
+
+def competition_tradeoff(
+    problem: Problem,
+    weights: Sequence[float] = COMPETITION_WEIGHTS,
+    *,
+    seed: int = 0,
+    progress: bool = False,
+) -> Analysis:
+    """What coverage must be given up to keep away from existing stores, by `auto` at each weight."""
+    if not len(problem.store_xy):
+        raise InputError(
+            "There are no existing stores to compete with. Turn greenfield off, or add [stores]."
+        )
+    weights = sorted(weights)
+    plans = _solve_each(problem, [{"competition_weight": w} for w in weights], seed, progress)
+    table = pd.DataFrame(
+        {
+            "competition_weight": weights,
+            "coverage": [plan.score.coverage for plan in plans],
+            "service_pressure": [plan.score.service_pressure for plan in plans],
+        }
+    )
+    first, last = table.iloc[0], table.iloc[-1]
+    finding = (
+        f"Taking service pressure from {first.service_pressure:.3g} to {last.service_pressure:.3g} "
+        f"takes coverage from {first.coverage:.1%} to {last.coverage:.1%}"
+    )
+
+    def draw() -> Figure:
+        figure, (ax,) = look.panels()
+        label = "Best plan found at each competition weight γ"
+        ax.plot(table["service_pressure"], table["coverage"], "o-", color=look.OPTIMUM, label=label)
+        for weight, coverage, pressure in table.drop_duplicates("coverage").to_numpy():
+            ax.annotate(f"{weight:g}", (pressure, coverage), (6, -12), textcoords="offset points")
+        ax.set(xlabel="Service pressure, summed over the new stores", ylabel="Demand covered")
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.legend(frameon=False, loc="lower right")
+        return figure
+
+    return Analysis(problem, finding, table, plans, draw)
+
+
+def _solve_each(
+    problem: Problem, changes: list[dict[str, Any]], seed: int, progress: bool
+) -> tuple[Plan, ...]:
+    if not changes:
+        raise InputError("There is nothing to try. Give at least one value.")
+    plans = []
+    with progress_bar("Siting", len(changes), show=progress) as bar:
+        for change in changes:
+            plans.append(solve(problem.replace(**change, prove=False), "auto", seed=seed))
+            bar.update()
+    return tuple(plans)
+
+
+def _greedy_count(problem: Problem, missing: float, target: float) -> int:
+    """How many stores greedy needs to add the share `missing`."""
+    episode = Episodes(problem.objective._replace(picks=len(problem.candidates)), 1)
+    while (short := missing - episode.value[0] / problem.settings.coverage_weight) > 1e-9:
+        gain = episode.gain * episode.legal
+        if gain.max() <= 1e-12:
+            spaced = " by greedy at this min_spacing_m" if problem.settings.min_spacing_m else ""
+            raise InputError(
+                f"Only {target - short:.2%} of demand can be covered{spaced}, which is under the "
+                f"target of {target:.2%}. Lower the target, or raise radius_m."
+            )
+        episode.step(gain.argmax(axis=1))
+    return episode.steps
+
+
+def _by_stores(problem: Problem, plans: Sequence[Plan]) -> pd.DataFrame:
+    rows = []
+    for plan in plans:
+        objective = problem.objective._replace(picks=len(plan.sites) - len(problem.required))
+        by_greedy = score(problem, problem.with_required(rules.greedy(objective)))
+        rows.append(
+            {
+                "stores": len(plan.sites),
+                "coverage": plan.score.coverage,
+                "covered_people": plan.score.covered_people,
+                "greedy": by_greedy.coverage,
+                "bound": np.nan if plan.bound is None else plan.bound,
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def _draw_by_stores(table: pd.DataFrame) -> tuple[Figure, Axes]:
+    figure, (ax,) = look.panels()
+    ax.plot(table["stores"], table["coverage"], "o-", color=look.OPTIMUM, label="Best plan found")
+    ax.plot(table["stores"], table["greedy"], ".--", color=look.RULE, label="Greedy")
+    if table["bound"].notna().any():
+        ax.plot(table["stores"], table["bound"], "_", ms=12, color=look.INK, label="Proved bound")
+    ax.set(xlabel="New stores", ylabel="Demand covered")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.legend(frameon=False)
+    return figure, ax
