@@ -41,6 +41,10 @@ def last_line(cell):
     return "".join(output.get("text", "") for output in cell.outputs).splitlines()[-1]
 
 
+def test_no_chapter_is_missing():
+    assert [int(path.name[:2]) for path in tl.course.chapters()] == list(range(15))
+
+
 def test_opens_with_its_number_and_a_question(path, notebook):
     title, question, *_ = notebook.cells[0].source.split("\n\n")
     assert title.startswith(f"# {int(path.name[:2])} · ")
