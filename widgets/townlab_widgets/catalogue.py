@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from townlab.city.city import City
 from townlab.errors import InputError
+
 from townlab_widgets.run import Scenes
 from townlab_widgets.scenes.game import GameScene
 from townlab_widgets.scenes.growth import GrowthScene
-from townlab_widgets.scenes.market import MarketScene, ModesScene
+from townlab_widgets.scenes.market import MarketScene, ModesScene, PretrainedScene
 from townlab_widgets.scenes.race import RaceScene
 from townlab_widgets.scenes.training import TrainingScene
 from townlab_widgets.scenes.what_if import WhatIfScene
@@ -35,7 +36,7 @@ MARKET = App(
     "Market",
     "Who shops where?",
     "Shoppers learn where to go while stores learn when to cut prices.",
-    (MarketScene, ModesScene),
+    (MarketScene, ModesScene, PretrainedScene),
 )
 GROWTH = App(
     "growth",

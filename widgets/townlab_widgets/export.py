@@ -12,10 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
 from matplotlib.lines import Line2D
 from PIL import Image
-
 from townlab import figures
 from townlab.city.city import City
 from townlab.results.storage import write_csv
+
 from townlab_widgets.picture import Key, Panel, Picture
 from townlab_widgets.run import Run
 from townlab_widgets.sheet import columns_for, extent, outline
@@ -71,9 +71,9 @@ def figure(picture: Picture, city: City) -> figures.Figure:
     west, south, east, north = bounds = extent(city)
     count = len(picture.panels)
     across = columns_for(count, (east - west) / (north - south), INCHES[0] / (INCHES[1] - 1.5))
-    drawn, axes = figures.panels(-(-count // across), across, size=INCHES)
+    drawn = figures.Figure(figsize=INCHES)
+    axes = list(drawn.subplots(-(-count // across), across, squeeze=False).flat)
     # Fixed places, so that nothing jumps from one frame to the next.
-    drawn.set_layout_engine("none")
     drawn.subplots_adjust(0.02, 0.15, 0.98, 0.84, 0.02, 0.15)
     for ax in axes:
         ax.set_axis_off()

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from townlab.errors import InputError
 
+CDN = "https://cdn.jsdelivr.net/npm/"
 WASM = "parquet-wasm@0.7.1/esm/parquet_wasm_bg.wasm"
 EARCUT = "@geoarrow/geoarrow-js@0.3.0/dist/earcut-worker.min.js"
 # Each file's path on the CDN, and the npm package that holds it.
@@ -24,6 +25,17 @@ ASSETS = {
     "katex@0.16.9/dist/katex.min.css": "katex@0.16.9",
     "katex@0.16.9/dist/contrib/auto-render.min.js": "katex@0.16.9",
     "requirejs@2.3.6/require.min.js": "requirejs@2.3.6",
+}
+REPAIRS = {
+    # deck.gl's flat columns vanish whenever their wireframe's indices are bound again.
+    "Y.setVertexCount(Q),": "Y.setIndexBuffer(null),Y.setVertexCount(Q),",
+    # Draw once a frame, and not once for each layer that changed. templates/map.js says when.
+    "()=>Pe(new Date)": "()=>globalThis.townlabRedraws.add(Pe)",
+    # And update the layers before that drawing, or the old ones are drawn first.
+    'o.deck.redraw("Initial render")': '(o.deck.layerManager.updateLayers(),o.deck.redraw("new"))',
+    # Several lines a frame would fill the browser's console.
+    'console.time("readParquet");': "",
+    'console.timeEnd("readParquet"),': "",
 }
 NEEDS_NETWORK = "The apps need a network to draw until `townlab offline` has been run with one."
 NPM_LIMIT_S = 120
@@ -69,21 +81,21 @@ def fetch() -> list[str]:
 
 
 @cache
-def map_bundle() -> str:
-    """lonboard's script, with the two files that it takes from a CDN written into it."""
+def map_files() -> tuple[bytes, bytes]:
+    """lonboard's script and its WebAssembly, gzipped. With no local copy, the second is empty."""
     script = (files("lonboard") / "static/index.js").read_text(encoding="utf-8")
+    for old, new in REPAIRS.items():
+        script = replace_once(script, old, new)
+    wasm = b""
     if missing():
         print(NEEDS_NETWORK, file=sys.stderr)
-        return script
-    wasm = _data_url(gzip.compress((folder() / WASM).read_bytes(), 6), "application/gzip")
-    unpacked = (
-        f'fetch("{wasm}").then(r=>new Response(r.body.pipeThrough('
-        'new DecompressionStream("gzip")),{headers:{"Content-Type":"application/wasm"}}))'
-    )
-    earcut = _data_url((folder() / EARCUT).read_bytes(), "text/javascript")
-    cdn = "https://cdn.jsdelivr.net/npm/"
-    script = replace_once(script, f"`{cdn}{WASM.replace('0.7.1', '${TJt}')}`", unpacked)
-    return replace_once(script, cdn + EARCUT, earcut)
+    else:
+        address = f"`{CDN}{WASM.replace('0.7.1', '${TJt}')}`"
+        script = replace_once(script, address, "globalThis.townlabWasm")
+        earcut = base64.b64encode((folder() / EARCUT).read_bytes()).decode()
+        script = replace_once(script, CDN + EARCUT, f"data:text/javascript;base64,{earcut}")
+        wasm = gzip.compress((folder() / WASM).read_bytes(), 1)
+    return gzip.compress(script.encode(), 1), wasm
 
 
 def replace_once(script: str, old: str, new: str) -> str:
@@ -101,7 +113,3 @@ def silence_solara() -> None:
     settings.telemetry.mixpanel_enable = False
     telemetry.jupyter_start = lambda: None
     solara.checks.should_perform_jupyter_check = lambda: False
-
-
-def _data_url(content: bytes, kind: str) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

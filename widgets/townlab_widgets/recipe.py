@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
-
 from townlab.errors import InputError, check_limit
 from townlab.files import check_format
 from townlab.settings import MAX_SEED, explain

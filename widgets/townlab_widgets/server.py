@@ -90,11 +90,12 @@ def _application(hosts: set[str] | None) -> Any:
 
 def _warm_up(city: City) -> None:
     """Fit and pre-train for each scene's first run, so that an audience does not wait."""
-    from townlab_widgets import home
+    from townlab_widgets import home, offline
     from townlab_widgets.catalogue import APPS
     from townlab_widgets.run import Run, first_recipe
 
     home.state(city)
+    offline.map_files()
     scenes = [(place, kind) for app in APPS for place, kind in enumerate(app.scenes)]
     for _, kind in sorted(scenes, key=lambda pair: pair[0]):
         with contextlib.suppress(InputError):  # the page will say what is wrong

@@ -8,13 +8,13 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 from pyproj import Transformer
-
 from townlab.city.city import City
+
 from townlab_widgets.picture import Floats
 
 EARTH_M = 6_378_137.0
 WORLD_PIXELS = 512  # the width of the world at zoom 0
-TITLE_SHARE = 0.16  # of a panel's height, above it
+TITLE_SHARE = 0.14  # of a panel's height, above it
 GAP_SHARE = 0.04
 
 
@@ -29,12 +29,24 @@ def degrees(plane: Floats) -> Floats:
     return np.degrees(np.column_stack([plane[:, 0], np.arctan(np.sinh(plane[:, 1]))]))
 
 
+def shifted(lon: float, lat: float, zoom: float, right: float, down: float) -> list[float]:
+    """The longitude and latitude that lie so many pixels from a place."""
+    shift = np.array([right, -down]) * 2 * math.pi / (WORLD_PIXELS * 2**zoom)
+    return list(degrees(mercator([lon, lat]) + shift)[0].tolist())
+
+
+def pixel_m(latitude: float, zoom: float) -> float:
+    """The ground that one pixel spans."""
+    return float(2 * math.pi * EARTH_M * math.cos(math.radians(latitude)) / WORLD_PIXELS / 2**zoom)
+
+
 def scale_bar(latitude: float, zoom: float, most_pixels: float) -> tuple[str, float]:
     """The longest round distance that fits, in words and in pixels."""
-    pixel_m = 2 * math.pi * EARTH_M * math.cos(math.radians(latitude)) / WORLD_PIXELS / 2**zoom
-    power = 10 ** math.floor(math.log10(most_pixels * pixel_m))
-    metres = max(n * power for n in (1, 2, 5) if n * power <= most_pixels * pixel_m)
-    return (f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"), metres / pixel_m
+    most_m = most_pixels * pixel_m(latitude, zoom)
+    power = 10 ** math.floor(math.log10(most_m))
+    metres = max(n * power for n in (1, 2, 5) if n * power <= most_m)
+    label = f"{metres / 1000:g} km" if metres >= 1000 else f"{metres:g} m"
+    return label, most_pixels * metres / most_m
 
 
 def outline(city: City) -> shapely.Geometry:
@@ -81,7 +93,7 @@ class Sheet:
     @cached_property
     def view(self) -> dict[str, float]:
         """The longitude, latitude and zoom that show every panel."""
-        low = self._box[0] + self._offsets.min(axis=0)
+        low = self._box[0] + self._offsets.min(axis=0) - [0, 0.7 * self._title]  # for the scale
         high = self._box[1] + self._offsets.max(axis=0) + [0, self._title]
         pixels = 0.95 * min([self.width, self.height] / (high - low))
         lon, lat = degrees((low + high)[None] / 2)[0].tolist()
@@ -120,12 +132,19 @@ class Sheet:
     def _title(self) -> float:
         return float(TITLE_SHARE * np.ptp(self._box[:, 1])) if self.panels > 1 else 0.0
 
-    @property
+    @cached_property
+    def _across(self) -> int:
+        wide, high = np.ptp(self._box, axis=0) + np.array([0, self._title])
+        return columns_for(self.panels, wide / high, self.width / self.height)
+
+    @cached_property
     def _pitch(self) -> Floats:
-        return np.asarray(np.ptp(self._box, axis=0) * (1 + GAP_SHARE) + [0, self._title])
+        """From one panel to the next. They spread into any spare width, to make room for titles."""
+        wide, high = np.ptp(self._box, axis=0) * (1 + GAP_SHARE) + [0, self._title]
+        room = math.ceil(self.panels / self._across) * high * self.width / self.height
+        return np.array([np.clip(0.92 * room / self._across, wide, 2 * wide), high])
 
     @cached_property
     def _offsets(self) -> Floats:
-        across = columns_for(self.panels, self._pitch[0] / self._pitch[1], self.width / self.height)
-        row, column = np.divmod(np.arange(self.panels), across)
+        row, column = np.divmod(np.arange(self.panels), self._across)
         return np.asarray(np.column_stack([column, -row]) * self._pitch)

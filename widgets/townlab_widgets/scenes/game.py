@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-
 from townlab.city.city import City
 from townlab.errors import InputError
 from townlab.figures import GREY, LEARNER, NEW_STORE, OPTIMUM, RULE
 from townlab.siting.methods import refusal, solve
+
 from townlab_widgets.picture import Bar, Bars, Floats, Picture, Stat
 from townlab_widgets.scenes import guides
 from townlab_widgets.scenes.scene import Look, nearest, span_m
@@ -28,8 +28,8 @@ class GameScene(SitingScene[GameMoment]):
     HIDDEN = (*SitingScene.HIDDEN, *LEARNER_SETTINGS)
 
     @classmethod
-    def suited_to(cls, city: City) -> dict[str, Any]:
-        suited = super().suited_to(city)
+    def suited_to(cls, city: City, preset: str) -> dict[str, Any]:
+        suited = super().suited_to(city, preset)
         required = 0 if city.candidates is None else int(city.candidates["required"].sum())
         return suited | {"stores": min(suited.get("stores", STORES), required + STORES)}
 

@@ -8,13 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from pyproj import Transformer
-
 from townlab import growth
 from townlab.city.city import City
 from townlab.figures import BLUE, GREY, INK, LEARNER, PINK, RULE
 from townlab.growth import Fit, GrowthModel, GrowthSettings, Snapshot, Verdict
 from townlab.growth.baselines import top_cells
 from townlab.growth.neighbourhood import Mask
+
 from townlab_widgets.picture import Bar, Bars, Chart, Floats, Picture, Series, Stat
 from townlab_widgets.scenes import guides
 from townlab_widgets.scenes.growth_maps import EVERYONE, VIEWS, GrowthMaps
@@ -185,7 +185,9 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         allowed = model.at_start.land.is_convertible(model.years[0]) & ~model.protected
         count = int(model.new_residential().sum())
         picked = {name: top_cells(self.rankings[name], allowed, count, rng) for name in BASELINES}
-        return {name: model.scorer.agreement(new)["figure_of_merit"] for name, new in picked.items()}
+        return {
+            name: model.scorer.agreement(new)["figure_of_merit"] for name, new in picked.items()
+        }
 
     def _moved(self) -> dict[str, int]:
         if (twin := self.twin) is None:

@@ -8,12 +8,12 @@ import shapely
 from numpy.typing import NDArray
 from pyproj import Transformer
 from scipy import ndimage
-
 from townlab.figures import FALSE_ALARM, HIT, INCOMES, INK, MISS, SERIES
 from townlab.growth import Ground, GrowthModel, Outcome, Snapshot, Verdict
 from townlab.growth.choice import NOWHERE
 from townlab.growth.levers import STATION_WORDS
-from townlab_widgets.picture import Cells, Dots, Floats, Key, Panel, ramp_key, rgba, shades
+
+from townlab_widgets.picture import Cells, Dots, Floats, Key, Lines, Panel, ramp_key, rgba, shades
 
 VIEWS = {
     "settling": "Settling",
@@ -35,7 +35,7 @@ ERRORS = {
     Outcome.MISS: ("miss", MISS),
     Outcome.FALSE_ALARM: ("false alarm", FALSE_ALARM),
 }
-STATION = "#6A3D9A"
+STATION, FENCE = "#6A3D9A", "#1B5E20"
 MOST_PIXELS, MOST_DOTS, SHADES = 900, 500, 24
 CELLS_ACROSS = 250  # on a finer grid, new cells are drawn larger than life
 
@@ -47,13 +47,19 @@ class GrowthMaps:
         self.model, self.grid = model, model.at_start.land.grid
         ground = model.rasters()["land"].values
         self.ground = np.minimum(ground, Ground.OTHER).astype(np.uint8)
+        self._lots = np.random.default_rng(0).integers(256, size=ground.shape, dtype=np.uint16) << 8
         self.habitable = self.ground != Ground.OTHER
         self.colours = [
-            INCOMES.get(name, SERIES[place % len(SERIES)]) for place, name in enumerate(model.groups)
+            INCOMES.get(name, SERIES[place % len(SERIES)])
+            for place, name in enumerate(model.groups)
         ]
         to_map = Transformer.from_crs("EPSG:4326", self.grid.crs, always_xy=True)
         lon_lat = np.reshape(model.settings.new_stations, (-1, 2)).tolist()
         self.new_stations: Floats = np.reshape([to_map.transform(*at) for at in lon_lat], (-1, 2))
+        boxes = shapely.box(*np.reshape(model.settings.protect_box, (-1, 4)).T)
+        corners = [to_map.transform(*at) for at in shapely.get_coordinates(boxes).tolist()]
+        rings = np.reshape(corners, (-1, 5, 2))
+        self.fences = Lines(rings[:, :-1].reshape(-1, 2), rings[:, 1:].reshape(-1, 2), rgba(FENCE))
         features = model.at_start.land.features
         old = [each.shapes for name, each in features.items() if STATION_WORDS.search(name)]
         self.old_stations = shapely.get_coordinates(shapely.centroid(old[0] if old else []))
@@ -68,13 +74,19 @@ class GrowthMaps:
             return self._errors([*earlier, now])
         if view == "drivers":
             features = self.model.at_start.land.features.get(driver)
-            unit = {"distance": ", metres", "density": ", per km²"}[features.kind] if features else ""
-            return self._amounts(self.model.at_start.drivers[driver], driver.replace("_", " ") + unit)
+            unit = (
+                {"distance": ", metres", "density": ", per km²"}[features.kind] if features else ""
+            )
+            return self._amounts(
+                self.model.at_start.drivers[driver], driver.replace("_", " ") + unit
+            )
         if view == "capacity":
             room = now.town.capacity - now.residents().sum(axis=0)
             return self._amounts(room, "room left, people a cell", now.town.capacity)
         if view == "learned":
-            return self._amounts(now.attraction[rows].mean(axis=0), "attraction from earlier rounds")
+            return self._amounts(
+                now.attraction[rows].mean(axis=0), "attraction from earlier rounds"
+            )
         return self._amounts(now.utility[rows].mean(axis=0), "utility in this round")
 
     def _settling(self, now: Snapshot, earlier: Sequence[Snapshot], group: int | None) -> Drawn:
@@ -84,7 +96,9 @@ class GrowthMaps:
             residents, new = period.residents(), period.new_residential()
             if group is not None:
                 new &= residents[group] > 0
-            values[new] = len(GROUND) + (residents[:, new].argmax(axis=0) if group is None else group)
+            values[new] = len(GROUND) + (
+                residents[:, new].argmax(axis=0) if group is None else group
+            )
         chosen = now.choices.where(
             (now.choices.cell != NOWHERE) & ((group is None) | (now.choices.group == group))
         )
@@ -96,7 +110,9 @@ class GrowthMaps:
         radius = np.repeat([1.2, 3.4], [len(refused), len(built)])
         dots = Dots(self.grid.centres(np.r_[refused, built]), np.vstack(colours), radius)
         names = [f"new: {name}" for name in self.model.groups]
-        keys = [Key(name, (colour,), "box") for name, colour in zip(names, self.colours, strict=True)]
+        keys = [
+            Key(name, (colour,), "box") for name, colour in zip(names, self.colours, strict=True)
+        ]
         keys = keys if group is None else [keys[group]]
         return self._classes(values, self.colours, [*keys, Key("refused", (INK,))], dots)
 
@@ -110,19 +126,26 @@ class GrowthMaps:
         return self._classes(values, [colour for _, colour in ERRORS.values()], keys)
 
     def _classes(
-        self, values: NDArray[np.uint8], colours: list[str], keys: list[Key], dots: Dots | None = None
+        self,
+        values: NDArray[np.uint8],
+        colours: list[str],
+        keys: list[Key],
+        dots: Dots | None = None,
     ) -> Drawn:
         if (width := round(max(values.shape) / CELLS_ACROSS)) > 1:
             # A marked cell spreads over the ground beside it, or it would be under a pixel wide.
-            marked = np.where(values >= len(GROUND), values, 0)
-            spread = ndimage.maximum_filter(marked, width)
-            values = np.where((spread > 0) & (marked == 0), spread, values)
+            # Where two meet, lots decide, so that no class looks commoner than it is.
+            marked = values >= len(GROUND)
+            spread = ndimage.maximum_filter((self._lots + values) * marked, width)
+            values = np.where((spread > 0) & ~marked, spread.astype(np.uint8), values)
         palette = rgba([colour for _, colour in GROUND.values()] + colours)
         kinds = [kind for kind in (Ground.HOME, Ground.PROTECTED) if (self.ground == kind).any()]
         ground = [Key(GROUND[kind][0], (GROUND[kind][1],), "box") for kind in kinds]
         return self._panel(values, palette, [*keys, *ground], dots)
 
-    def _amounts(self, values: NDArray[Any], label: str, scale: NDArray[Any] | None = None) -> Drawn:
+    def _amounts(
+        self, values: NDArray[Any], label: str, scale: NDArray[Any] | None = None
+    ) -> Drawn:
         """The ramp leaves out the most extreme cells, which would make all others look alike."""
         shown = self.habitable & np.isfinite(values)
         sample = _some((values if scale is None else scale)[shown], 20_000)
@@ -144,7 +167,7 @@ class GrowthMaps:
             xy = np.vstack([self.old_stations, self.new_stations])
             marks = Dots(xy, rgba(STATION), np.repeat([3, 9], counts))
             keys = [*keys, Key("station", (STATION,))]
-        return Panel(cells=cells, dots=dots, marks=marks), keys
+        return Panel(cells=cells, dots=dots, lines=self.fences, marks=marks), keys
 
 
 def _some(values: NDArray[Any], most: int = MOST_DOTS) -> NDArray[Any]:

@@ -16,6 +16,20 @@ MARKET = Guide(
         "Lower the temperature, so that shoppers chase reward and stray from the log.",
     ),
 )
+PRETRAINED = Guide(
+    "The same market, with shoppers and stores that have already learned for a full run on "
+    "Montreal's generated data. Unless the mode is offline, they go on learning here.",
+    notice=(
+        "There is no clumsy start: compare the online shoppers of Three modes.",
+        "Shoppers who learned online chase reward, and those who learned from the log resemble it.",
+        "The dashed line is a simple rule, which needs no learning at all.",
+    ),
+    attempt=(
+        "Open a store. Shoppers judge it by its distance, size and price, with no retraining.",
+        "Show Dominance in online mode, and then in offline mode.",
+        "Set pricing to normal, and watch the stores' sales settle.",
+    ),
+)
 MODES = Guide(
     "Three copies of one market share a clock and their luck. Offline shoppers learn from the "
     "purchase log alone, online ones from the simulation alone, and hybrid ones from both.",
@@ -35,7 +49,7 @@ GROWTH = Guide(
     "protected land, and developers refuse lone or little-wanted cells. The refused choose "
     "again. After each round, residents learn where settling worked, and start over.",
     notice=(
-        "New cells cling to the edge of what is already built.",
+        "New cells cling to what is already built. On a fine grid they are drawn enlarged.",
         "Richer groups see more cells, so they choose more sharply.",
         "The dashed lines are simple rules. The agents do not always beat them.",
     ),
@@ -50,12 +64,12 @@ TRAINING = Guide(
     "good picks likelier. A mask hides forbidden cells, and a curriculum starts with twice the "
     "service radius and shrinks it.",
     notice=(
-        "Probability starts out spread, and gathers on a few cells.",
+        "Probability gathers on ever fewer cells as doubt falls.",
         "The circles shrink to the true radius early in training.",
-        "Greedy needs no training, and is hard to beat.",
+        "With the default preset the policy starts out near greedy. With paper it knows nothing.",
     ),
     attempt=(
-        "Switch the mask off, reset, and watch picks go to waste.",
+        "Choose the paper preset, switch the mask off, and watch picks go to waste.",
         "Switch the curriculum off, reset, and compare where coverage ends.",
         "Set the entropy weight to 0. Does the policy make up its mind too soon?",
     ),
@@ -72,7 +86,7 @@ RACE = Guide(
     attempt=(
         "Ask the hall for a winner before you press play.",
         "Try 5 stores, and then 40. Where is the gap widest?",
-        "Switch greenfield on, to plan as if no store existed.",
+        "Switch greenfield off, to plan around the stores that exist.",
     ),
 )
 GAME = Guide(

@@ -6,16 +6,16 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, FiniteFloat, ValidationError
-
 from townlab.city.city import City
 from townlab.errors import InputError, check_limit
 from townlab.figures import GREY, INK, MODES
-from townlab.shopping import STRATEGIES, ShoppingSettings
+from townlab.shopping import STRATEGIES, ShoppingModel, ShoppingSettings, pretrained_policy
 from townlab.shopping.clock import DAY, WEEK
+
 from townlab_widgets.picture import Chart, Floats, Picture, Series, Stat
 from townlab_widgets.scenes import guides, market_maps
 from townlab_widgets.scenes.market_maps import PRICES, MarketMaps
-from townlab_widgets.scenes.market_watch import MarketMoment, Watched
+from townlab_widgets.scenes.market_watch import MarketMoment, Watched, make_model
 from townlab_widgets.scenes.scene import Look, Menu, Scene, nearest, span_m
 
 MAX_PAIRS = 5_000_000  # customers × stores
@@ -46,7 +46,7 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
     }
 
     @classmethod
-    def suited_to(cls, city: City) -> dict[str, Any]:
+    def suited_to(cls, city: City, preset: str) -> dict[str, Any]:
         return {"mode": "online"} if city.transactions is None else {}
 
     @property
@@ -56,10 +56,11 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
     def start(self) -> None:
         pairs = self.settings.customers * len(self.city.need("stores", "this app"))
         check_limit(pairs, MAX_PAIRS, "customers × stores", "Simulate fewer customers.")
-        self.markets = [
-            Watched(self.city, self.settings.replace(mode=mode), self.seed) for mode in self.modes
-        ]
+        self.markets = [Watched(self._model(mode)) for mode in self.modes]
         self.maps = MarketMaps(self.city, self.settings.hexagon_m)
+
+    def _model(self, mode: str) -> ShoppingModel:
+        return make_model(self.city, self.settings.replace(mode=mode), self.seed)
 
     @property
     def length(self) -> int:
@@ -93,7 +94,9 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
     def menus(self) -> dict[str, Menu]:
         return {
             "view": Menu("Show", {"trips": "Trips", "dominance": "Dominance", "margin": "Margin"}),
-            "tool": Menu("Click to", {"shopper": "Ask a shopper", "store": "Open or close a store"}),
+            "tool": Menu(
+                "Click to", {"shopper": "Ask a shopper", "store": "Open or close a store"}
+            ),
         }
 
     def click(self, panel: int, xy: Floats, look: Look) -> Look | None:
@@ -110,7 +113,7 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
         return None
 
     def draw(self, moment: tuple[MarketMoment, ...], look: Look) -> Picture:
-        now, selected, setup = moment[0], look.selected, self.markets[0].model.setup
+        now, selected = moment[0], look.selected
         if selected is not None and selected >= len(now.snapshot.customers):
             selected = None
         asked = [None if selected is None else each.ask(selected) for each in self.markets]
@@ -125,11 +128,15 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
             clock=now.snapshot.when if now.snapshot.step else "Before the first morning",
             caption=self._caption(moment),
             panels=panels,
-            legend=market_maps.legend(look["view"], now),
+            legend=market_maps.legend(look["view"], now, asking=bool(answers)),
             stats=self._stats(moment),
             cards=cards if answers else [self._reward_chart(moment), *cards],
-            generated=_generated(setup),
+            generated=self.generated(),
         )
+
+    def generated(self) -> list[str]:
+        setup, used = self.markets[0].model.setup, ("customers", "stores", "transactions")
+        return [name for name in used if name in (*setup.city.generated, *setup.generated)]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {}
@@ -157,7 +164,9 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
     def _stats(self, moment: tuple[MarketMoment, ...]) -> list[Stat]:
         week = self.markets[0].week(moment[0])
         return [
-            Stat("of the best reward", _shown(week, "share_of_optimal", ".0%"), MODES[self.modes[0]]),
+            Stat(
+                "of the best reward", _shown(week, "share_of_optimal", ".0%"), MODES[self.modes[0]]
+            ),
             Stat("trips a week", _shown(week, "trips_per_week", ".2f")),
             Stat("km a trip", _shown(week, "mean_trip_km", ".2f")),
         ]
@@ -190,6 +199,30 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
         return Chart(title, "weeks", self._weeks_shown(moment[0]), series, percent=True)
 
 
+class PretrainedScene(MarketScene):
+    NAME, LABEL, GUIDE = "pretrained", "Pretrained", guides.PRETRAINED
+    HIDDEN = (*MarketScene.HIDDEN, "pretrain_updates", "hidden_units", "clusters")
+
+    @classmethod
+    def suited_to(cls, city: City, preset: str) -> dict[str, Any]:
+        return {"mode": "online"}
+
+    @property
+    def _shipped(self) -> tuple[str, str]:
+        return self.settings.mode, "paper" if self.settings.inputs == "paper" else "default"
+
+    def _model(self, mode: str) -> ShoppingModel:
+        policy = pretrained_policy(*self._shipped)
+        return ShoppingModel(self.city, seed=self.seed, policy=policy, **dict(self.settings))
+
+    def code(self, settings: str) -> list[str]:
+        policy = f"policy = tl.shopping.pretrained_policy{self._shipped!r}"
+        return [policy, *super().code(f"policy=policy, {settings}")]
+
+    def generated(self) -> list[str]:
+        return [*super().generated(), "policy"]
+
+
 class ModesScene(MarketScene):
     NAME, LABEL, GUIDE = "modes", "Three modes", guides.MODES
     WAIT = "Setting up three markets"
@@ -197,7 +230,7 @@ class ModesScene(MarketScene):
     HIDDEN = (*MarketScene.HIDDEN, "mode")
 
     @classmethod
-    def suited_to(cls, city: City) -> dict[str, Any]:
+    def suited_to(cls, city: City, preset: str) -> dict[str, Any]:
         return {"synthetic_log": True} if city.transactions is None else {}
 
     @property
@@ -209,11 +242,15 @@ class ModesScene(MarketScene):
         return [f"for mode in {self.modes!r}:", *(f"    {line}" for line in body)]
 
     def _caption(self, moment: tuple[MarketMoment, ...]) -> str:
-        return "The same shoppers learn from the log, from the simulation, or from both"
+        return "The same shoppers learn from the log, the simulation, or both"
 
     def _stats(self, moment: tuple[MarketMoment, ...]) -> list[Stat]:
         return [
-            Stat(now.mode, _shown(market.week(now), "share_of_optimal", ".0%"), MODES[now.mode])
+            Stat(
+                f"{now.mode} reward",
+                _shown(market.week(now), "share_of_optimal", ".0%"),
+                MODES[now.mode],
+            )
             for market, now in zip(self.markets, moment, strict=True)
         ]
 
@@ -227,8 +264,3 @@ class ModesScene(MarketScene):
 
 def _shown(week: Mapping[str, float], column: str, form: str) -> str:
     return format(week[column], form) if np.isfinite(week.get(column, np.nan)) else "–"
-
-
-def _generated(setup: Any) -> list[str]:
-    used = ("customers", "stores", "transactions")
-    return [name for name in used if name in (*setup.city.generated, *setup.generated)]

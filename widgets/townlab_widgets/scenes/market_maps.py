@@ -5,13 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 import shapely
-
 from townlab.city.city import City
 from townlab.figures import BLUE, GREEN, GREY, INK, MODES, PINK, RED, SKY
 from townlab.shopping.clock import DAY
 from townlab.shopping.hexagons import hexagon_map
 from townlab.shopping.maps import COLOURS, store_colours
 from townlab.shopping.snapshot import Snapshot
+
 from townlab_widgets.picture import (
     Bar,
     Bars,
@@ -34,7 +34,7 @@ PRICES = {
     "high_low": ("high-low", RED),
 }
 HOME, CLOSED = "#A9B4BF", "#D5D9DE"
-MOST_LINES, MOST_HEXAGONS_ACROSS, CHOICES_SHOWN = 360, 100, 4
+MOST_LINES, MOST_HEXAGONS_ACROSS, CHOICES_SHOWN = 240, 100, 4
 
 
 class MarketMaps:
@@ -111,15 +111,19 @@ def _choices(asked: Answer) -> Lines:
     return Lines(np.tile(asked.home, (len(stores), 1)), stores[["x", "y"]].to_numpy(), colours)
 
 
-def legend(view: str, now: MarketMoment) -> list[Key]:
-    stores = [Key(f"store: {name}", (colour,)) for name, colour in PRICES.values()]
+def legend(view: str, now: MarketMoment, *, asking: bool) -> list[Key]:
+    stores = [Key(name, (colour,)) for name, colour in PRICES.values()]
+    stores[0] = Key("store at normal prices", stores[0].colours)
     closed = [] if now.snapshot.stores.open.all() else [Key("closed", (CLOSED,))]
+    if asking:
+        closed.append(Key("shopper", (PINK,)))
     if view == "dominance":
-        leader = Key("colour of the store that won most trips in four weeks", COLOURS[:6], "ramp")
+        leader = Key("leading store, over four weeks", COLOURS[:6], "ramp")
         return [leader, Key("store, sized by its sales", (GREY,)), *closed]
     if view == "margin":
         return [ramp_key("lead of the first store", "0", "100%"), *stores, *closed]
-    return [Key("home", (HOME,)), Key("the last day's trips", (BLUE,), "line"), *stores, *closed]
+    lines = Key("choices", (PINK,), "line") if asking else Key("latest trips", (BLUE,), "line")
+    return [Key("home", (HOME,)), lines, *stores, *closed]
 
 
 def shopper_cards(answers: Sequence[Answer]) -> list[Bars]:
@@ -144,8 +148,12 @@ def shopper_cards(answers: Sequence[Answer]) -> list[Bars]:
 
 
 def _chances(asked: Answer, title: str, stores: int) -> Bars:
-    bars = []
-    for place, row in enumerate(asked.table.head(1 + stores).itertuples()):
-        label = f"{row.store}, {row.distance_km:.1f} km" if place else row.store
-        bars.append(Bar(label, row.probability, f"{row.probability:.1%}", PINK if place else GREY))
+    """Most stay at home in any one slot, so a store's chance is given for those who go."""
+    going = asked.table["probability"].iloc[1:].sum()
+    bars = [Bar("goes shopping", going, f"{going:.1%}", INK)]
+    for row in asked.table.iloc[1 : 1 + stores].itertuples():
+        share = row.probability / going if going else 0.0
+        bars.append(
+            Bar(f"if so, {row.store} ({row.distance_km:.1f} km)", share, f"{share:.0%}", PINK)
+        )
     return Bars(title, bars)

@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import Any
 
 import pandas as pd
-
 from townlab.city.city import City
 from townlab.shopping import STRATEGIES, ShoppingModel, ShoppingSettings, Snapshot, best_routines
 from townlab.shopping.clock import FOUR_WEEKS, WEEK
@@ -53,8 +52,8 @@ def make_model(city: City, settings: ShoppingSettings, seed: int) -> ShoppingMod
 class Watched:
     """`weeks` gains a row each week, whose measures cover the last four."""
 
-    def __init__(self, city: City, settings: ShoppingSettings, seed: int) -> None:
-        self.model, self.mode = make_model(city, settings, seed), settings.mode
+    def __init__(self, model: ShoppingModel) -> None:
+        self.model, self.mode = model, model.settings.mode
         self.weeks: list[dict[str, float]] = []
         self._recent: deque[Trips] = deque(maxlen=FOUR_WEEKS)
         self._settled: tuple[Trips, ...] = ()

@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 import pandas as pd
-
 from townlab.figures import BLUE, GREEN, GREY, ORANGE, PINK, SKY
 from townlab.siting.clock import Milestone
 from townlab.siting.methods import Plan, load_method, refusal, solve
 from townlab.siting.scoring import Score
+
 from townlab_widgets.picture import Bar, Bars, Chart, Picture, Series
 from townlab_widgets.scenes import guides
 from townlab_widgets.scenes.relay import Relay
@@ -94,7 +94,9 @@ class RaceScene(SitingScene[dict[str, Standing]]):
 
     def draw(self, moment: dict[str, Standing], look: Look) -> Picture:
         seconds = max(standing.seconds for standing in moment.values())
-        order = sorted(moment, key=lambda m: (-round(moment[m].plan.coverage, 9), moment[m].seconds))
+        order = sorted(
+            moment, key=lambda m: (-round(moment[m].plan.coverage, 9), moment[m].seconds)
+        )
         panels, series = [], []
         for method, standing in moment.items():
             name, colour = RACERS[method]
@@ -116,7 +118,7 @@ class RaceScene(SitingScene[dict[str, Standing]]):
         caption = f"{RACERS[order[0]][0]} leads, and {finished} of {len(moment)} have finished"
         axis_s = 5 * (seconds // 5 + 1)
         return Picture(
-            clock=f"{seconds:.1f} seconds of work",
+            clock=f"{seconds:.1f} s of work",
             caption=caption if seconds else f"{len(moment)} methods, one problem. Press play.",
             panels=panels,
             legend=self.plan_keys(),

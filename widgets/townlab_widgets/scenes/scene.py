@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-
 from townlab.city.city import City
 from townlab.errors import InputError, check_limit
 from townlab.settings import Settings
+
 from townlab_widgets.picture import Floats, Picture
 from townlab_widgets.recipe import MAX_ACTIONS, Action, Recipe
 
@@ -80,11 +80,11 @@ class Scene[S: Settings, M](ABC):
     @classmethod
     def preset(cls, city: City, name: str = "default") -> dict[str, Any]:
         """The settings that this scene starts with."""
-        return dict(cls.checked(dict(cls.SETTINGS.preset(name, **cls.suited_to(city)))))
+        return dict(cls.checked(dict(cls.SETTINGS.preset(name, **cls.suited_to(city, name)))))
 
     @classmethod
-    def suited_to(cls, city: City) -> dict[str, Any]:
-        """Where this scene departs from both presets."""
+    def suited_to(cls, city: City, preset: str) -> dict[str, Any]:
+        """Where this scene departs from a preset."""
         return {}
 
     @classmethod
@@ -95,7 +95,11 @@ class Scene[S: Settings, M](ABC):
             if isinstance(value, tuple):
                 check_limit(len(value), MAX_LISTED, f"values in {name}", "Remove some.")
             low, high = cls.LIMITS.get(name, (-np.inf, np.inf))
-            if name in cls.LIMITS and value is not None and not np.all(np.clip(value, low, high) == value):
+            if (
+                name in cls.LIMITS
+                and value is not None
+                and not np.all(np.clip(value, low, high) == value)
+            ):
                 raise InputError(
                     f"In the app, {name} runs from {low:,g} to {high:,.0f}. "
                     "For other values, use Python or the command line."

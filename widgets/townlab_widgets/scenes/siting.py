@@ -6,18 +6,18 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-
 from townlab.city.city import City
 from townlab.errors import check_limit
 from townlab.figures import INK, NEW_STORE, OWN_STORE, RIVAL_STORE
 from townlab.siting.from_city import make_problem
 from townlab.siting.scoring import Score, score
 from townlab.siting.settings import SitingSettings
+
 from townlab_widgets.picture import Dots, Key, Panel, Tiles, ramp_key, rgba, shades
 from townlab_widgets.scenes.scene import Scene, span_m
 
 MAX_CELLS, MAX_PLACES = 10_000, 5000
-UNCOVERED, COVERED = "YlOrBr", "#CFE3F1"
+COVERED = "#FBEDE3"
 LEARNER_SETTINGS = (
     *("episodes", "samples", "mask", "curriculum", "curriculum_share", "coverage_channels"),
     *("batch_episodes", "epochs", "learning_rate", "clip", "entropy_weight", "gae_lambda"),
@@ -39,9 +39,13 @@ class SitingScene[M](Scene[SitingSettings, M]):
     }
 
     @classmethod
-    def suited_to(cls, city: City) -> dict[str, Any]:
-        """Fewer stores where there are few candidates, and larger cells for a large region."""
+    def suited_to(cls, city: City, preset: str) -> dict[str, Any]:
+        """Larger cells for a large region, and fewer stores where there are few candidates.
+
+        By default the city starts empty, since a chain may already cover nearly everyone.
+        """
         suited: dict[str, Any] = {"cell_m": 1000.0 * np.ceil(span_m(city) / 70_000).item()}
+        suited["greenfield"] = preset == "default"
         if city.candidates is not None:
             required = int(city.candidates["required"].sum())
             suited["stores"] = min(max(len(city.candidates) // 4, required + 1), 20)
@@ -54,7 +58,7 @@ class SitingScene[M](Scene[SitingSettings, M]):
         places = max(len(problem.demand), len(problem.candidates))
         check_limit(places, MAX_PLACES, "demand points or candidates in an app", cure)
         self._share = np.sqrt(problem.demand / problem.demand.max())
-        self._demand_colours = shades(0.05 + 0.8 * self._share, UNCOVERED)
+        self._demand_colours = shades(0.1 + 0.85 * self._share**1.3)
 
     @property
     def generated(self) -> list[str]:
@@ -97,7 +101,7 @@ class SitingScene[M](Scene[SitingSettings, M]):
         return [key for key, there in present.items() if there]
 
     def plan_keys(self) -> list[Key]:
-        demand = ramp_key("uncovered demand", "low", "high", UNCOVERED)
+        demand = ramp_key("uncovered demand", "low", "high")
         return [demand, Key("covered", (COVERED,), "box"), *self.store_keys()]
 
     def sites_table(self, plans: Mapping[str, Score]) -> pd.DataFrame:

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-
+from townlab.city.city import City
 from townlab.figures import LEARNER, RED, RULE, SKY
 from townlab.siting.methods import solve
 from townlab.siting.trainer import GeoPPO, TrainingSnapshot
+
 from townlab_widgets.picture import Chart, Panel, Picture, Series, Stat, Tiles, ramp_key, shades
 from townlab_widgets.scenes import guides
 from townlab_widgets.scenes.scene import Look, Menu
@@ -21,6 +22,10 @@ class TrainingScene(SitingScene[TrainingSnapshot]):
     WAIT, PACE = "Laying the grid over the city", 5
     FEATURED = ("stores", "radius_m", "greenfield", "mask", "curriculum", "entropy_weight")
     SWITCHES = ("mask", "curriculum")
+
+    @classmethod
+    def suited_to(cls, city: City, preset: str) -> dict[str, Any]:
+        return super().suited_to(city, preset) | {"curriculum": True}
 
     def start(self) -> None:
         super().start()
@@ -72,7 +77,8 @@ class TrainingScene(SitingScene[TrainingSnapshot]):
         return Picture(
             clock=f"Update {moment.update} of {moment.updates}",
             caption=f"GeoPPO has tried {tried:,} plans of {self.settings.stores} stores"
-            + ("" if tried else ". Press play."),
+            if tried
+            else f"GeoPPO will learn to place {self.settings.stores} stores. Press play.",
             panels=[panel],
             legend=legend,
             stats=[

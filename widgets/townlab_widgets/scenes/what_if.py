@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from pyproj import Transformer
-
 from townlab.city.city import City, coordinates
 from townlab.figures import BLUE, GREEN, INCOMES, INK, NEW_STORE, OWN_STORE, RIVAL_STORE
 from townlab.shopping import ShoppingPolicy
@@ -14,6 +13,7 @@ from townlab.studies import WhatIfResult, WhatIfSettings, mean_interval, what_if
 from townlab.studies.chain import SoFar
 from townlab.studies.chain_result import COLOURS, GROWN, NOTHING, SALES, TODAY, YOURS
 from townlab.studies.trial import Plan, Trial, sales_effects, travel
+
 from townlab_widgets.picture import Bar, Bars, Floats, Picture, Stat
 from townlab_widgets.scenes import guides
 from townlab_widgets.scenes.relay import Relay
@@ -56,7 +56,9 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
 
     def _study(self, report: Any) -> WhatIfResult:
         policy = _policies.get(self._key)
-        return what_if(self.city, seed=self.seed, policy=policy, watch=report, **dict(self.settings))
+        return what_if(
+            self.city, seed=self.seed, policy=policy, watch=report, **dict(self.settings)
+        )
 
     def close(self) -> None:
         self.relay.stop()
@@ -110,7 +112,10 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
         stage, so_far = moment
         seeds = max(stage + 1 - len(STAGES), 0)
         arrived = 0 if so_far.newcomers is None else so_far.newcomers["count"].sum()
-        stats, cards = [Stat("residents today", f"{self.maps.people.sum():,.0f}")], [self._steps(stage)]
+        stats, cards = (
+            [Stat("residents today", f"{self.maps.people.sum():,.0f}")],
+            [self._steps(stage)],
+        )
         stats += [Stat("newcomers", f"{arrived:,.0f}", BLUE)] if stage else []
         caption = "Press play, or first click sites of your own"
         if stage:
@@ -163,7 +168,9 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
 def _pairs(so_far: SoFar, plan: Plan) -> list[tuple[Trial, Trial]]:
     """Each seed's market without the plan, and with it."""
     trials = so_far.trials
-    return [(trials[NOTHING, seed], trials[name, seed]) for name, seed in trials if name == plan.name]
+    return [
+        (trials[NOTHING, seed], trials[name, seed]) for name, seed in trials if name == plan.name
+    ]
 
 
 def _about(values: Any, form: str) -> str:

@@ -6,19 +6,19 @@ import numpy as np
 import pandas as pd
 from pyproj import Transformer
 from scipy.spatial import KDTree
-
 from townlab.city.city import City, coordinates
 from townlab.figures import GREY, INK, NEW_STORE, OWN_STORE, RIVAL_STORE
 from townlab.studies import WhatIfSettings
 from townlab.studies.chain import SoFar
 from townlab.studies.chain_result import YOURS
 from townlab.studies.trial import Plan, Trial
+
 from townlab_widgets.picture import Dots, Floats, Key, Panel, Tiles, ramp_key, rgba, shades
 from townlab_widgets.scenes.scene import span_m
 
 KINDS = {"rival": RIVAL_STORE, "own": OWN_STORE, "new": NEW_STORE, "closed": INK}
 NAMES = {"rival": "rival store", "own": "ours", "new": "new", "closed": "closed"}
-FAR, RESIDENTS, NEWCOMERS = "YlOrBr", "Greys", "YlGn"
+RESIDENTS, NEWCOMERS = "Greys", "YlGn"
 CELLS_ACROSS = 60
 
 type Drawn = tuple[list[Panel], list[Key]]
@@ -59,13 +59,13 @@ class WhatIfMaps:
             marks = _marks(before, np.sqrt(sold[0] / most)), _marks(after, np.sqrt(change / most))
             panels = [Panel("Sales before", GREY, marks=marks[0])]
             panels.append(Panel("Sales won or lost", NEW_STORE, marks=marks[1]))
-            return panels, [*_keys(after), Key("area follows sales", ("#FFFFFF",))]
+            return panels, [*_keys(after), Key("a circle's area follows its sales", ("#00000000",))]
         xy = self.grid.centres(np.flatnonzero(self.people + self._arrived(so_far)))
         panels = [
             Panel(title, colour, tiles=self._access(xy, stores), marks=_marks(stores))
             for title, colour, stores in (("Before", GREY, before), ("After", NEW_STORE, after))
         ]
-        far = ramp_key("to our nearest store", "0", f"{self.far_m / 1000:g} km or more", FAR)
+        far = ramp_key("to our nearest store", "0", f"{self.far_m / 1000:g} km or more")
         return panels, [far, *_keys(after)]
 
     def _arrived(self, so_far: SoFar) -> Floats:
@@ -85,13 +85,13 @@ class WhatIfMaps:
     def _access(self, xy: Floats, stores: pd.DataFrame) -> Tiles:
         ours = stores.loc[stores["kind"].isin(["own", "new"]), ["x", "y"]].to_numpy()
         metres = KDTree(ours).query(xy)[0] if len(ours) else np.full(len(xy), np.inf)
-        colours = shades(np.minimum(metres / self.far_m, 1), FAR)
+        colours = shades(np.minimum(metres / self.far_m, 1))
         return Tiles(xy, colours, 4, self.grid.cell_width_m)
 
 
 def _marks(stores: pd.DataFrame, size: Floats | None = None) -> Dots:
     usual = stores["kind"].map({"rival": 3, "own": 4.5, "new": 9, "closed": 7}).to_numpy(float)
-    radius = usual if size is None else 2 + 20 * size
+    radius = usual if size is None else 1.5 + 12 * size
     return Dots(stores[["x", "y"]].to_numpy(), rgba(list(stores["kind"].map(KINDS))), radius)
 
 

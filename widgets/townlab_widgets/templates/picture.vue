@@ -4,8 +4,9 @@
       <h2>{{ state.clock }}</h2>
       <p>{{ state.caption }}</p>
     </div>
-    <div class="tl-map" ref="map" @keydown.enter="$event.target.matches('canvas') && ask(['middle'])">
-      <div class="tl-canvas">
+    <div class="tl-map" ref="map">
+      <div class="tl-canvas" @keydown.enter="ask(['click', 0, 0])"
+           @pointerdown.capture="down = [$event.clientX, $event.clientY]" @click.capture="click">
         <jupyter-widget v-if="parts.map" :widget="parts.map"></jupyter-widget>
       </div>
       <span class="tl-cross" aria-hidden="true">+</span>
@@ -38,7 +39,7 @@
         </template>
       </li>
     </ul>
-    <div class="tl-menus">
+    <div v-if="state.menus.length" class="tl-menus">
       <div v-for="menu in state.menus" :key="menu.name" :class="'tl-menu tl-menu-' + menu.name"
            role="group" :aria-label="menu.label">
         <span>{{ menu.label }}</span>
@@ -63,12 +64,23 @@
 
 <script>
 module.exports = {
-  data: () => ({ streets: false }),
+  data: () => ({ streets: false, down: [0, 0] }),
   watch: {
     // The next picture is sent only once this one is on its way to the screen.
-    "state.frame"() { requestAnimationFrame(() => this.ask(["seen"])); },
+    "state.frame"() {
+      if (window.townlabRedraws) window.townlabRedraws.flush();
+      requestAnimationFrame(() => this.ask(["seen"]));
+    },
     "state.titles.length"(count) { if (count) this.streets = false; },
     streets(wanted) { this.ask(["basemap", wanted]); },
+  },
+  methods: {
+    // The map's own click is lost when a busy computer is slow between press and release.
+    click({ clientX: x, clientY: y }) {
+      const box = this.$refs.map.getBoundingClientRect();
+      if (Math.hypot(x - this.down[0], y - this.down[1]) > 5) return;
+      this.ask(["click", x - box.left - box.width / 2, y - box.top - box.height / 2]);
+    },
   },
   mounted() {
     this.sizes = new ResizeObserver(([{ contentRect: { width, height } }]) => {

@@ -9,14 +9,16 @@ import lonboard
 import numpy as np
 import pyarrow as pa
 import shapely
+import traitlets
 from arro3.core import Table
 from lonboard.basemap import MaplibreBasemap
 from numpy.typing import NDArray
-
 from townlab.city.city import City
+
 from townlab_widgets import offline
 from townlab_widgets.picture import LAND, Cells, Dots, Floats, Panel, data_url, rgba
-from townlab_widgets.sheet import Sheet, outline, scale_bar
+from townlab_widgets.sheet import Sheet, outline, pixel_m, scale_bar, shifted
+from townlab_widgets.ui.parts import template
 
 SMALL_SCREEN_PIXELS = 500  # the height of a map on which dots have their stated size
 IMAGE_PIXELS = 1200
@@ -24,7 +26,9 @@ ONE_CHUNK = 10**7
 
 
 class _Map(lonboard.Map):
-    _esm = offline.map_bundle()  # type: ignore[assignment]
+    _esm = template("map.js")  # type: ignore[assignment]
+    _script = traitlets.Bytes().tag(sync=True)
+    _wasm = traitlets.Bytes().tag(sync=True)
 
 
 def geoarrow(lon_lat: Floats, *offsets: NDArray[Any]) -> Table:
@@ -41,21 +45,16 @@ def geoarrow(lon_lat: Floats, *offsets: NDArray[Any]) -> Table:
 
 
 class CityMap:
-    """`on_click` gets a panel's number and a place; `on_move` is told when the view changes."""
+    """`on_move` is called when the view changes."""
 
-    def __init__(
-        self,
-        city: City,
-        size: tuple[float, float],
-        on_click: Callable[[int, Floats], None],
-        on_move: Callable[[], None],
-    ) -> None:
-        self.sheet, self._on_click = Sheet(city, 1, *size), on_click
+    def __init__(self, city: City, size: Sequence[float], on_move: Callable[[], None]) -> None:
+        self.sheet = Sheet(city, 1, *size)
         self._panels: Sequence[Panel] = [Panel()]
         self._sent: dict[tuple[str, str], Any] = {}
         self._old_fits: list[list[float]] = []
-        polygons, rings = self._outlines()
-        point = geoarrow(self.sheet.lon_lat(city.boundary.centroid.coords))
+        polygons, border = self._outlines()
+        corners = self.sheet.lon_lat(city.boundary.bounds)
+        point, line = geoarrow(corners), geoarrow(corners, np.array([0, 2]))
         plain: dict[str, Any] = {"pickable": False, "_rows_per_chunk": ONE_CHUNK}
         unused: dict[str, Any] = {"visible": False, **plain}
         pixels: dict[str, Any] = {"radius_units": "pixels", **unused}
@@ -68,25 +67,25 @@ class CityMap:
             "cells": lonboard.BitmapLayer(image=blank, bounds=[0, 0, 1, 1], visible=False),
             "tiles": lonboard.ColumnLayer(point, extruded=False, **unused),
             "discs": lonboard.ScatterplotLayer(point, **edged, **unused),
-            "outline": lonboard.PathLayer(
-                rings, get_color=[84, 98, 112], width_units="pixels", get_width=1.4, **plain
-            ),
+            "outline": lonboard.SolidPolygonLayer(border, get_fill_color=[84, 98, 112], **plain),
             "dots": lonboard.ScatterplotLayer(point, **pixels),
-            "lines": lonboard.PathLayer(rings, width_units="pixels", get_width=2, **unused),
+            "lines": lonboard.PathLayer(line, width_units="pixels", get_width=2, **unused),
             "marks": lonboard.ScatterplotLayer(
                 point, get_line_color=[255, 255, 255], get_line_width=1.5, **edged, **pixels
             ),
         }
+        script, wasm = offline.map_files()
         self.widget: Any = _Map(
             list(self.layers.values()),
+            _script=script,
+            _wasm=wasm,
             basemap=None,
             controls=[],
             height="100%",
             show_side_panel=False,
             view_state=self.sheet.view,
         )
-        self.widget.on_click(lambda lon_lat: self.click(*lon_lat[:2]))
-        self.widget.observe(lambda _: self._drop_echo() or on_move(), "view_state")
+        self.widget.observe(lambda _: self._put_right() or on_move(), "view_state")
 
     def show(self, panels: Sequence[Panel]) -> None:
         """Draw the panels side by side."""
@@ -114,12 +113,10 @@ class CityMap:
         self.widget.basemap = MaplibreBasemap(mode="reverse-controlled") if wanted else None
         self.layers["land"].visible = not wanted
 
-    def click(self, lon: float, lat: float) -> None:
-        self._on_click(*self.sheet.place(lon, lat))
-
-    def click_middle(self) -> None:
-        """The keyboard's way to click."""
-        self.click(self.widget.view_state.longitude, self.widget.view_state.latitude)
+    def under(self, right: float, down: float) -> tuple[int, Floats]:
+        """The panel and the place that lie so many pixels from the middle of the view."""
+        view = self.widget.view_state
+        return self.sheet.place(*shifted(view.longitude, view.latitude, view.zoom, right, down))
 
     def overlay(self) -> dict[str, Any]:
         """The scale bar and the panels' titles, in pixels of the present view."""
@@ -138,9 +135,12 @@ class CityMap:
         for widget in (self.widget.layout, self.widget, *self.layers.values()):
             widget.close()
 
-    def _drop_echo(self) -> bool:
+    def _put_right(self) -> bool:
         """On a resize the browser reports its view late, which would undo the new fit."""
         view = self.widget.view_state
+        if view.bearing or view.pitch:  # the scale bar, titles and clicks need north at the top
+            self.widget.view_state = replace(view, bearing=0, pitch=0)
+            return True
         seen = view.longitude, view.latitude, view.zoom
         if not any(np.allclose(seen, old, rtol=0, atol=1e-7) for old in self._old_fits):
             return False
@@ -160,10 +160,16 @@ class CityMap:
         self.fit()
 
     def _outlines(self) -> tuple[Table, Table]:
-        parts = shapely.get_parts(outline(self.sheet.city))
-        _, xy, (rings, polygons) = shapely.to_ragged_array(np.tile(parts, self.sheet.panels))
-        lon_lat = self._placed(list(enumerate(np.split(xy, self.sheet.panels))))
-        return geoarrow(lon_lat, rings, polygons), geoarrow(lon_lat, rings)
+        """The land, and its border as a thin polygon, which draws far faster than a path."""
+        land, view = outline(self.sheet.city), self.sheet.view
+        half_m = 0.6 * self._zoom * pixel_m(view["latitude"], view["zoom"])
+        border = land.boundary.buffer(half_m, join_style="bevel")
+        return self._polygons(land), self._polygons(border)
+
+    def _polygons(self, shape: shapely.Geometry) -> Table:
+        copies = np.tile(shapely.get_parts(shape), self.sheet.panels)
+        _, xy, offsets = shapely.to_ragged_array(copies)
+        return geoarrow(self._placed(list(enumerate(np.split(xy, self.sheet.panels)))), *offsets)
 
     def _placed(self, places: Sequence[tuple[int, Floats]]) -> Floats:
         return np.concatenate([self.sheet.lon_lat(xy, panel) for panel, xy in places])
@@ -202,7 +208,9 @@ class CityMap:
         if not dots:
             self.layers[name].visible = False
             return
-        colours = np.concatenate([np.broadcast_to(d.colours, (len(d.xy), 4)) for d in dots.values()])
+        colours = np.concatenate(
+            [np.broadcast_to(d.colours, (len(d.xy), 4)) for d in dots.values()]
+        )
         radius = np.concatenate([np.broadcast_to(d.radius, len(d.xy)) for d in dots.values()])
         columns = {"get_fill_color": colours, "get_radius": radius.astype(np.float32)}
         if name == "discs":

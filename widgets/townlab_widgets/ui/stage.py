@@ -5,9 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-
 from townlab.city.city import City
 from townlab.errors import InputError
+
 from townlab_widgets import controls, export
 from townlab_widgets.catalogue import APPS, App
 from townlab_widgets.picture import Picture
@@ -26,10 +26,10 @@ class Stage:
     """
 
     def __init__(self, app: App, city: City, source: str, *, served: bool = False) -> None:
-        self.city, self.source, self.map = city, source, None
+        self.city, self.source = city, source
+        self.map: CityMap | None = None
         self.player = player = Player(app.scenes, city, self)
         self._lock = threading.RLock()
-        self._told = {"busy": "", "problem": ""}
         self._listed: object = None
         self._frames = 0
         self.readout = Part("readout", state={"stats": [], "cards": []})
@@ -62,7 +62,7 @@ class Stage:
             "dismiss": lambda: self.tell(problem=""),
             "fit": lambda: self.map and self.map.fit(),
             "basemap": lambda wanted: self.map and self.map.use_basemap(bool(wanted)),
-            "middle": lambda: self.map and self.map.click_middle(),
+            "click": self._click,
         }
         page = {
             "app": app.path,
@@ -73,7 +73,8 @@ class Stage:
             "lacking": app.lacking(city),
             "guide": asdict(app.scenes[0].GUIDE),
         }
-        self.picture = Part("picture", handlers, state={"legend": [], "titles": [], "frame": 0})
+        blank = {"legend": [], "titles": [], "menus": [], "frame": 0}
+        self.picture = Part("picture", handlers, state=blank)
         parts = {"picture": self.picture, "bar": self.bar}
         parts |= {"readout": self.readout, "settings": self.settings}
         self.widget = Part(
@@ -146,14 +147,17 @@ class Stage:
                 self.map.resize(*size)
             elif self.player.thread.ident is None:
                 self.player.start()
-                self.map = CityMap(self.city, size, self._click, self._moved)
+                self.map = CityMap(self.city, size, self._moved)
                 self.picture.parts = {"map": self.map.widget}
         self._moved()
         self.player.seen()
 
-    def _click(self, panel: int, xy: Any) -> None:
+    def _click(self, right: float, down: float) -> None:
         self.tell(problem="")
-        self.player.click(panel, xy)
+        if self.map is not None:
+            panel, xy = self.map.under(float(right), float(down))
+            if np.isfinite(xy).all():
+                self.player.click(panel, xy)
 
     def _moved(self) -> None:
         with self._lock:

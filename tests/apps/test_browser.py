@@ -1,0 +1,182 @@
+"""Each app in Chromium, with every outside request blocked and any console error a failure."""
+
+import json
+import urllib.error
+import urllib.request
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+import townlab as tl
+
+pytestmark = pytest.mark.slow
+
+# What pokes out of the window, or is cut short inside its box.
+CLIPPED = """() => [...document.querySelectorAll(".tl *:not(.tl-canvas *, svg *, option)")]
+  .filter(each => {
+    const box = each.getBoundingClientRect(), { overflowX, overflowY } = getComputedStyle(each);
+    if (each.closest(".tl-settings, .tl-guide") || each.matches("input, .tl-map, svg")) return false;
+    return box.width && (box.right > innerWidth + 1 || box.bottom > innerHeight + 1 || box.left < -1
+      || overflowX !== "visible" && each.scrollWidth > each.clientWidth + 1
+      || overflowY !== "visible" && each.scrollHeight > each.clientHeight + 1);
+  }).map(each => each.className + ": " + each.textContent.trim().slice(0, 60))"""
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def server(driving, town, tmp_path_factory):
+    """A small city whose stores have markup for names."""
+    folder = tmp_path_factory.mktemp("town")
+    names = {name: f"{MARKUP}{name}" for name in town.stores["id"]}
+    stores = town.stores.assign(id=town.stores["id"].map(names))
+    log = town.transactions.assign(store=town.transactions["store"].cat.rename_categories(names))
+    tl.city.write_city(town.replace(stores=stores, transactions=log), folder)
+    with driving.serving("app", folder, "--port", 0, "--no-browser") as server:
+        yield server
+        assert "Traceback" not in server.log.read_text()
+
+
+@pytest.fixture(scope="module")
+def browser(driving):
+    with driving.chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(driving, browser):
+    tabs = []
+
+    def visit(url, size=(1280, 720)):
+        tabs.append(driving.Tab(browser, url, size))
+        return tabs[-1]
+
+    yield visit
+    for tab in tabs:
+        faults = list(tab.faults)
+        tab.page.goto("about:blank")
+        tab.page.close()
+        assert faults == []
+
+
+def changes_the_map(tab, act):
+    before = tab.pixels()
+    act()
+    tab.wait_for_change(before)
+    assert tab.page.evaluate(CLIPPED) == []
+
+
+def setting(tab, name):
+    return tab.page.locator(f"[data-setting={name}] label input")
+
+
+def test_market_from_the_home_page(server, visit, tmp_path):
+    tab = visit(server.url)
+    tab.see("Generated: ")
+    assert tab.page.evaluate(CLIPPED) == []
+    tab.page.get_by_role("link", name="Who shops where?").click()
+    tab.wait_for_map()
+    changes_the_map(tab, lambda: tab.play_to(12))
+    changes_the_map(tab, lambda: tab.press("Dominance"))
+    tab.click_map(0.5, 0.5)
+    tab.see(f"Reward for a trip to {MARKUP}")
+    tab.click_map(0.02, 0.2)
+
+    tab.press("Open or close a store")
+    tab.click_map(0.02, 0.2)
+    tab.see("of 6 stores")
+    tab.press("Save")
+    with tab.page.expect_download() as download:
+        tab.page.get_by_role("button", name="Settings, seed and your clicks").click()
+    download.value.save_as(saved := tmp_path / "run.json")
+    assert [action["name"] for action in json.loads(saved.read_text())["actions"]] == ["open"]
+    tab.page.keyboard.press("r")
+    tab.see("5 stores are ready")
+    tab.page.locator("input[type=file]").set_input_files(saved)
+    tab.see("of 6 stores")
+
+    tab.press("Settings")
+    setting(tab, "customers").fill("900000")
+    setting(tab, "customers").press("Enter")
+    tab.see("customers runs from 10 to 10,000")
+    tab.until(lambda: setting(tab, "customers").input_value() == "1500", "the old value")
+    tab.press("Watch")
+    changes_the_map(tab, lambda: (tab.press("Three modes"), tab.see("The same shoppers")))
+
+
+def test_growth_by_keyboard_on_a_large_screen(server, visit):
+    tab = visit(server.url + "growth", (1920, 1080))
+    tab.wait_for_map()
+    changes_the_map(tab, lambda: [tab.page.keyboard.press("ArrowRight") for _ in range(3)])
+    tab.see("pass 3")
+    tab.page.keyboard.press("ArrowLeft")
+    tab.see("pass 2")
+    changes_the_map(tab, lambda: tab.press("Attractiveness"))
+    tab.press("fast")
+    tab.page.locator(".tl-map canvas").press("Enter")
+    tab.see("without and with your levers")
+
+
+def test_siting_in_two_tabs_that_share_nothing(server, visit):
+    tab, other = visit(server.url + "siting"), visit(server.url + "siting")
+    tab.wait_for_map()
+    changes_the_map(tab, lambda: tab.play_to(3))
+    tab.press("Curriculum on")
+    tab.see("Curriculum off")
+    other.see("Curriculum on")
+    assert other.number("step") == 0
+
+    process = psutil.Process(server.process.pid)
+    other.press("Race")
+    other.see("one problem")
+    other.play_to(8)
+    assert other.page.evaluate(CLIPPED) == []
+    racing = process.num_threads()
+    other.page.goto("about:blank")
+    tab.until(lambda: process.num_threads() <= racing - 3, "the closed tab's threads to end")
+
+    tab.press("Beat the algorithm")
+    tab.see("0 of 5 stores placed")
+    changes_the_map(tab, lambda: (tab.click_map(0.5, 0.5), tab.see("1 of 5 stores placed")))
+    changes_the_map(tab, lambda: (tab.press("Step"), tab.see("Greedy ")))
+
+
+def test_what_if(server, visit):
+    tab = visit(server.url + "what-if")
+    tab.wait_for_map()
+    changes_the_map(tab, lambda: (tab.click_map(0.5, 0.5), tab.see("Yours")))
+    tab.press("flat out")
+    changes_the_map(tab, lambda: (tab.play_to(5), tab.see("won from rivals")))
+
+
+def test_the_server_is_private_and_serves_only_what_it_holds(server):
+    listening = [c for c in psutil.Process(server.process.pid).net_connections() if not c.raddr]
+    assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    for path, headers, status in [("", {"Host": "other"}, 400), ("_solara/cdn/a@1/b.js", {}, 404)]:
+        with pytest.raises(urllib.error.HTTPError, match=str(status)):
+            direct.open(urllib.request.Request(server.url + path, headers=headers))
+
+
+def test_an_app_in_jupyterlab(driving, visit, tmp_path):
+    code = (
+        "import townlab_widgets as w\ndisplay(w.MarketApp('toledo'), w.SitingApp('san_francisco'))"
+    )
+    cell = {"cell_type": "code", "id": "a", "source": code, "metadata": {}, "outputs": []}
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    book = {"cells": [cell | {"execution_count": None}], "metadata": kernel}
+    (tmp_path / "00_tour.ipynb").write_text(json.dumps(book | {"nbformat": 4, "nbformat_minor": 5}))
+    with driving.serving("lab", tmp_path, "--port", driving.free_port(), "--no-browser") as lab:
+        url = lab.wait_for(r"http://127\.0\.0\.1:\d+/\S*token=\w{20,}")
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with pytest.raises(urllib.error.HTTPError, match="403"):
+            direct.open(f"http://{urlsplit(url).netloc}/api/contents")
+        tab = visit(url, (1400, 900))
+        tab.page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for()
+        tab.page.locator(".jp-CodeCell .cm-content").first.press("Control+Enter")
+        tab.see("Toledo has no stores")
+        tab.page.locator(".tl-player").scroll_into_view_if_needed()
+        tab.wait_for_map()
+        before = tab.pixels()
+        tab.play_to(20)
+        tab.wait_for_change(before)
+        tab.page.goto("about:blank")

@@ -1,0 +1,139 @@
+"""The launch commands, the offline files and the explorers."""
+
+import io
+import os
+import socket
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+import townlab as tl
+from townlab.cli import launch, main
+from townlab.files import bundled
+from townlab_widgets import offline
+
+
+@pytest.fixture
+def started(monkeypatch):
+    """The command that would have taken this process's place."""
+    commands = []
+    monkeypatch.setattr(os, "execv", lambda program, command: commands.append(command))
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    return commands
+
+
+def test_lab_opens_the_checkouts_course_on_loopback(started):
+    main(["lab", "--port", "8899", "--no-browser"])
+    (command,) = started
+    assert f"--ServerApp.root_dir={bundled('notebooks')}" in command
+    assert {"--ip=127.0.0.1", "--port=8899", "--no-browser"} < set(command)
+    assert not any("token" in part for part in command)
+
+
+def test_lab_copies_the_course_when_installed_and_keeps_a_students_work(
+    started, monkeypatch, tmp_path
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(launch, "bundled", lambda name: Path(tl.__file__).parent / name)
+    main(["lab"])
+    (tour := tmp_path / "townlab-course" / "00_tour.ipynb").write_text("mine")
+    main(["lab", "townlab-course"])
+    assert tour.read_text() == "mine"
+    assert all(f"--ServerApp.root_dir={tour.parent}" in command for command in started)
+
+
+def test_a_port_in_use_is_a_plain_message(capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(SystemExit, match="2"):
+        main(["app", "san_francisco", "--no-browser", "--port", str(taken.getsockname()[1])])
+    assert "Choose another --port" in capsys.readouterr().err
+
+
+@pytest.fixture
+def empty_cache(monkeypatch, tmp_path):
+    monkeypatch.setattr(offline, "folder", lambda: tmp_path)
+    monkeypatch.setattr(offline.shutil, "which", lambda name: "npm")
+    return tmp_path
+
+
+def test_offline_takes_each_file_from_its_package_once(empty_cache, monkeypatch):
+    def pack(command, cwd, **options):
+        with tarfile.open(Path(cwd, "r.tgz"), "w:gz") as archive:
+            (entry := tarfile.TarInfo("package/require.js")).size = 2
+            archive.addfile(entry, io.BytesIO(b"ok"))
+        listing = b'[{"id": "requirejs@2.3.6", "filename": "r.tgz"}]'
+        return subprocess.CompletedProcess(command, 0, listing)
+
+    wanted = "requirejs@2.3.6/require.min.js"
+    monkeypatch.setattr(offline, "ASSETS", {wanted: offline.ASSETS[wanted]})
+    monkeypatch.setattr(subprocess, "run", pack)
+    assert (offline.fetch(), offline.fetch()) == ([wanted], [])
+    assert [path.read_text() for path in empty_cache.rglob("*.js")] == ["ok"]
+
+
+def test_without_npm_or_a_network_the_map_falls_back_to_the_cdn(empty_cache, monkeypatch, capsys):
+    def refuse(command, **options):
+        raise subprocess.CalledProcessError(1, command)
+
+    monkeypatch.setattr(subprocess, "run", refuse)
+    with pytest.raises(tl.InputError, match="npm could not get"):
+        offline.fetch()
+    monkeypatch.setattr(offline.shutil, "which", lambda name: None)
+    with pytest.raises(tl.InputError, match="Install Node"):
+        offline.fetch()
+    assert offline.map_files.__wrapped__()[1] == b""
+    assert "townlab offline" in capsys.readouterr().err
+
+
+def test_a_repair_that_misses_is_loud():
+    with pytest.raises(RuntimeError, match="Install lonboard"):
+        offline.replace_once("a script", "absent", "")
+
+
+def test_a_page_takes_its_own_events_and_no_other_message():
+    from townlab_widgets.ui.parts import Part
+
+    heard = []
+    part = Part("player", {"play": lambda: heard.append("play")})
+    part._handle_custom_msg({"event": "ask", "data": ["play"]}, [])
+    widget = {"create_widget": ["ipywidgets", "Label"], "props": {}, "id": "label"}
+    part._handle_custom_msg(widget, [])
+    assert heard == ["play"] and part._component_instances == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "values", "finding"),
+    [
+        # (4 − d) / d = ln 5001 / ln 301 at d = 1.60
+        ("distance_decay", {"decay": 1}, "up to 1.6 km"),
+        # e^8 / (e^8 + e^6 + e^5 + e^3 + e^1) = 0.838
+        ("logit_temperature", {"temperature": 0.1}, "84% of the time"),
+        # For normal advantages, Kish's share is exp(−1 / λ²) = 0.939
+        ("awac_weights", {"temperature": 4}, "94% of the batch"),
+        ("ppo_clipping", {"advantage": -1, "clip": 0.3}, "over 30% rarer"),
+    ],
+)
+def test_an_explorer_redraws_and_states_its_finding(name, values, finding):
+    from townlab_widgets import explorers
+
+    explorer = getattr(explorers, name)()
+    before = bytes(explorer.picture.value)
+    for slider, value in values.items():
+        explorer.sliders[slider].value = value
+    assert finding in explorer.figure().get_suptitle()
+    assert bytes(explorer.picture.value) != before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["MarketApp", "GrowthApp", "SitingApp", "WhatIfApp"])
+def test_a_component_renders_and_starts_nothing_until_a_browser_shows_it(town, name):
+    import solara
+    import townlab_widgets
+
+    box, context = solara.render(getattr(townlab_widgets, name)(town), handle_error=False)
+    page = box.children[0].children[0]
+    assert page.state["city"] == town.name and not page.state["lacking"]
+    assert page.parts["picture"].parts == {}
+    context.close()
+    assert page.comm is None

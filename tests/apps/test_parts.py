@@ -1,0 +1,116 @@
+"""The pieces that hold no model: the timeline, the map's geometry, charts and the relay."""
+
+import threading
+
+import numpy as np
+import pytest
+import townlab as tl
+from hypothesis import given
+from hypothesis import strategies as st
+from pyproj import Geod
+from townlab_widgets import controls, sheet
+from townlab_widgets.picture import Chart, Series
+from townlab_widgets.recipe import Recipe
+from townlab_widgets.scenes.relay import Relay
+from townlab_widgets.timeline import MOST_BYTES, MOST_MOMENTS, Timeline
+from townlab_widgets.ui.readout import chart
+
+
+@given(st.integers(1, 3000))
+def test_the_timeline_is_bounded_even_and_keeps_both_ends(steps):
+    timeline = Timeline(0)
+    for step in range(1, steps + 1):
+        timeline.record(step, -step)
+        assert len(timeline.moments) <= MOST_MOMENTS
+    assert timeline.steps[:-1] == list(range(0, steps, timeline.stride))
+    assert timeline.at(-5) == (0, 0) and timeline.at(1e9) == (steps, -steps)
+    assert len(timeline.steps) >= min(steps, MOST_MOMENTS // 2)
+
+
+def test_heavy_moments_get_a_shorter_timeline():
+    timeline = Timeline("first", weight=MOST_BYTES // 10)
+    for step in range(1, 500):
+        timeline.record(step, "later")
+    assert len(timeline.moments) <= 10
+
+
+def test_a_change_replaces_the_present_moment():
+    timeline = Timeline("before")
+    timeline.record(0, "after")
+    assert (timeline.steps, timeline.moments) == ([0], ["after"])
+
+
+@pytest.mark.parametrize("panels", [1, 2, 3, 6])
+def test_a_click_finds_its_panel_and_place(town, panels):
+    laid = sheet.Sheet(town, panels, 900, 500)
+    place = np.array(town.boundary.centroid.coords[0]) + np.array([700, -400])
+    for panel in range(panels):
+        found, xy = laid.place(*laid.lon_lat(place, panel)[0])
+        assert found == panel and xy == pytest.approx(place, abs=0.01)
+    titles = laid.titles(**laid.view)
+    assert ((titles > 0) & (titles < [900, 500])).all()
+
+
+def test_the_scale_bar_matches_the_ground():
+    label, pixels = sheet.scale_bar(45.5, 10, 150)
+    lon, lat = sheet.shifted(-73.6, 45.5, 10, pixels, 0)
+    assert label == "5 km"
+    assert Geod(ellps="WGS84").inv(-73.6, 45.5, lon, lat)[2] == pytest.approx(5000, rel=0.003)
+
+
+def test_a_chart_puts_points_on_its_ticks_and_drops_gaps():
+    line = Series("a", "red", [0, 5, 7, 10], [0, 0.5, np.nan, 1])
+    drawn = chart(Chart("", "weeks", 10, [line], percent=True))
+    assert drawn["series"][0]["points"] == "0.0,100.0 50.0,50.0 100.0,0.0"
+    assert {"at": 25.0, "text": "75%"} in drawn["ticks"]
+
+
+def test_units_come_from_a_setting_name():
+    assert controls.label_and_unit("distance_floor_km") == ("Distance floor", "km")
+    assert controls.label_and_unit("new_cells") == ("New cells", "")
+    assert controls.label_and_unit("weeks") == ("Weeks", "")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("not json", "not a saved run"),
+        ('{"model": "growth"}', "not a saved run"),
+        ('{"model": "a", "city": "b", "settings": {}, "format_version": 9}', "Upgrade"),
+        (" " * 1_000_001, "over the limit"),
+    ],
+    ids=["text", "partial", "newer", "huge"],
+)
+def test_a_bad_saved_run_is_refused(text, message):
+    with pytest.raises(tl.InputError, match=message):
+        Recipe.read(text)
+
+
+def take(relay):
+    while not relay.ready():
+        pass
+    return relay.take()
+
+
+def test_a_relay_works_only_when_asked_and_stops_when_told():
+    done, ended = [], threading.Event()
+
+    def job(report):
+        try:
+            for number in range(1, 100):
+                done.append(number)
+                report(number)
+        finally:
+            ended.set()
+
+    relay = Relay(job)
+    assert done == []
+    assert [take(relay), take(relay)] == [1, 2]
+    relay.stop()
+    assert ended.wait(30) and done == [1, 2]
+
+
+def test_a_relay_passes_on_the_result_or_the_error():
+    assert take(Relay(lambda report: "result")) == "result"
+    with pytest.raises(ZeroDivisionError):
+        take(Relay(lambda report: 1 / 0))

@@ -1,0 +1,213 @@
+"""Every scene, with no browser: it draws, it agrees with the library, and it repeats."""
+
+import io
+import json
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import townlab as tl
+from PIL import Image
+from townlab_widgets import controls, export
+from townlab_widgets.apps import source_of
+from townlab_widgets.catalogue import APPS, GROWTH, MARKET, SITING, WHAT_IF
+from townlab_widgets.recipe import Recipe
+from townlab_widgets.run import Run, first_recipe
+from townlab_widgets.ui.readout import readout
+
+pytestmark = pytest.mark.slow
+
+SCENES = {kind.NAME: kind for app in APPS for kind in app.scenes}
+
+
+def advance(run, steps=10**6):
+    while not run.ended and run.cursor < steps:
+        run.skip()
+    return run
+
+
+def script_of(run, monkeypatch):
+    """The variables that the exported Python leaves."""
+    monkeypatch.setattr(tl, "load_city", lambda source: run.scene.city)
+    exec(export.script(run, "town").decode(), variables := {})
+    return variables
+
+
+def replayed(run):
+    recipe = Recipe.read(export.recipe(run, "").decode())
+    return advance(Run([type(run.scene)], run.scene.city, recipe), run.cursor)
+
+
+def middle(city):
+    return np.array(city.boundary.centroid.coords[0])
+
+
+@pytest.mark.parametrize("name", SCENES)
+def test_every_view_draws_at_every_stage_and_the_past_stays_as_it_was(start, name):
+    run = start(SCENES[name])
+    first = readout(run.picture())
+    for steps in (0, 1, 2, 10**6):
+        advance(run, steps)
+        for menu, offered in run.scene.menus().items():
+            for choice in offered.choices:
+                run.choose(menu, choice)
+                picture = run.picture()
+                assert picture.clock and picture.caption and picture.legend and picture.generated
+                json.dumps(readout(picture), allow_nan=False)
+    assert (readout(run.picture()) != first) == (name != "game")
+    run.seek(0)
+    assert readout(run.picture()) == first
+    with zipfile.ZipFile(io.BytesIO(export.data(run, "town"))) as archive:
+        tables = [pd.read_csv(archive.open(n)) for n in archive.namelist() if n.endswith(".csv")]
+        assert tables and all(len(table) for table in tables)
+        assert {"run.json", "run.py", "GENERATED.txt"} < set(archive.namelist())
+    assert export.figure(run.picture(1e9), run.scene.city).get_suptitle()
+
+
+@pytest.mark.parametrize("name", SCENES)
+def test_both_presets_start_and_every_number_is_bounded(start, town, name):
+    kind, listed = SCENES[name], controls.controls(start(SCENES[name]).scene)
+    assert {each["name"] for each in listed} == set(kind.SETTINGS.model_fields) - set(kind.HIDDEN)
+    assert {*kind.FEATURED, *kind.LIMITS} <= set(kind.SETTINGS.model_fields)
+    assert [each["name"] for each in listed if each["kind"] == "number"] in ([], ["start"])
+    paper = kind.preset(town, "paper")
+    changed = {key: value for key, value in paper.items() if value != kind.preset(town)[key]}
+    if name == "pretrained":  # the paper's inputs tie a policy to Montreal's stores
+        with pytest.raises(tl.InputError, match="knows only"):
+            start(kind, **changed)
+    else:
+        run = advance(
+            start(kind, **changed | ({"pretrain_updates": 4} if "mode" in paper else {})), 1
+        )
+        run.scene.close()
+        assert run.picture().panels
+
+
+def test_a_visitor_cannot_ask_for_a_huge_run_or_a_device(start):
+    with pytest.raises(tl.InputError, match="customers runs from 10 to 10,000"):
+        start(SCENES["market"], customers=2_000_000)
+    with pytest.raises(tl.InputError, match="cells in an app"):
+        start(SCENES["training"], tl.load_city("toledo"), cell_m=100)
+    with pytest.raises(tl.InputError, match="epochs runs from"):
+        start(SCENES["training"]).act("change", epochs=20)
+    assert start(SCENES["training"], device="cuda").scene.settings.device == "cpu"
+    with pytest.raises(tl.InputError, match="no action called 'save'"):
+        start(SCENES["market"]).act("save", path="somewhere")
+
+
+@pytest.mark.parametrize("name", ["market", "modes", "pretrained"])
+def test_a_market_with_clicks_repeats_by_script_and_by_replay(start, town, monkeypatch, name):
+    run = advance(start(SCENES[name]), 9)
+    model = run.scene.markets[-1].model
+    run.choose("tool", "store")
+    run.click(0, model.stores.xy[0])
+    advance(run, 20).click(0, model.stores.xy.max(axis=0) + 900)
+    run.act("change", pricing="random")
+    advance(run, 60)
+    assert model.stores.open.tolist() == [False, True, True, True, True, True]
+    pd.testing.assert_frame_equal(script_of(run, monkeypatch)["model"].curves(), model.curves())
+    pd.testing.assert_frame_equal(replayed(run).scene.markets[-1].model.curves(), model.curves())
+
+
+def test_a_click_on_a_shopper_shows_the_models_own_numbers(start):
+    run = advance(start(SCENES["market"]), 5)
+    model = run.scene.markets[0].model
+    run.click(0, model.customers.xy[7])
+    chances, reward = run.picture().cards
+    table = model.explain(7)
+    assert chances.bars[0].share == pytest.approx(1 - table["probability"][0])
+    assert reward.bars[-1].value == f"{table['reward'][1]:,.0f}"
+    run.click(0, model.customers.xy[7])
+    assert run.look.selected is None
+
+
+def test_a_commands_summary_replays(town):
+    result = tl.growth.run(town, seed=4, rounds=2, waves=4)
+    run = advance(Run(GROWTH.scenes, town, Recipe.read(json.dumps(result.summary))))
+    assert (run.scene.model.new_residential() == result.rasters["new_residential"].values).all()
+    with pytest.raises(tl.InputError, match="run of growth"):
+        Run(MARKET.scenes, town, run.scene.recipe)
+
+
+def test_protecting_land_moves_growth_and_a_second_click_undoes_it(start, monkeypatch):
+    run = advance(start(SCENES["growth"]))
+    before = run.scene.model.new_residential()
+    busy = run.scene.maps.grid.centres(np.flatnonzero(before))[before.sum() // 2]
+    levered = advance(start(SCENES["growth"], **run.click(0, busy)))
+    last = levered.scene.rounds[-1]
+    assert last["protected, with"] == 0
+    assert last["protected, without"] == before[levered.scene.levered["protected"]].sum() > 0
+    assert levered.click(0, busy) == {"protect_box": []}
+    again = script_of(levered, monkeypatch)["model"]
+    assert (again.new_residential() == levered.scene.model.new_residential()).all()
+
+    run.choose("tool", "station")
+    station = advance(start(SCENES["growth"], **run.click(0, busy)))
+    assert station.scene.maps.new_stations[0] == pytest.approx(busy, abs=2)
+    assert "by stations, with" in station.scene.rounds[-1]
+
+
+def test_training_switches_apply_at_once_and_repeat(start, monkeypatch):
+    run = start(SCENES["training"])
+    assert run.picture().panels[0].discs.radius == 2000
+    advance(run, 1).act("change", curriculum=False, mask=False)
+    assert run.picture().panels[0].discs.radius == 1000
+    history = advance(run).scene.trainer.history
+    pd.testing.assert_frame_equal(script_of(run, monkeypatch)["model"].history, history)
+    pd.testing.assert_frame_equal(replayed(run).scene.trainer.history, history)
+    assert Image.open(io.BytesIO(export.gif(run, ""))).n_frames == run.scene.length + 1
+
+
+def test_the_race_ends_where_each_method_does_alone(start, monkeypatch):
+    run = advance(start(SCENES["race"]))
+    problem = script_of(run, monkeypatch)["problem"]
+    assert len(run.scene.standings) == 6
+    for method, standing in run.scene.standings.items():
+        assert standing.plan.coverage == tl.siting.solve(problem, method, seed=1).score.coverage
+
+
+def test_the_game_scores_clicks_and_keeps_its_rules(start, monkeypatch, capsys):
+    run = start(SCENES["game"])
+    best = run.scene.plans["auto"].score
+    for xy in best.stores.xy:
+        run.click(0, xy + 100)
+    picture = run.picture()
+    assert picture.stats[0].value == f"{best.coverage:.1%}"
+    assert "You beat" in picture.caption or "You matched" in picture.caption
+    script_of(run, monkeypatch)
+    assert capsys.readouterr().out.startswith(f"you {best.coverage}")
+    assert replayed(run).scene.sites == run.scene.sites
+    with pytest.raises(tl.InputError, match="All 3 stores are placed"):
+        run.click(0, best.stores.xy.min(axis=0) - 5000)
+    run.click(0, best.stores.xy[0])
+    assert run.picture().clock == "2 of 3 stores placed"
+
+
+def test_the_what_if_shows_the_librarys_figures(start, town, monkeypatch):
+    own_plan = start(SCENES["what-if"]).click(0, middle(town))
+    run = advance(start(SCENES["what-if"], **own_plan))
+    gains = script_of(run, monkeypatch)["result"].tables["plans"]["net_gain"]
+    assert [stat.value for stat in run.picture().stats] == [f"{gain:+,.0f}" for gain in gains]
+    assert run.look["plan"] == "your plan"
+    run.scene.close()
+
+
+@pytest.mark.parametrize(
+    ("sample", "able"), [("san_francisco", [SITING]), ("toledo", [GROWTH, SITING])]
+)
+def test_a_sample_runs_what_it_can_and_says_what_it_lacks(sample, able):
+    city = tl.load_city(sample)
+    assert source_of(city) == sample
+    assert [app for app in APPS if not app.lacking(city)] == able
+    assert f"{city.name} has no stores" in WHAT_IF.lacking(city)
+    for kind in (kind for app in able for kind in app.scenes):
+        run = advance(Run([kind], city, first_recipe(kind, city)), 1)
+        run.scene.close()
+        assert not run.picture().generated
+
+
+def test_a_city_with_no_log_learns_online_or_from_a_labelled_one(start, town):
+    bare = town.replace(transactions=None, generated=())
+    assert start(SCENES["market"], bare).scene.modes == ("online",)
+    assert "transactions" in start(SCENES["modes"], bare).picture().generated
