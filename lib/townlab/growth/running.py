@@ -45,9 +45,17 @@ def run(
             _finish(model, bar)
             times_converted += model.new_residential()
             first.seconds += model.seconds
+            _release(model)
     with progress_bar("Scoring", 1, show=progress):
         probability = np.asarray(times_converted / chosen.replicates, np.float32)
-        return first.result(probability if chosen.replicates > 1 else None)
+        result = first.result(probability if chosen.replicates > 1 else None)
+    _release(first)
+    return result
+
+
+def _release(model: GrowthModel) -> None:
+    """A Mesa model refers to itself, so its arrays would otherwise wait for a rare collection."""
+    vars(model).clear()
 
 
 def _finish(model: GrowthModel, bar: Any) -> None:
