@@ -169,13 +169,11 @@ def published_cases():
 def published():
     rows = []
     for name, problem, best in published_cases():
-        plan = solve(problem.replace(time_limit_s=10, prove=False))
+        plan = solve(problem.replace(time_limit_s=10))
         shares = {"greedy": solve(problem, "greedy"), "auto": plan}
         shares = {method: found.score.covered_people / best for method, found in shares.items()}
         row = {"city": name, "stores": problem.settings.stores, **shares}
-        rows.append(
-            {**row, "gap": plan.gap, "seconds": plan.seconds, "capped": plan.time_limit_hit}
-        )
+        rows.append({**row, "gap": plan.gap, "seconds": plan.seconds})
     show("auto, share of the best known (target: mean 0.9995, least 0.998, 10 s)", with_mean(rows))
 
 

@@ -94,7 +94,7 @@ def test_sums_over_reach_have_the_right_gradient(scattered):
     policy.look_at(problem.objective)
     values = torch.linspace(0, 1, 60, dtype=torch.float64).reshape(30, 2).requires_grad_()
     inputs = values, policy.covers, policy.covered_by
-    assert torch.autograd.gradcheck(transfer._SumOver.apply, inputs)
+    assert torch.autograd.gradcheck(transfer.sum_over, inputs)
 
 
 @pytest.mark.filterwarnings("ignore:.*alternative render modes")

@@ -72,7 +72,7 @@ def test_rewards_add_up_to_the_scorers_objective(town):
         total = total + (rewards := episodes.step(actions))
         assert rewards == pytest.approx(promised)
     scored = [score(problem, problem.with_required(picks)).objective for picks in episodes.sites]
-    assert total + problem.objective.base == pytest.approx(scored)
+    assert total + score(problem, problem.required).objective == pytest.approx(scored)
 
 
 def test_greedy_falls_into_the_trap_that_auto_avoids():

@@ -52,6 +52,13 @@ def test_a_plan_of_ones_own(street):
     assert (300 * result.sites["sole_coverage"]).tolist() == pytest.approx([30, 60])
 
 
+def test_an_empty_plan_changes_nothing(street):
+    result = siting.run(street, sites=[], radius_m=1000)
+    assert result.summary["feasible"]
+    assert (result.summary["coverage"], result.summary["added_coverage"]) == (0.1, 0)
+    assert result.tables["access"].eval("km_before == km_after").all()
+
+
 def test_a_learner_is_shown_beside_its_baselines(town):
     result = siting.run(town, method="geoppo", **QUICK)
     beside = ["untrained policy", "randomised greedy", "greedy", "random", "optimum"]

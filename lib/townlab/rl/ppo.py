@@ -1,4 +1,4 @@
-"""Proximal policy optimisation with action masks (Schulman and others 2017; Huang and Ontañón 2022).
+"""Proximal policy optimisation (PPO) with action masks.
 
 The network is any module that maps a dictionary of tensors to (logits, values). Episodes are
 played side by side and all last the same number of steps, so a rollout is steps × episodes.

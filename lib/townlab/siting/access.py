@@ -1,9 +1,11 @@
 """What a plan means for people: who is served by which store, and how far each income has to go."""
 
+from typing import Any
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.spatial import KDTree
 
@@ -90,7 +92,7 @@ def access_by_income(problem: Problem, sites: ArrayLike) -> pd.DataFrame:
     """
     judged = score(problem, sites)
     ours, rivals, new = _ours(problem), problem.rivals, judged.stores
-    measures = {
+    measures: dict[str, NDArray[Any]] = {
         "covered_before": problem.already_covered,
         "covered_after": judged.covered,
         "km_before": nearest_store(problem, ours)[0] / 1000,
@@ -107,7 +109,7 @@ def access_by_income(problem: Problem, sites: ArrayLike) -> pd.DataFrame:
 
 
 def _people_by_income(problem: Problem) -> dict[str, Floats]:
-    """Districts are grouped before they are gridded, so a mixed cell keeps its rich and its poor."""
+    """Districts are grouped before they are gridded, so a mixed cell keeps rich and poor apart."""
     layers = problem.layers
     if layers is None or "income" not in (population := layers.city.need("population", "siting")):
         return {}

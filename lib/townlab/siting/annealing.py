@@ -32,7 +32,7 @@ def anneal(
     clock: Clock | None = None,
     heat: tuple[float, float] = (HOT, COLD),
 ) -> Ints:
-    """The best plan seen in `swaps` tries from `start`, cooling geometrically and then quenching."""
+    """The best plan seen in `swaps` tries from `start`, cooling steadily and then quenching."""
     sites, best = start.copy(), start.copy()
     if not len(sites):
         return best
@@ -46,8 +46,8 @@ def anneal(
         # Past half of its time, a run that is behind skips stages, so that it still ends cold.
         if allowed_s < np.inf and clock.is_up(spare_s=allowed_s / 2 * (1 - stage / STAGES)):
             continue
-        _swap(objective, sites, best, neighbours, lifts, temperature, rng.integers(1, 2**63))
-    _swap(objective, best.copy(), best, neighbours, lifts, 0.0, rng.integers(1, 2**63))
+        _swap(objective, sites, best, neighbours, lifts, temperature, int(rng.integers(1, 2**63)))
+    _swap(objective, best.copy(), best, neighbours, lifts, 0.0, int(rng.integers(1, 2**63)))
     return best
 
 
@@ -136,7 +136,7 @@ def _change(
 
 @njit(cache=True, nogil=True, inline="always")
 def _two_draws(state: np.uint64) -> tuple[np.uint64, float, float]:
-    """Two uniform numbers by Marsaglia's xorshift; NumPy's generator would cost as much as a try."""
+    """Two uniform numbers by Marsaglia's xorshift; NumPy's would cost as much as a try."""
     state ^= state << np.uint64(13)
     state ^= state >> np.uint64(7)
     state ^= state << np.uint64(17)

@@ -12,7 +12,7 @@ def method_colour(name: str) -> str:
     """Learners, simple rules and the optimum have the same colours in every figure."""
     if name.startswith(("geoppo", "ppo", "pretrained")):
         return look.LEARNER
-    if name in ("auto", "exact", "optimum"):
+    if name.startswith(("auto", "exact", "optimum")):
         return look.OPTIMUM
     others = {"untrained policy": look.SKY, "ga": look.PINK, "pso": look.PINK, "given": look.INK}
     return others.get(name, look.RULE)
@@ -76,7 +76,8 @@ def access(result: Result) -> Figure:
     after = table["covered_after"]
     finding = f"The plan covers {after['all']:.0%} of people"
     if {"low", "high"} <= set(after.index):
-        finding = f"The plan covers {after['low']:.0%} of the poorest third and {after['high']:.0%} of the richest"
+        low, high = after["low"], after["high"]
+        finding = f"The plan covers {low:.0%} of the poorest third and {high:.0%} of the richest"
     return look.headline(figure, finding, result.generated)
 
 
@@ -87,7 +88,7 @@ def learning(result: Result) -> Figure:
     coverage, terms, radius, entropy, losses, illegal = axes
     coverage.plot(curve["coverage"], color=look.LEARNER, label="Mean episode")
     for _, row in result.tables["methods"].iterrows():
-        if row["method"] in ("greedy", "optimum", "auto"):
+        if row["method"].startswith(("greedy", "optimum", "auto")):
             colour = method_colour(row["method"])
             coverage.axhline(row["coverage"], color=colour, ls="--", label=row["method"])
     coverage.set_ylabel("Demand covered at the true radius")

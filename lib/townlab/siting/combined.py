@@ -19,6 +19,7 @@ RESTARTS = 32
 SWAPS_PER_CHOICE = 600  # for each store and candidate
 MAX_WORK = 2e10  # swaps × demand points in a site's reach: about 15 s of one core
 POOL_SITES = 320
+PACKING_LIMIT_S = 30.0
 # HiGHS can run for hours on a large programme, and checks its clock too seldom on a huge one.
 PROOF_NODES, PROOF_PAIRS, TIMED_PROOF_PAIRS = 2000, 30_000, 300_000
 
@@ -26,11 +27,15 @@ PROOF_NODES, PROOF_PAIRS, TIMED_PROOF_PAIRS = 2000, 30_000, 300_000
 def auto(problem: Problem, rng: np.random.Generator, clock: Clock) -> Answer:
     """Anneal many times, let HiGHS combine the best plans, and then try for a proof."""
     objective = problem.objective
+    is_linear = not len(objective.pair_reward)  # HiGHS and the bound know nothing of pairs
     start = first_plan(objective)
     clock.record(start, 0.0)
     if len(start) < objective.picks:  # the spacing is so tight that only HiGHS can settle it
-        return solve_programme(objective, objective.allowed, start, clock, PROOF_NODES)
-    is_linear = not len(objective.pair_reward)
+        if len(objective.covers.items) + len(objective.conflicts.items) > TIMED_PROOF_PAIRS:
+            return Answer(start, math.inf, False)
+        limited = Clock(clock.limit_s or PACKING_LIMIT_S, lender=clock)
+        answer = solve_programme(objective, objective.allowed, start, limited)
+        return answer if is_linear else Answer(answer.sites, math.inf, False)
     # The bound comes first, so that a time limit cuts the search short and not the guarantee.
     steps = int(np.clip(3e8 / (len(objective.covers.items) + 1), 20, 300))
     patience = clock.lend(0.2)

@@ -52,7 +52,8 @@ def race(
     best = ranked.sort_values(
         ["feasible", "objective", "seconds"], ascending=[False, False, True]
     ).iloc[0]
-    finding = f"{best['method']} has the best plan: {best['coverage']:.1%} covered, in {best['seconds']:.2g} s"
+    name, coverage, seconds = best[["method", "coverage", "seconds"]]
+    finding = f"{name} is first to the best plan: {coverage:.1%} covered, in {seconds:.2g} s"
 
     def draw() -> Figure:
         figure, (ax,) = look.panels()

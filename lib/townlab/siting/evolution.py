@@ -4,6 +4,7 @@ Both move stores about as coordinates. A store lands on the nearest candidate th
 legal, so neither wastes its budget on plans that the learner's mask would have ruled out.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,8 @@ from townlab.siting.objective import Objective, linked, value_of
 from townlab.siting.problem import Problem
 
 # The best of the values tried on generated cities; `benchmarks/siting.py tuning` repeats that.
-GA_TUNING = {"population": 40, "moved": 1.5, "jump_share": 0.3}
-PSO_TUNING = {"population": 40, "inertia": 0.7, "pull": 1.5}
+GA_TUNING = {"population": 20, "moved": 0.7, "jump_share": 0.3}
+PSO_TUNING = {"population": 20, "inertia": 0.7, "pull": 1.2}
 
 
 def genetic_algorithm(
@@ -57,6 +58,13 @@ def particle_swarm(
         adaptive=False,
     )
     return _evolve(algorithm, plans, rng, clock)
+
+
+@cache
+def warm_up() -> None:
+    """Compile or load numba's kernel, so that no time limit is spent on that."""
+    xy = np.zeros((1, 2))
+    _land(Problem.from_arrays(xy, [1], xy, stores=1).objective, xy, xy)
 
 
 def _evolve(algorithm: Any, plans: "_Plans", rng: np.random.Generator, clock: Clock) -> Ints:

@@ -31,7 +31,15 @@ def plan(result: Result) -> Figure:
     own = result.tables["stores"].query("own")
     if summary["network_distances"]:  # a circle would misstate the reach
         missed = coordinates(served[~served["covered"]])
-        ax.scatter(*missed.T, marker="x", s=14, lw=0.8, color=look.INK, label="Not covered")
+        ax.scatter(
+            missed[:, 0],
+            missed[:, 1],
+            marker="x",
+            s=14,
+            lw=0.8,
+            color=look.INK,
+            label="Not covered",
+        )
     else:
         _circles(ax, coordinates(result.tables["sites"]), settings["radius_m"], look.NEW_STORE)
         if settings["own_stores_cover"]:
@@ -63,7 +71,7 @@ def served(result: Result) -> Figure:
         if not rows.any():
             continue
         xy = coordinates(table[rows])
-        ax.scatter(*xy.T, s=size[rows], color=colour, lw=0, alpha=0.7, label=label)
+        ax.scatter(xy[:, 0], xy[:, 1], s=size[rows], color=colour, lw=0, alpha=0.7, label=label)
         if stores is not None and len(table) <= 5000:
             ends = stores.drop_duplicates("id").set_index("id").loc[table["store"][rows]]
             lines = list(np.stack([xy, coordinates(ends)], axis=1))
@@ -128,6 +136,7 @@ def probability(result: Result) -> Figure:
     image = _cells(ax, result, "probability", vmin=0)
     figure.colorbar(image, ax=ax, shrink=0.6, label="Chance of being picked, mean over the steps")
     look.frame_map(ax, result.outline, _bounds(result))
+    ax.set_title("Blank cells are masked, or have no candidate", fontsize=10)
     chances = np.sort(np.nan_to_num(result.rasters["probability"].values), axis=None)[::-1]
     cells = np.searchsorted(chances.cumsum(), 0.9 * chances.sum()) + 1
     finding = f"After training, 90% of the policy's probability lies on {cells:,} cells"
@@ -144,7 +153,12 @@ def _dots(count: int) -> dict[str, Any]:
 
 
 def _circles(ax: Axes, xy: Any, radius_m: float, colour: str, alpha: float = 0.9) -> None:
-    style = {"facecolors": "none", "edgecolors": colour, "linewidths": 1, "alpha": alpha}
+    style: dict[str, Any] = {
+        "facecolors": "none",
+        "edgecolors": colour,
+        "linewidths": 1,
+        "alpha": alpha,
+    }
     placing: dict[str, Any] = {"units": "xy", "offsets": xy, "offset_transform": ax.transData}
     if len(xy):
         ax.add_collection(EllipseCollection(2 * radius_m, 2 * radius_m, 0, **placing, **style))
@@ -155,17 +169,31 @@ def _stores(ax: Axes, result: Result, rivals: bool) -> None:
     style: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.5, "zorder": 4}
     if rivals and len(theirs := coordinates(stores[~stores["own"]])):
         ax.scatter(
-            *theirs.T, s=14, marker="^", color=look.RIVAL_STORE, label="Rival store", **style
+            theirs[:, 0],
+            theirs[:, 1],
+            s=14,
+            marker="^",
+            color=look.RIVAL_STORE,
+            label="Rival store",
+            **style,
         )
     if len(ours := coordinates(stores[stores["own"]])):
-        ax.scatter(*ours.T, s=26, marker="s", color=look.OWN_STORE, label="Our store", **style)
+        ax.scatter(
+            ours[:, 0],
+            ours[:, 1],
+            s=26,
+            marker="s",
+            color=look.OWN_STORE,
+            label="Our store",
+            **style,
+        )
 
 
 def _new_stores(ax: Axes, result: Result) -> None:
     xy = coordinates(result.tables["sites"])
     size = 130 if len(xy) <= MAX_LABELS else 22
     style: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.7, "zorder": 5}
-    ax.scatter(*xy.T, s=size, color=look.NEW_STORE, label="New store", **style)
+    ax.scatter(xy[:, 0], xy[:, 1], s=size, color=look.NEW_STORE, label="New store", **style)
     for number, (x, y) in enumerate(xy if len(xy) <= MAX_LABELS else [], start=1):
         text: dict[str, Any] = {"ha": "center", "va": "center_baseline", "weight": "bold"}
         ax.text(x, y, str(number), color="white", fontsize=7, zorder=6, **text)

@@ -126,7 +126,7 @@ def load_method(method: str) -> None:
     if method in ("geoppo", "ppo"):
         import_module("torch._dynamo")  # torch's optimisers load this late
     if method in ("ga", "pso"):
-        import_module("townlab.siting.evolution")
+        import_module("townlab.siting.evolution").warm_up()
 
 
 def _check(problem: Problem, seed: int, policy: str | Path | None) -> None:

@@ -107,7 +107,7 @@ class MapEncoder(nn.Module):
 
     def forward(self) -> Tensor:
         """Gates × actions."""
-        by_cell = self.convolutions(self.maps)[0].flatten(1)
+        by_cell: Tensor = self.convolutions(self.maps)[0].flatten(1)
         return MAP_SCALE * by_cell.index_select(1, self.cells) + OFFSET_SCALE * self.offset
 
 

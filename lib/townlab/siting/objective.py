@@ -41,7 +41,6 @@ class Links(NamedTuple):
 
 class Objective(NamedTuple):
     picks: int  # stores still to place
-    base: float  # what the required stores earn
     weight: Floats  # the reward for covering each demand point; 0 if it is covered already
     bonus: Floats  # the reward for each site itself
     allowed: Flags
@@ -70,9 +69,7 @@ def build_objective(problem: "Problem") -> Objective:
     weight = s.coverage_weight * problem.demand / problem.demand.sum() * ~problem.already_covered
     bonus = np.sum(list(problem.site_rewards(xy).values()), axis=0)
     pairs = _pair_rewards(problem)
-    taken = np.unique(problem.reach[required].indices)
-    base = weight[taken].sum() + bonus[required].sum() + pairs[required][:, required].sum() / 2
-    weight[taken] = 0
+    weight[problem.reach[required].indices] = 0
     bonus += pairs[required].sum(axis=0)
 
     reach = problem.reach
@@ -83,9 +80,7 @@ def build_objective(problem: "Problem") -> Objective:
     links = (Links.of(matrix) for matrix in (reach, reach.T.tocsr(), conflicts, pairs))
     covers, covered_by, apart, partners = links
     picks = s.stores - len(required)
-    return Objective(
-        picks, float(base), weight, bonus, allowed, covers, covered_by, apart, partners, pairs.data
-    )
+    return Objective(picks, weight, bonus, allowed, covers, covered_by, apart, partners, pairs.data)
 
 
 @njit(cache=True, nogil=True, inline="always")

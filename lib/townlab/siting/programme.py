@@ -8,6 +8,8 @@ such that   y_i ≤ Σ x_j over the sites that cover i     equation 8
 """
 
 import math
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import highspy
@@ -62,7 +64,7 @@ def solve_programme(
     if max_nodes is not None:
         highs.setOptionValue("mip_max_nodes", max_nodes)
     highs.setOptionValue("time_limit", clock.left_s)
-    highs.run()
+    _run(highs)
 
     status, info = highs.getModelStatus(), highs.getInfo()
     if status == highspy.HighsModelStatus.kTimeLimit:
@@ -106,8 +108,24 @@ def lagrangian_bound(objective: Objective, target: float, steps: int, clock: Clo
     return by_site
 
 
+def _run(highs: highspy.Highs) -> None:
+    """Solve in another thread, so that Ctrl-C reaches this one and can stop the search."""
+    stop = threading.Event()
+    highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
+
+    def work() -> None:
+        highs.run()
+        highs.resetGlobalScheduler(False)  # HiGHS's own workers must not outlive this thread
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            pool.submit(work).result()
+        finally:
+            stop.set()
+
+
 def _merged_points(objective: Objective, sites: Ints) -> tuple[Sparse, Floats]:
-    """Demand points × sites. Points that the same sites cover become one, with their summed weight."""
+    """Demand points × sites. Points that the same sites cover become one, weights summed."""
     covered_by = objective.covers.matrix(len(objective.weight))[sites].T.tocsr()
     reached = np.flatnonzero(np.diff(covered_by.indptr))
     rows = np.split(covered_by.indices, covered_by.indptr[1:-1])

@@ -94,7 +94,7 @@ def competition_tradeoff(
     seed: int = 0,
     progress: bool = False,
 ) -> Analysis:
-    """What coverage must be given up to keep away from existing stores, by `auto` at each weight."""
+    """The coverage given up to keep away from existing stores, by `auto` at each weight."""
     if not len(problem.store_xy):
         raise InputError(
             "There are no existing stores to compete with. Turn greenfield off, or add [stores]."
@@ -118,8 +118,10 @@ def competition_tradeoff(
         figure, (ax,) = look.panels()
         label = "Best plan found at each competition weight γ"
         ax.plot(table["service_pressure"], table["coverage"], "o-", color=look.OPTIMUM, label=label)
-        for weight, coverage, pressure in table.drop_duplicates("coverage").to_numpy():
-            ax.annotate(f"{weight:g}", (pressure, coverage), (6, -12), textcoords="offset points")
+        distinct = table.drop_duplicates("coverage").to_numpy()
+        for row, (weight, coverage, pressure) in enumerate(distinct):
+            offset = (-14, 7) if row % 2 else (5, -13)  # on alternate sides, so that none overlap
+            ax.annotate(f"{weight:g}", (pressure, coverage), offset, textcoords="offset points")
         ax.set(xlabel="Service pressure, summed over the new stores", ylabel="Demand covered")
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.legend(frameon=False, loc="lower right")

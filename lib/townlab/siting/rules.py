@@ -41,7 +41,6 @@ def randomised_greedy(
     objective: Objective,
     samples: int,
     rng: np.random.Generator,
-    clock: Clock | None = None,
     noise: float = GREEDY_NOISE,
 ) -> Ints:
     """The best of greedy and `samples` noisy greedy plans: what sampling gives with no learning.
@@ -55,7 +54,7 @@ def randomised_greedy(
         return np.asarray(gain + noise * largest * rng.gumbel(size=gain.shape))
 
     plans = [greedy(objective)]
-    plans += [_follow(objective, count, noisy_gain) for count in batches(objective, samples, clock)]
+    plans += [_follow(objective, count, noisy_gain) for count in batches(objective, samples)]
     return best_of(objective, plans)
 
 
@@ -64,7 +63,7 @@ def best_of(objective: Objective, plans: list[Ints]) -> Ints:
     return max(plans, key=lambda sites: (len(sites), round(value_of(objective, sites), 10)))
 
 
-def batches(objective: Objective, episodes: int, clock: Clock | None) -> Iterator[int]:
+def batches(objective: Objective, episodes: int, clock: Clock | None = None) -> Iterator[int]:
     """Sizes of batches that fit in memory and add up to `episodes`, while time lasts."""
     size = max(1, min(256, NUMBERS_AT_ONCE // (len(objective.bonus) + len(objective.weight))))
     for start in range(0, episodes, size):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,8 @@ def run(
     `policy` is a file from `pretrain`, for the method "pretrained".
     """
     if sites is not None:
-        settings = {"stores": max(len(np.atleast_1d(sites)), 1), **settings}
+        count = len(np.atleast_1d(sites))
+        settings = {"stores": max(count, 1), "baselines": count > 0, **settings}
     load_method(SitingSettings.preset(preset, **settings).method)
     started = time.perf_counter()
     problem = make_problem(city, preset=preset, **settings)
@@ -49,24 +51,29 @@ def run(
         plan = solve(problem, seed=seed, progress=progress, policy=policy)
         sites = plan.sites
     else:
-        plan = Plan("given", np.empty(0, dtype=np.int64), score(problem, sites))
+        judged = score(problem, sites)
+        if not len(judged.stores):  # a report on the city as it stands, which breaks no rule
+            judged = replace(judged, faults=())
+        plan = Plan("given", np.empty(0, dtype=np.int64), judged)
 
     s, notes = problem.settings, list(problem.notes)
     scores, proof = {plan.method: plan.score}, plan
     if plan.likeliest is not None:
         scores[f"{plan.method}, likeliest picks"] = score(problem, plan.likeliest)
+        samples = f"up to {s.samples}" if plan.time_limit_hit else s.samples
         notes.append(
-            f"The plan is the best of the policy's likeliest picks and {s.samples} sampled "
+            f"The plan is the best of the policy's likeliest picks and {samples} sampled "
             "episodes, with no search afterwards."
         )
     if s.baselines:
         clock = Clock(None if s.time_limit_s is None else s.time_limit_s - plan.seconds)
-        scores |= dict(_simple_baselines(problem, plan, seed, clock))
+        scores |= dict(_simple_baselines(problem, plan, seed))
         if plan.method not in ("auto", "exact", "greedy", "random") and clock.left_s > 0.1:
             limit_s = None if s.time_limit_s is None else clock.left_s
             proof = _reference(problem.replace(time_limit_s=limit_s), seed) or plan
             if proof is not plan:
-                scores["optimum" if proof.optimal else "auto"] = proof.score
+                name = "optimum" if problem.coverage_only else "optimum of the reward"
+                scores[name if proof.optimal else "auto"] = proof.score
     if plan.time_limit_hit:
         notes.append("The time limit cut the search short, so a rerun may give another plan.")
     notes += [f"The plan is infeasible. {fault}" for fault in plan.score.faults]
@@ -96,21 +103,19 @@ def run(
     )
 
 
-def _simple_baselines(
-    problem: Problem, plan: Plan, seed: int, clock: Clock
-) -> Iterator[tuple[str, Score]]:
-    """What the plan should beat. Those beside a learner sample as often as it did."""
+def _simple_baselines(problem: Problem, plan: Plan, seed: int) -> Iterator[tuple[str, Score]]:
+    """What the plan should beat. No time limit weakens these."""
     objective, rng = problem.objective, np.random.default_rng(seed)
     if plan.method in LEARNERS and plan.likeliest is not None:
         from townlab.siting.trainer import GeoPPO
         from townlab.siting.transfer import TransferPolicy
 
         if plan.trainer is None:
-            untrained = TransferPolicy(seed).plan(problem, seed, clock)
+            untrained = TransferPolicy(seed).plan(problem, seed)
         else:
-            untrained = GeoPPO(plan.trainer.problem, seed).plan(clock=clock)
+            untrained = GeoPPO(plan.trainer.problem, seed).plan()
         yield "untrained policy", score(problem, untrained.best)
-        picks = rules.randomised_greedy(objective, problem.settings.samples, rng, clock)
+        picks = rules.randomised_greedy(objective, problem.settings.samples, rng)
         yield "randomised greedy", score(problem, problem.with_required(picks))
     if plan.method != "greedy":
         yield "greedy", score(problem, problem.with_required(rules.greedy(objective)))

@@ -4,6 +4,7 @@ A 3 × 3 kernel ties a network to one cell size and radius. Summing over the poi
 reach is, on a grid, a convolution with a disc of the service radius; it needs no grid at all.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,9 @@ class _SumOver(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
         return _sum(gradients[0], context.reverse), None, None
+
+
+sum_over: Callable[[Tensor, Table, Table], Tensor] = _SumOver.apply
 
 
 def _sum(values: Tensor, links: Table) -> Tensor:
@@ -112,10 +116,10 @@ class TransferPolicy(Policy):
         change = edge = torch.zeros_like(bids)
         for k in range(ROUNDS):
             share = _shares(bids)
-            served = _SumOver.apply(share * stores_left, self.covered_by, self.covers)
+            served = sum_over(share * stores_left, self.covered_by, self.covers)
             shortfall = self.sharpness[k] * (self.enough[k] - served)
             wanting = demand * torch.sigmoid(shortfall.clamp(min=-15))
-            gain = _SumOver.apply(wanting, self.covers, self.covered_by)
+            gain = sum_over(wanting, self.covers, self.covered_by)
             # Against the sites that hold the stores now: above 0, a site has reason to bid more.
             edge = torch.tanh(gain * (3 / ((gain * share).sum(dim=0) + 1e-9)) - 3)
             change = torch.addcmul(self.pace[k] * edge, self.momentum[k], change)
