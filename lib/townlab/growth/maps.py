@@ -173,8 +173,12 @@ def _amounts(
     low, high = span or (np.percentile(known, [1, 99]) if len(known) else (0, 1))
     # Without its palest end, which would vanish against open land.
     colours = ListedColormap(colormaps[look.AMOUNTS](np.linspace(0.25, 1, 192)))
+    land = result.rasters["land"]
+    has_data = np.where(land.values == land.nodata, np.nan, np.float32(1))
     for ax, (title, values) in zip(axes, maps.items(), strict=True):
-        _backdrop(ax, result)
+        # One plain ground, since the colours of land use would be read as amounts.
+        _show(ax, result, has_data, cmap=ListedColormap([look.PALE]))
+        look.frame_map(ax, result.outline, land.grid.bounds)
         image = _show(ax, result, values, cmap=colours, vmin=low, vmax=max(high, low + 1e-6))
         ax.set_title(look.plain(title))
     figure.colorbar(image, ax=axes, label=unit, shrink=0.7, extend="neither" if span else "both")

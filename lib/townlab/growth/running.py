@@ -55,7 +55,7 @@ def run(
 
 def _release(model: GrowthModel) -> None:
     """A Mesa model refers to itself, so its arrays would otherwise wait for a rare collection."""
-    vars(model).clear()
+    model.__dict__.clear()
 
 
 def _finish(model: GrowthModel, bar: Any) -> None:
