@@ -58,7 +58,7 @@ def auto(problem: Problem, rng: np.random.Generator, clock: Clock) -> Answer:
         return Answer(best, by_site.max(), False)
     nodes = None if is_timed else PROOF_NODES
     # HiGHS overruns its limit by a little, and the plan has still to be scored.
-    proving = clock.lend(0.85)
+    proving = clock.lend(0.65)
     answer = solve_programme(objective, hopeful, best, proving, nodes, guess=False)
     sites = best_of(objective, [best, answer.sites])
     return Answer(sites, min(answer.bound, by_site.max()), answer.proved)
