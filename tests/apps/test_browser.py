@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 CLIPPED = """() => [...document.querySelectorAll(".tl *:not(.tl-canvas *, svg *, option)")]
   .filter(each => {
     const box = each.getBoundingClientRect(), { overflowX, overflowY } = getComputedStyle(each);
-    if (each.closest(".tl-settings, .tl-guide") || each.matches("input, .tl-map, svg")) return false;
+    if (each.matches(".tl-settings *, .tl-guide *, input, .tl-map, svg")) return false;
     return box.width && (box.right > innerWidth + 1 || box.bottom > innerHeight + 1 || box.left < -1
       || overflowX !== "visible" && each.scrollWidth > each.clientWidth + 1
       || overflowY !== "visible" && each.scrollHeight > each.clientHeight + 1);
@@ -99,6 +99,7 @@ def test_market_from_the_home_page(server, visit, tmp_path):
     setting(tab, "customers").press("Enter")
     tab.see("customers runs from 10 to 10,000")
     tab.until(lambda: setting(tab, "customers").input_value() == "1500", "the old value")
+    tab.press("Close")
     tab.press("Watch")
     changes_the_map(tab, lambda: (tab.press("Three modes"), tab.see("The same shoppers")))
 
@@ -112,7 +113,7 @@ def test_growth_by_keyboard_on_a_large_screen(server, visit):
     tab.see("pass 2")
     changes_the_map(tab, lambda: tab.press("Attractiveness"))
     tab.press("fast")
-    tab.page.locator(".tl-map canvas").press("Enter")
+    tab.page.locator(".tl-canvas [tabindex='0']:visible").press("Enter")
     tab.see("without and with your levers")
 
 

@@ -10,7 +10,6 @@ import pytest
 import townlab as tl
 from PIL import Image
 from townlab_widgets import controls, export
-from townlab_widgets.apps import source_of
 from townlab_widgets.catalogue import APPS, GROWTH, MARKET, SITING, WHAT_IF
 from townlab_widgets.recipe import Recipe
 from townlab_widgets.run import Run, first_recipe
@@ -198,7 +197,6 @@ def test_the_what_if_shows_the_librarys_figures(start, town, monkeypatch):
 )
 def test_a_sample_runs_what_it_can_and_says_what_it_lacks(sample, able):
     city = tl.load_city(sample)
-    assert source_of(city) == sample
     assert [app for app in APPS if not app.lacking(city)] == able
     assert f"{city.name} has no stores" in WHAT_IF.lacking(city)
     for kind in (kind for app in able for kind in app.scenes):

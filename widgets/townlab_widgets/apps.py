@@ -6,7 +6,7 @@ from typing import Any
 import ipywidgets
 import solara
 from townlab.city.city import City
-from townlab.city.load import load_city, samples
+from townlab.city.load import load_city
 
 from townlab_widgets import catalogue, offline
 from townlab_widgets.catalogue import App
@@ -16,22 +16,17 @@ offline.silence_solara()
 
 
 @solara.component
-def LiveApp(app: App, city: City, source: str, served: bool = False) -> Any:
+def LiveApp(app: App, city: City, source: str | None, served: bool = False) -> Any:
     """Each use has a stage of its own, which ends when the page or the output goes."""
     stage = solara.use_memo(lambda: Stage(app, city, source, served=served), [app, city])
     solara.use_effect(lambda: stage.close, [stage])
     return ipywidgets.VBox.element(children=[stage.widget])
 
 
-def source_of(city: City) -> str:
-    """What an exported script gives to `load_city`. It never reveals a path on the server."""
-    sample = city.name.lower().replace(" ", "_")
-    return sample if sample in samples() else "path/to/the/city"
-
-
 def _in_a_cell(app: App, city: City | str | Path) -> Any:
-    loaded = city if isinstance(city, City) else load_city(city)
-    return LiveApp(app, loaded, source_of(loaded) if loaded is city else str(city))
+    if isinstance(city, City):
+        return LiveApp(app, city, None)
+    return LiveApp(app, load_city(city), str(city))
 
 
 def MarketApp(city: City | str | Path) -> Any:

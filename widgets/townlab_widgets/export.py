@@ -24,7 +24,7 @@ GIF_FRAMES, GIF_FRAME_MS, GIF_LAST_MS = 32, 200, 2000
 INCHES = (9.6, 6.4)
 
 
-def data(run: Run, source: str) -> bytes:
+def data(run: Run, source: str | None) -> bytes:
     """A zip of the run's tables as CSV, with its recipe and its script."""
     file = io.BytesIO()
     with (
@@ -41,15 +41,15 @@ def data(run: Run, source: str) -> bytes:
     return file.getvalue()
 
 
-def recipe(run: Run, source: str) -> bytes:
+def recipe(run: Run, source: str | None) -> bytes:
     return run.scene.recipe.model_dump_json(indent=2).encode()
 
 
-def script(run: Run, source: str) -> bytes:
+def script(run: Run, source: str | None) -> bytes:
     return run.scene.script(source).encode()
 
 
-def gif(run: Run, source: str) -> bytes:
+def gif(run: Run, source: str | None) -> bytes:
     """The run so far, in the present view."""
     steps = run.timeline.steps
     frames = []
@@ -81,8 +81,10 @@ def figure(picture: Picture, city: City) -> figures.Figure:
         draw_panel(ax, panel, count**-0.35)
         figures.frame_map(ax, outline(city), bounds.tolist())
         ax.set_title(figures.plain(panel.title), color=panel.colour, fontweight="bold")
-    legend = {"loc": "lower center", "bbox_to_anchor": (0.5, 0.04), "ncols": 4, "frameon": False}
-    drawn.legend(handles=_handles(picture.legend), **legend)
+    keys = _handles(picture.legend)
+    drawn.legend(
+        handles=keys, loc="lower center", bbox_to_anchor=(0.5, 0.04), ncols=4, frameon=False
+    )
     return figures.headline(drawn, f"{picture.clock}\n{picture.caption}", picture.generated)
 
 

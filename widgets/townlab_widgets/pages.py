@@ -5,7 +5,7 @@ from typing import Any
 import solara
 
 from townlab_widgets import home, server
-from townlab_widgets.apps import LiveApp, source_of
+from townlab_widgets.apps import LiveApp
 from townlab_widgets.catalogue import APPS
 
 
@@ -20,7 +20,7 @@ def Page() -> Any:
     city, path = server.served["city"], solara.use_router().path.strip("/")
     app = next((app for app in APPS if app.path == path), None)
     title = solara.Title(f"{app.title if app else 'townlab'} · {city.name}")
-    body = LiveApp(app, city, source_of(city), served=True) if app else home.Home(city)
+    body = LiveApp(app, city, server.served["source"], served=True) if app else home.Home(city)
     return solara.Div(children=[title, body])
 
 

@@ -14,6 +14,7 @@ from townlab.errors import InputError
 from townlab_widgets.picture import Floats, Picture
 from townlab_widgets.recipe import Recipe
 from townlab_widgets.run import Run, Scenes, first_recipe, scene_for
+from townlab_widgets.scenes.scene import Look
 
 SPEEDS = {"slow": 0.25, "normal": 1.0, "fast": 5.0, "flat out": math.inf}
 FRAME_S, FLAT_OUT_FRAME_S = 1 / 20, 1 / 3  # the least time between pictures
@@ -157,7 +158,7 @@ class Player:
         """If the new run cannot start, the old one stays."""
         kind, old = scene_for(recipe, self.scenes, self.city), self.run
         self.screen.tell(busy=kind.WAIT, problem="")
-        self.run = Run(self.scenes, self.city, recipe, old.wanted if old else None)
+        self.run = Run(self.scenes, self.city, recipe, Look(old.wanted.chosen) if old else None)
         if old is not None:
             old.scene.close()
 
@@ -186,7 +187,7 @@ class Player:
                 return 0
             logging.getLogger(__name__).exception("The app failed.")
             problem = f"townlab has a fault ({type(error).__name__}). Reset the run to go on."
-        self.playing = False
+        self.playing, self._seen = False, True
         self.screen.tell(busy="", problem=problem)
         return 0
 

@@ -10,6 +10,7 @@ import webbrowser
 from typing import Any
 
 from townlab.city.city import City
+from townlab.city.load import load_city, samples
 from townlab.errors import InputError
 
 # Read by Solara when it is first imported.
@@ -25,7 +26,7 @@ ENVIRONMENT = {
 }
 MAX_MESSAGE_BYTES = 4_000_000
 
-served: dict[str, City] = {}  # Solara imports the pages by name, so they find the city here
+served: dict[str, Any] = {}  # Solara imports the pages by name, so they find the city here
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -40,17 +41,19 @@ def listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
-def serve(city: City, host: str, port: int, *, open_browser: bool) -> None:
-    """Run until interrupted."""
+def serve(source: str, host: str, port: int, *, open_browser: bool) -> None:
+    """Run until interrupted. `source` is a sample's name or a city's folder."""
     with listen(host, port) as listener:
+        city = load_city(source)
         os.environ.update(ENVIRONMENT)
-        served["city"] = city
         import uvicorn
 
         address, port = listener.getsockname()[:2]
         private = ipaddress.ip_address(address).is_loopback
         url = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
-        app = _application({host, address, "localhost"} if private else None)
+        # Exported scripts name the city's folder, which is no business of other computers.
+        served.update(city=city, source=source if private or source in samples() else None)
+        app = _application({host, address, "localhost"} if private and ":" not in host else None)
         print(f"townlab is serving {city.name} at {url} (Ctrl+C stops it)", flush=True)
         if not private:
             print("Anyone who can reach this address can see the city's data.", flush=True)

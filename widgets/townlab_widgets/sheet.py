@@ -87,8 +87,8 @@ class Sheet:
         """The panel under a click, and the place in the city's CRS."""
         points = mercator([lon, lat]) - self._offsets
         panel = int(np.abs((points - self._box.mean(axis=0)) / self._pitch).max(axis=1).argmin())
-        back = self._project.transform(*degrees(points)[panel].tolist(), direction="INVERSE")
-        return panel, np.array(back)
+        lon, lat = degrees(points)[panel].tolist()
+        return panel, np.array(self._project.transform(lon, lat, direction="INVERSE"))
 
     @cached_property
     def view(self) -> dict[str, float]:

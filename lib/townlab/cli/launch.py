@@ -38,7 +38,7 @@ def app(city: str, port: int, host: str, no_browser: bool) -> None:
     need("solara", "apps")
     from townlab_widgets.server import serve
 
-    serve(tl.load_city(city), host, port, open_browser=not no_browser)
+    serve(city, host, port, open_browser=not no_browser)
 
 
 @click.command()

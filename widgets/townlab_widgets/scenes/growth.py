@@ -19,6 +19,7 @@ from townlab_widgets.picture import Bar, Bars, Chart, Floats, Picture, Series, S
 from townlab_widgets.scenes import guides
 from townlab_widgets.scenes.growth_maps import EVERYONE, VIEWS, GrowthMaps
 from townlab_widgets.scenes.scene import Look, Menu, Scene, span_m
+from townlab_widgets.timeline import MOST_BYTES
 
 REFUSALS = {
     Verdict.PROTECTED: "protected land",
@@ -94,9 +95,9 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
 
     @property
     def weight(self) -> int:
-        # Moments of one round share its maps, and a short timeline holds few rounds.
-        rounds = self.settings.rounds * self.settings.periods
-        return int(2 * self.model.snapshot().utility.nbytes * min(rounds / 64, 1))
+        # Moments of one round share its two stacks of maps, which matters only if all rounds fit.
+        a_round = 2 * self.model.snapshot().utility.nbytes
+        return a_round if a_round * self.settings.rounds * self.settings.periods > MOST_BYTES else 0
 
     def advance(self) -> None:
         self.model.step()

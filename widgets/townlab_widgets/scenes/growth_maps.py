@@ -58,7 +58,7 @@ class GrowthMaps:
         self.new_stations: Floats = np.reshape([to_map.transform(*at) for at in lon_lat], (-1, 2))
         boxes = shapely.box(*np.reshape(model.settings.protect_box, (-1, 4)).T)
         corners = [to_map.transform(*at) for at in shapely.get_coordinates(boxes).tolist()]
-        rings = np.reshape(corners, (-1, 5, 2))
+        rings: Floats = np.reshape(corners, (-1, 5, 2))
         self.fences = Lines(rings[:, :-1].reshape(-1, 2), rings[:, 1:].reshape(-1, 2), rgba(FENCE))
         features = model.at_start.land.features
         old = [each.shapes for name, each in features.items() if STATION_WORDS.search(name)]

@@ -123,14 +123,14 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
             for each, answer in zip(moment, asked, strict=True)
         ]
         answers = [answer for answer in asked if answer is not None]
-        cards = market_maps.shopper_cards(answers) or [self._second_chart(moment)]
+        charts = [self._reward_chart(moment), self._second_chart(moment)]
         return Picture(
             clock=now.snapshot.when if now.snapshot.step else "Before the first morning",
             caption=self._caption(moment),
             panels=panels,
             legend=market_maps.legend(look["view"], now, asking=bool(answers)),
             stats=self._stats(moment),
-            cards=cards if answers else [self._reward_chart(moment), *cards],
+            cards=market_maps.shopper_cards(answers) if answers else charts,
             generated=self.generated(),
         )
 

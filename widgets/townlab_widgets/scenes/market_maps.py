@@ -1,6 +1,7 @@
 """How a market looks: trips, stores, hexagons, and one shopper's mind."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -61,8 +62,10 @@ class MarketMaps:
             tiles = Tiles(xy, colours, 6, self.hexagon_m)
         if asked is not None:
             lines = _choices(asked)
-            colours = np.vstack([stores.colours, rgba(PINK)])
-            stores = Dots(np.vstack([stores.xy, asked.home]), colours, np.append(stores.radius, 8))
+            # A bull's-eye, so that the shopper is not taken for a store.
+            xy = np.vstack([stores.xy, asked.home, asked.home])
+            colours = np.vstack([stores.colours, rgba([PINK, INK])])
+            stores = Dots(xy, colours, np.append(stores.radius, [11, 4]))
         title = "" if alone else now.mode.capitalize()
         return Panel(title, MODES[now.mode], tiles=tiles, dots=homes, lines=lines, marks=stores)
 
@@ -96,7 +99,8 @@ def _trips(now: MarketMoment, most: int) -> Lines | None:
     day, state = now.recent[-DAY:], now.snapshot
     if not day:
         return None
-    customer, store = (np.concatenate([trips[n] for trips in day])[-most:] for n in (0, 1))
+    customer = np.concatenate([trips.customer for trips in day])[-most:]
+    store = np.concatenate([trips.store for trips in day])[-most:]
     age = np.repeat(np.arange(len(day))[::-1], [len(trips.customer) for trips in day])[-most:]
     colours = np.repeat(rgba(BLUE), len(age), axis=0)
     colours[:, 3] = 230 * 0.6**age
@@ -141,8 +145,9 @@ def shopper_cards(answers: Sequence[Answer]) -> list[Bars]:
         for name, value in amounts.items()
     ]
     formula = f"(pull + saving) × timing {best['multiplier']:.2f} × need {best['need']:.2f} − cost"
+    chances = _chances(asked, f"Next choice, after {asked.when}", CHOICES_SHOWN)
     return [
-        _chances(asked, f"Next choice, after {asked.when}", CHOICES_SHOWN),
+        replace(chances, note="Click the shopper again to see the charts."),
         Bars(f"Reward for a trip to {best['store']}", bars, formula),
     ]
 

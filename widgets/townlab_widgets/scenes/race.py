@@ -1,5 +1,6 @@
 """Six methods on one problem. Each gets the same working time, and they take turns."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -116,7 +117,7 @@ class RaceScene(SitingScene[dict[str, Standing]]):
         ]
         finished = sum(standing.finished for standing in moment.values())
         caption = f"{RACERS[order[0]][0]} leads, and {finished} of {len(moment)} have finished"
-        axis_s = 5 * (seconds // 5 + 1)
+        axis_s = 2 ** math.ceil(math.log2(max(seconds, 1)))
         return Picture(
             clock=f"{seconds:.1f} s of work",
             caption=caption if seconds else f"{len(moment)} methods, one problem. Press play.",

@@ -160,7 +160,7 @@ class Scene[S: Settings, M](ABC):
         """The choices that this scene offers, with a default in place of any other."""
         wanted, chosen = wanted or Look(), {}
         for name, menu in self.menus().items():
-            choice = wanted.chosen.get(name)
+            choice = wanted.chosen.get(name, "")
             chosen[name] = choice if choice in menu.choices else next(iter(menu.choices))
         return Look(chosen, wanted.selected)
 
@@ -207,11 +207,14 @@ class Scene[S: Settings, M](ABC):
     def code(self, settings: str) -> list[str]:
         """Python that repeats the run on `city`, given the first settings as keyword arguments."""
 
-    def script(self, source: str) -> str:
-        """A whole script that repeats the run on the city that `source` names."""
+    def script(self, source: str | None) -> str:
+        """A whole script that repeats the run on the city that `source` names, if any."""
         usual = self.SETTINGS()
         changed = {name: value for name, value in self._first if value != getattr(usual, name)}
-        lines = ["import townlab as tl", "", f"city = tl.load_city({source!r})"]
+        load = f"city = tl.load_city({source!r})"
+        if source is None:
+            load = f"# `city` must be the city that the app showed: {self.city.name!r}."
+        lines = ["import townlab as tl", "", load]
         return "\n".join([*lines, *self.code(keywords({"seed": self.seed, **changed})), ""])
 
     def stepping(self, calls: Mapping[str, str]) -> list[str]:

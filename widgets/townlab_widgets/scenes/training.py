@@ -1,5 +1,6 @@
 """GeoPPO learning one city, an update at a time."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -100,7 +101,8 @@ class TrainingScene(SitingScene[TrainingSnapshot]):
         colours = shades(np.minimum(1 + np.log10(relative) / DECADES, 1))
         tiles = Tiles(self.trainer.board.grid.centres(cells), colours, 4, self.settings.cell_m)
         discs, marks = self.stores(moment.score, moment.radius_m)
-        return Panel(tiles=tiles, discs=discs, marks=marks)
+        small = replace(marks, radius=np.minimum(marks.radius, 3.5))  # or they hide their cells
+        return Panel(tiles=tiles, discs=discs, marks=small)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         plans = {"GeoPPO": self._now.score, "greedy": self.greedy}

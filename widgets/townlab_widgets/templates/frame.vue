@@ -100,7 +100,7 @@ module.exports = {
       const at = event.target;
       if (event.ctrlKey || event.metaKey || event.altKey || at.matches("input, select")) return;
       if (event.key === " " && at.matches("button, summary")) return;
-      if (event.key.startsWith("Arrow") && at.matches("canvas")) return;
+      if (event.key.startsWith("Arrow") && at.matches(".tl-canvas *")) return;
       const request = { " ": "toggle", ArrowRight: "step", ArrowLeft: "back", r: "reset" }[event.key];
       if (!request) return;
       event.preventDefault();

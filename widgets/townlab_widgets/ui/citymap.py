@@ -64,7 +64,7 @@ class CityMap:
             "land": lonboard.SolidPolygonLayer(
                 polygons, get_fill_color=rgba(LAND)[0].tolist(), **plain
             ),
-            "cells": lonboard.BitmapLayer(image=blank, bounds=[0, 0, 1, 1], visible=False),
+            "cells": lonboard.BitmapLayer(image=blank, bounds=(0, 0, 1, 1), visible=False),
             "tiles": lonboard.ColumnLayer(point, extruded=False, **unused),
             "discs": lonboard.ScatterplotLayer(point, **edged, **unused),
             "outline": lonboard.SolidPolygonLayer(border, get_fill_color=[84, 98, 112], **plain),
@@ -75,17 +75,10 @@ class CityMap:
             ),
         }
         script, wasm = offline.map_files()
-        self.widget: Any = _Map(
-            list(self.layers.values()),
-            _script=script,
-            _wasm=wasm,
-            basemap=None,
-            controls=[],
-            height="100%",
-            show_side_panel=False,
-            view_state=self.sheet.view,
-        )
-        self.widget.observe(lambda _: self._put_right() or on_move(), "view_state")
+        options: dict[str, Any] = {"_script": script, "_wasm": wasm, "view_state": self.sheet.view}
+        options |= {"basemap": None, "controls": [], "height": "100%", "show_side_panel": False}
+        self.widget: Any = _Map(list(self.layers.values()), **options)
+        self.widget.observe(lambda _: None if self._put_right() else on_move(), "view_state")
 
     def show(self, panels: Sequence[Panel]) -> None:
         """Draw the panels side by side."""

@@ -1,6 +1,6 @@
 """The widgets of a page. Each is a template with one `state`, and one way to speak to Python."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from importlib.resources import files
 from typing import Any
 
@@ -8,7 +8,7 @@ import ipyvue
 import ipywidgets
 import traitlets
 
-type Handlers = Mapping[str, Callable[..., object]]
+type Handlers = dict[str, Callable[..., object]]
 
 
 def template(name: str) -> str:

@@ -14,18 +14,18 @@ from townlab_widgets.picture import Picture
 from townlab_widgets.player import SPEEDS, Player
 from townlab_widgets.run import Run
 from townlab_widgets.ui.citymap import CityMap
-from townlab_widgets.ui.parts import Part, template
+from townlab_widgets.ui.parts import Handlers, Part, template
 from townlab_widgets.ui.readout import readout
 
 
 class Stage:
     """Nothing heavy happens until a browser shows the page, so a notebook stays small.
 
-    source  what `load_city` would need to find this city, for exported scripts
+    source  what an exported script gives to `load_city`, if that is known
     served  whether this is a whole page of `townlab app`, and not a notebook's output
     """
 
-    def __init__(self, app: App, city: City, source: str, *, served: bool = False) -> None:
+    def __init__(self, app: App, city: City, source: str | None, *, served: bool = False) -> None:
         self.city, self.source = city, source
         self.map: CityMap | None = None
         self.player = player = Player(app.scenes, city, self)
@@ -38,7 +38,7 @@ class Stage:
             {"change": self._change, "preset": player.preset},
             state={"controls": [], "preset": "", "version": 0},
         )
-        transport = {
+        transport: Handlers = {
             "play": player.play,
             "pause": player.pause,
             "toggle": lambda: player.pause() if player.playing else player.play(),
@@ -51,7 +51,7 @@ class Stage:
         }
         clock = {"cursor": 0, "position": 0, "length": 1, "seed": 0, "speeds": list(SPEEDS)}
         self.bar = Part("player", transport, state=clock | {"playing": False, "speed": "normal"})
-        handlers = {
+        handlers: Handlers = {
             "size": self._resize,
             "seen": player.seen,
             "scene": player.open_scene,
