@@ -105,14 +105,12 @@ def likeness():
     errors = "trips_error", "distance_error", "worst_evening_error", "worst_weekend_error"
     rates = "replicated_distance", "replicated_evening", "replicated_weekend"
     cities = {f"generated {seed}": paper_city(seed) for seed in CITIES}
-    rows = []
+    print("Likeness targets: errors of 0.1, 0.1, 0.05 and 0.05, and all replicated")
     for name, city in {**cities, "teaching": tl.load_city("montreal")}.items():
         runs = [tl.shopping.run(city, seed=seed, baselines=False) for seed in SEEDS]
         table = pd.DataFrame([measures(run, *errors, *rates) for run in runs])
         worst = pd.concat([table[list(errors)].abs().max(), table[list(rates)].min()])
-        rows += [{"city": name, "seeds": "mean", **table.mean()}]
-        rows += [{"city": name, "seeds": "worst", **worst}]
-    show("Likeness (targets: errors of 0.1, 0.1, 0.05 and 0.05; all replicated)", rows)
+        show(f"City: {name}", [{"seeds": "mean", **table.mean()}, {"seeds": "worst", **worst}])
 
 
 def methods():

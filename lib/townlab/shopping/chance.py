@@ -19,7 +19,7 @@ class Use(IntEnum):
     """What a number is drawn for. Each use has numbers of its own."""
 
     LAST_TRIP, WHETHER, WHERE, EXPLORE, SPEND, PRICE, CLUSTER = range(7)
-    SAMPLE, WEIGHTS, STORE_WEIGHTS, PRETRAIN, REPLAY, STORE_REPLAY = range(7, 13)
+    SAMPLE, WEIGHTS, STORE_WEIGHTS, PRETRAIN, REPLAY, STORE_REPLAY, CURIOSITY = range(7, 14)
 
 
 def keys_of(ids: NDArray[Any]) -> Keys:

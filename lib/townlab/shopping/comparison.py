@@ -82,7 +82,7 @@ class ModeComparison(Result):
                 step, mean - spread, mean + spread, color=figures.MODES[mode], alpha=0.2
             )
         ax.set(xlabel=plots.STEP_LABEL, ylabel=f"{plots.REWARD_LABEL}, weekly mean")
-        ax.legend(frameon=False, title="Mean and standard deviation over seeds")
+        figure.legend(loc="outside right center", frameon=False, title="Mean ± s.d.\nover seeds")
         shares = self._means("share_of_optimal")
         return self._title(figure, "Share of the optimum at the end", shares, ".0%")
 

@@ -40,6 +40,17 @@ def epsilon(settings: ShoppingSettings, step: int) -> float | None:
     return linear_decay(settings.epsilon_start, settings.epsilon_end, step, settings.decay_steps)
 
 
+def curiosity(settings: ShoppingSettings, step: int) -> float:
+    """The falling chance that a learner with no log tries a trip, to a store drawn by its pull.
+
+    Under the need-based reward most random trips lose, so the first lesson is to stay at home.
+    A policy that learned it fully would never make the trips that could correct it.
+    """
+    if settings.mode != "online" or settings.reward != "need":
+        return 0.0
+    return linear_decay(settings.curiosity, 0.0, step, settings.decay_steps)
+
+
 def offline_share(settings: ShoppingSettings, step: int) -> float:
     """The share of a batch that comes from the log."""
     if settings.mode == "hybrid":
@@ -158,6 +169,11 @@ class Shoppers:
         choice = self.view.choose(self.awac.actor, market, epsilon(settings, market.step))
         if settings.mode == "offline":
             return market.advance(choice)
+        if chance := curiosity(settings, market.step):
+            curious = np.flatnonzero(market.luck(Use.CURIOSITY) < chance)
+            running = self.view.pull_shares(curious).cumsum(axis=1)
+            luck = market.luck(Use.CURIOSITY, curious)[:, None] / chance * running[:, -1:]
+            choice[curious] = self.view.candidates[curious, (running < luck).sum(axis=1)]
         customer = self._witnesses(market.step, len(choice))
         slot, since = np.full(len(customer), market.slot), market.since(customer)
         trips = market.advance(choice)

@@ -112,6 +112,11 @@ def prepare(
             generated.append("customers")
         people = _people(city, settings.customers, seed) if homes is None else _checked(homes, city)
         places, income, nearest_km = facts(people)
+        if settings.rivals:
+            # In our log, people far from our stores seem to shop little. Someone who is not in it
+            # but has a rival next door is not remote, and should not borrow that habit.
+            stranger = ~pd.Index(places.ids).isin([] if known is None else known.ids)
+            nearest_km = np.where(stranger, travel.nearest_km(places, stores), nearest_km)
         if typology is None:
             typology = Typology.assumed(income, nearest_km)
             notes.append("With no log, everyone usually makes 1.5 trips a week, in any slot alike.")

@@ -51,6 +51,13 @@ class ShoppingSettings(Settings):
     )
     epsilon_start: float = setting(0.2, "First chance of a random action", low=0, high=1, live=True)
     epsilon_end: float = setting(0.01, "Last chance of a random action", low=0, high=1, live=True)
+    curiosity: float = setting(
+        0.02,
+        "Online, need-based reward: first chance of a trial trip in a slot; it falls to 0",
+        low=0,
+        high=1,
+        live=True,
+    )
     reward_scale: Literal["customer", "constant"] = setting(
         "customer", "Learn from rewards relative to each customer's best trip, or to the mean one"
     )

@@ -25,7 +25,7 @@ from townlab.shopping.clock import IS_OPEN, WEEK
 from townlab.shopping.hexagons import hexagon_map
 from townlab.shopping.history import History
 from townlab.shopping.landscape import Landscape
-from townlab.shopping.learning import Shoppers, epsilon, offline_share
+from townlab.shopping.learning import Shoppers, curiosity, epsilon, offline_share
 from townlab.shopping.market import Market
 from townlab.shopping.policy import ShoppingPolicy, nested, part
 from townlab.shopping.pricing import Managers
@@ -130,6 +130,9 @@ class Simulation:
         market.step += int(not IS_OPEN[market.slot])
         chance = epsilon(self.settings, market.step)
         chances = view.chances(self.shoppers.awac.actor, market, np.array([row]), chance)[0]
+        curious = curiosity(self.settings, market.step)
+        tried = np.append(0, view.pull_shares(np.array([row])))
+        chances = (1 - curious) * chances + curious * tried
         possible = view.barred == 0
         stores = view.candidates[row, possible]
         return decision_table(market, row, stores, chances[np.append(True, possible)])

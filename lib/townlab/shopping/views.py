@@ -56,6 +56,12 @@ class View(ABC):
         np.put_along_axis(listed, self.candidates, True, axis=1)
         return len(log) - int(np.count_nonzero(listed[log.customer, log.store]))
 
+    def pull_shares(self, customer: Ints) -> Floats:
+        """Each candidate's share of the pull on a customer, as in Huff's model."""
+        pull = self.landscape.pull[customer[:, None], self.candidates[customer]].astype(float)
+        pull *= self.barred == 0
+        return np.asarray(pull / pull.sum(axis=1, keepdims=True))
+
     def logits(self, actor: nn.Module, market: Market, customer: Ints) -> NDArray[np.float32]:
         """The actor's output now, with closed stores barred."""
         discounts = self.discounts(customer, market.discount)
