@@ -135,6 +135,7 @@ def soak():
             counts = {"threads": process.num_threads(), "fewest_frames": min(drawn, default=0)}
             faults = sum(len(tab.faults) for tab in tabs)
             rows.append({"when": when, **memory, **counts, "faults": faults})
+            print(rows[-1], file=sys.stderr, flush=True)
 
         while len(rows) <= SOAK_S // 60:
             for tab in tabs:

@@ -1,6 +1,7 @@
 """The pieces that hold no model: the timeline, the map's geometry, charts and the relay."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from townlab_widgets import controls, sheet
 from townlab_widgets.picture import Chart, Series
 from townlab_widgets.recipe import Recipe
 from townlab_widgets.scenes.relay import Relay
+from townlab_widgets.scenes.sharing import shared
 from townlab_widgets.timeline import MOST_BYTES, MOST_MOMENTS, Timeline
 from townlab_widgets.ui.readout import chart
 
@@ -84,6 +86,18 @@ def test_units_come_from_a_setting_name():
 def test_a_bad_saved_run_is_refused(text, message):
     with pytest.raises(tl.InputError, match=message):
         Recipe.read(text)
+
+
+def test_tabs_that_ask_at_once_get_the_same_result():
+    together = threading.Barrier(4)
+    make = shared(lambda size: np.sort(np.random.default_rng(0).random(size)))
+
+    def ask(size):
+        together.wait()
+        return make(size)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert len({id(result) for result in list(pool.map(ask, [500_000] * 4))}) == 1
 
 
 def take(relay):

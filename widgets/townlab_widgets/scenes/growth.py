@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,6 +18,7 @@ from townlab_widgets.picture import Bar, Bars, Chart, Floats, Picture, Series, S
 from townlab_widgets.scenes import guides
 from townlab_widgets.scenes.growth_maps import EVERYONE, VIEWS, GrowthMaps
 from townlab_widgets.scenes.scene import Look, Menu, Scene, span_m
+from townlab_widgets.scenes.sharing import shared
 from townlab_widgets.timeline import MOST_BYTES
 
 REFUSALS = {
@@ -37,7 +37,7 @@ class GrowthMoment:
     rounds: int  # finished, in all periods
 
 
-@lru_cache(maxsize=4)
+@shared
 def _fit(city: City, *fitted: Any) -> Fit:
     """No run changes a fit, so every tab can use the same one."""
     return growth.fit(city, **dict(zip(GrowthSettings.FITTED, fitted, strict=True)))

@@ -2,7 +2,6 @@
 
 from collections import deque
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import pandas as pd
@@ -12,6 +11,7 @@ from townlab.shopping.clock import FOUR_WEEKS, WEEK
 from townlab.shopping.market import Trips
 from townlab.shopping.scoring import Scorer
 from townlab.shopping.tables import Floats
+from townlab_widgets.scenes.sharing import shared
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Answer:
     table: pd.DataFrame
 
 
-@lru_cache(maxsize=6)
+@shared
 def _pretrained(city: City, settings: ShoppingSettings, seed: int) -> tuple[Any, Any]:
     """What learning from the log leads to. It never changes, so every tab can start from it."""
     model = ShoppingModel(city, seed=seed, **dict(settings))
