@@ -6,9 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from common import main, show, timed
-
 import townlab as tl
+from common import main, show, timed
 
 
 def python(*arguments):
@@ -18,7 +17,9 @@ def python(*arguments):
 
 def start_up():
     calls = {"import townlab": ["-c", "import townlab"], "--help": ["-m", "townlab", "--help"]}
-    rows = [{"call": name, "seconds": min(python(*calls[name]) for _ in range(3))} for name in calls]
+    rows = [
+        {"call": name, "seconds": min(python(*calls[name]) for _ in range(3))} for name in calls
+    ]
     show("Start-up, best of three (target: 0.5 s)", rows)
 
 

@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from common import field_data, main, peak_gb, show, timed
-
 import townlab as tl
+from common import field_data, main, peak_gb, show, timed
 
 
 def apart(function, *arguments):
@@ -36,7 +35,12 @@ def read_and_cluster(folder):
     imports_gb = peak_gb()
     city, read_s = timed(lambda: load(folder))
     _, cluster_s = timed(lambda: prepare(city, settings))
-    return {"read_s": read_s, "cluster_s": cluster_s, "imports_gb": imports_gb, "peak_gb": peak_gb()}
+    return {
+        "read_s": read_s,
+        "cluster_s": cluster_s,
+        "imports_gb": imports_gb,
+        "peak_gb": peak_gb(),
+    }
 
 
 def logs():

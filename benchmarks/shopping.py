@@ -67,7 +67,7 @@ def linear():
 
 
 def everyone():
-    """All of the paper's customers. This takes about a quarter of an hour."""
+    """All of the paper's customers. This takes about ten minutes."""
     warm_up()
     city = paper_city(customers=EVERYONE, weeks=26)
     result = tl.shopping.run(city, preset="paper", customers=EVERYONE, progress=True)

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from common import main, peak_gb, show, timed
-
 import townlab as tl
+from common import main, peak_gb, show, timed
 
 MODES = Path(__file__).parents[1] / "experiments/shopping_modes.toml"
 

@@ -80,3 +80,26 @@ def test_a_trained_policy_answers_size_discounts_and_a_neighbour(city):
     twins = expected_visits(model)[[1, -1]]
     assert twins[0] == pytest.approx(twins[1])
     assert twins[0] < doubled[1] < twins.sum()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_online_learners_never_give_up_shopping(teaching_city, seed):
+    short = {"steps": 1000, "decay_steps": 1000, "customers": 400, "baselines": False}
+    run = tl.shopping.run(teaching_city, mode="online", rivals=True, seed=seed, **short)
+    assert run.summary["share_of_optimal"] > 0.5
+
+
+def test_trial_trips_are_in_the_explained_chances(city):
+    options = {"mode": "online", "customers": 50, "curiosity": 1.0}
+    model = ShoppingModel(city, **options)
+    pull = model.landscape.pull[0]
+    assert model.explain(0)["probability"].max() == pytest.approx(pull.max() / pull.sum(), rel=1e-4)
+    model.step()
+    assert len(model.snapshot().trips.customer) == 50
+
+
+def test_a_stranger_beside_a_rival_is_not_taken_for_remote(city):
+    homes = city.stores[~city.stores["own"]].assign(income=50_000.0)
+    model = frozen_on(city, rivals=True, homes=homes)
+    assert model.customers.table()["nearest_km"].max() < 0.001

@@ -63,12 +63,13 @@ def new_city(folder: str | Path, *, osm: str | None = None, overwrite: bool = Fa
         for name, layer in fetched.items():
             write_geopackage(layer, scratch / f"osm_{name}.gpkg")
         (scratch / "city.toml").write_text(text, encoding="utf-8")
+    gaps = text.count("TO DO")
+    to_do = f", and fill in the {gaps} lines marked TO DO" if gaps else ""
     return "\n".join(
         [
             f"Wrote {folder / 'city.toml'} with: {', '.join(guesses.tables) or 'no table yet'}.",
             *told,
-            f"Its keys are guesses from names: read them, and fill in the {text.count('TO DO')} "
-            f"lines marked TO DO. Then run: townlab check {folder}",
+            f"Its keys are guesses from names: read them{to_do}. Then run: townlab check {folder}",
         ]
     )
 

@@ -36,6 +36,7 @@ def execute(path: str | Path) -> Path:
         coalesce_streams=True,
         resources={"metadata": {"path": str(path.parent)}},
     )
+    client.widget_registry = {}  # its stand-in for an Output widget needs the stored state
     try:
         client.execute()
     except nbclient.exceptions.CellExecutionError as error:

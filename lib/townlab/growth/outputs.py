@@ -176,6 +176,8 @@ def _notes(model: "GrowthModel", measures: dict[str, Any], refusals: pd.DataFram
             f"The probability map shows how {settings.replicates} seeds differ, not how likely "
             "the model is to be right. All else is from the first seed."
         )
+    if measures["blocked_r2"] < 0:
+        notes.append("The drivers do not predict held-out blocks, so distrust the preferences.")
     observed = measures.get("observed_cells")
     if observed is not None and abs(new_cells - observed) > 0.1 * observed:
         notes.append(

@@ -119,7 +119,10 @@ class AWAC:
         with torch.no_grad():
             adam(
                 *(weights, gradients, mean, square, [], count),
-                **{"lr": learning_rate, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8},
+                lr=learning_rate,
+                beta1=0.9,
+                beta2=0.999,
+                eps=1e-8,
                 fused=True,
                 amsgrad=False,
                 weight_decay=0.0,

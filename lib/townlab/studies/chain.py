@@ -94,14 +94,7 @@ def what_if(
                 bar.update()
             watch(SoFar(arrived, tuple(plans), policy, dict(trials)))
 
-    problem = tl.siting.make_problem(grown, **_siting_settings(asked) | {"stores": 1})
-    as_it_is = tl.siting.make_problem(
-        grown, **_siting_settings(asked) | {"stores": 1, "closed": ()}
-    )
-    coverage = {
-        plan.name: tl.siting.score(as_it_is if plan.name == NOTHING else problem, plan.xy).coverage
-        for plan in plans
-    }
+    coverage = {plan.name: _coverage(grown, plan, asked) for plan in plans}
     measures, tables, rasters = tabulate(city, trials, coverage, arrived, asked)
     if city.transactions is None:
         notes.append(
@@ -168,6 +161,12 @@ def _siting_settings(asked: WhatIfSettings) -> dict[str, Any]:
     # A table of network distances cannot know the newcomers' homes.
     grid = {"radius_m": asked.radius_m, "cell_m": asked.cell_m, "straight_lines": True}
     return {**grid, "closed": asked.closures, "baselines": False}
+
+
+def _coverage(city: City, plan: Plan, asked: WhatIfSettings) -> float:
+    settings = _siting_settings(asked)
+    settings.update(stores=1, closed=plan.closures)
+    return tl.siting.score(tl.siting.make_problem(city, **settings), plan.xy).coverage
 
 
 def _sited(today: City, grown: City, asked: WhatIfSettings, seed: int) -> list[Plan]:

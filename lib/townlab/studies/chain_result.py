@@ -123,13 +123,16 @@ class WhatIfResult(Result):
             for kind, (label, colour) in styles.items():
                 if len(rows := ours[ours["kind"] == kind]):
                     size = 10 + 320 * rows["change"].abs() / largest
-                    style: dict[str, Any] = {"color": colour, "edgecolors": "white", "zorder": 4}
+                    fill = np.where(rows["change"] > 0, colour, "white").tolist()
+                    style: dict[str, Any] = {"facecolors": fill, "edgecolors": colour, "zorder": 4}
                     ax.scatter(rows["x"], rows["y"], size, label=label, **style)
             if len(shut := ours[~ours["open"]]):
                 ax.plot(shut["x"], shut["y"], "kx", label="closed", zorder=5)
             figures.frame_map(ax, self.outline)
             ax.set_title(plan.capitalize() if plan == YOURS else f"Planned {plan}")
-        legend = axes[0].legend(title="area: change in sales", loc="upper left", frameon=False)
+        legend = axes[0].legend(
+            title="area: sales gained (solid)\nor lost (hollow)", loc="upper left", frameon=False
+        )
         for handle in legend.legend_handles:
             getattr(handle, "set_sizes", list)([40])
         label = f"{name} in a {under.grid.cell_width_m:g} m cell"

@@ -96,5 +96,5 @@ def _runs_table(
         measured = {_column(study, k): v for k, v in numbers(outcome.summary or {}).items()}
         rows.append({"point": number, "case": case.label, "seed": seed, **levels, **measured})
     table = pd.DataFrame(rows)
-    table = table.astype(dict.fromkeys(table.columns[3 + len(study.vary):], float))
+    table = table.astype(dict.fromkeys(table.columns[3 + len(study.vary) :], float))
     return table.assign(error=pd.Series([one.error for one in outcomes.values()], dtype="str"))
