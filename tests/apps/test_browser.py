@@ -172,7 +172,7 @@ def test_an_app_in_jupyterlab(driving, visit, tmp_path):
         with pytest.raises(urllib.error.HTTPError, match="403"):
             direct.open(f"http://{urlsplit(url).netloc}/api/contents")
         tab = visit(url, (1400, 900))
-        tab.page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for()
+        tab.page.get_by_text("| Idle").wait_for()
         tab.page.locator(".jp-CodeCell .cm-content").first.press("Control+Enter")
         tab.see("Toledo has no stores")
         tab.page.locator(".tl-player").scroll_into_view_if_needed()
@@ -180,4 +180,5 @@ def test_an_app_in_jupyterlab(driving, visit, tmp_path):
         before = tab.pixels()
         tab.play_to(20)
         tab.wait_for_change(before)
-        tab.page.goto("about:blank")
+        assert not tab.page.get_by_text("Jupyter news").count()
+        tab.page.goto("about:blank")  # before its server goes

@@ -1,6 +1,5 @@
 """The worker, with a scene that only counts."""
 
-import gc
 import queue
 import threading
 import weakref
@@ -100,7 +99,6 @@ def test_tabs_share_nothing_and_closing_one_frees_it(open_tab):
     first.player.play()
     first.player.close()
     first.player.thread.join(30)
-    gc.collect()
     assert scene() is None and second.player.thread.is_alive()
 
 

@@ -1,7 +1,10 @@
 """One worker thread for each open app. It alone touches the run; the page only leaves it jobs."""
 
+import ctypes
+import gc
 import logging
 import math
+import sys
 import threading
 import time
 from collections import deque
@@ -22,6 +25,13 @@ MAX_PLAYERS = 32
 MAX_JOBS = 64
 
 _seats = threading.BoundedSemaphore(MAX_PLAYERS)
+
+
+def _release_memory() -> None:
+    """Models hold cycles, and glibc keeps freed pages for itself until it is asked."""
+    gc.collect()
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 class Screen(Protocol):
@@ -176,6 +186,7 @@ class Player:
             self.run = None
             self._jobs.clear()
             _seats.release()
+            _release_memory()
 
     def _guarded(self, turn: Callable[[], float | None]) -> float | None:
         try:

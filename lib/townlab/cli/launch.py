@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -72,6 +73,9 @@ def lab(folder: Path | None, port: int | None, no_browser: bool) -> None:
         folder = copy_course(folder or COURSE_COPY)
     command = lab_command(folder, port, open_browser=not no_browser)
     os.environ["SOLARA_TELEMETRY_MIXPANEL_ENABLE"] = "false"
+    # Without this, JupyterLab would still ask every student whether they want its news.
+    config = [str(files("townlab_widgets") / "jupyter"), os.environ.get("JUPYTER_CONFIG_PATH")]
+    os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, config))
     os.execv(command[0], command)
 
 

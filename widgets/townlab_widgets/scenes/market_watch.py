@@ -11,6 +11,7 @@ from townlab.shopping.clock import FOUR_WEEKS, WEEK
 from townlab.shopping.market import Trips
 from townlab.shopping.scoring import Scorer
 from townlab.shopping.tables import Floats
+
 from townlab_widgets.scenes.sharing import shared
 
 
