@@ -24,9 +24,8 @@ def LiveApp(app: App, city: City, source: str | None, served: bool = False) -> A
 
 
 def _in_a_cell(app: App, city: City | str | Path) -> Any:
-    if isinstance(city, City):
-        return LiveApp(app, city, None)
-    return LiveApp(app, load_city(city), str(city))
+    loaded, source = (city, None) if isinstance(city, City) else (load_city(city), str(city))
+    return LiveApp(app, loaded, source)  # type: ignore[no-untyped-call]
 
 
 def MarketApp(city: City | str | Path) -> Any:

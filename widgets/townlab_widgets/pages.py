@@ -17,10 +17,14 @@ def Bare(children: list[Any]) -> Any:
 
 @solara.component
 def Page() -> Any:
-    city, path = server.served["city"], solara.use_router().path.strip("/")
+    city, source = server.served["city"], server.served["source"]
+    path = solara.use_router().path.strip("/")
     app = next((app for app in APPS if app.path == path), None)
     title = solara.Title(f"{app.title if app else 'townlab'} · {city.name}")
-    body = LiveApp(app, city, server.served["source"], served=True) if app else home.Home(city)
+    if app is None:
+        body = home.Home(city)  # type: ignore[no-untyped-call]
+    else:
+        body = LiveApp(app, city, source, served=True)  # type: ignore[no-untyped-call]
     return solara.Div(children=[title, body])
 
 

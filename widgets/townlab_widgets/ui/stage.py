@@ -60,8 +60,8 @@ class Stage:
             "export": self._export,
             "replay": lambda text: player.replay(str(text)),
             "dismiss": lambda: self.tell(problem=""),
-            "fit": lambda: self.map and self.map.fit(),
-            "basemap": lambda wanted: self.map and self.map.use_basemap(bool(wanted)),
+            "fit": lambda: self.map.fit() if self.map else None,
+            "basemap": lambda wanted: self.map.use_basemap(bool(wanted)) if self.map else None,
             "click": self._click,
         }
         page = {
