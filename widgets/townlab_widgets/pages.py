@@ -22,9 +22,8 @@ def Page() -> Any:
     app = next((app for app in APPS if app.path == path), None)
     title = solara.Title(f"{app.title if app else 'townlab'} · {city.name}")
     if app is None:
-        body = home.Home(city)  # type: ignore[no-untyped-call]
-    else:
-        body = LiveApp(app, city, source, served=True)  # type: ignore[no-untyped-call]
+        return solara.Div(children=[title, home.Home(city)])  # type: ignore[no-untyped-call]
+    body = LiveApp(app, city, source, served=True)  # type: ignore[no-untyped-call]
     return solara.Div(children=[title, body])
 
 
