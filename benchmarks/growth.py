@@ -5,8 +5,9 @@ import io
 
 import numpy as np
 import pandas as pd
-import townlab as tl
 from common import field_data, main, peak_gb, show, timed
+
+import townlab as tl
 
 SEEDS = range(5)
 METHODS = {

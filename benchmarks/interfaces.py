@@ -6,8 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-import townlab as tl
 from common import main, show, timed
+
+import townlab as tl
 
 
 def python(*arguments):

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-import townlab as tl
 from common import field_data, main, peak_gb, show, timed
+
+import townlab as tl
 
 
 def apart(function, *arguments):

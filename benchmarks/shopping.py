@@ -2,8 +2,9 @@
 
 import numpy as np
 import pandas as pd
-import townlab as tl
 from common import field_data, main, peak_gb, show, timed
+
+import townlab as tl
 
 SEEDS = range(5)
 CITIES = (11, 12, 13)  # none of them was used to choose a setting

@@ -11,6 +11,7 @@ import mesa
 import mesa_geo
 import shapely
 import torch
+
 from townlab.rl.awac import Batch
 from townlab.shopping import ShoppingModel, reward
 

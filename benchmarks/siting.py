@@ -10,9 +10,10 @@ import time
 
 import numpy as np
 import pandas as pd
-import townlab as tl
 from common import field_data, main, peak_gb, show, timed
 from scipy.spatial.distance import cdist
+
+import townlab as tl
 from townlab.siting import SitingEnv, make_problem, rules, score, solve
 from townlab.siting.clock import Clock
 from townlab.siting.methods import load_method

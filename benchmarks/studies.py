@@ -2,19 +2,25 @@
 
 from pathlib import Path
 
-import townlab as tl
 from common import main, peak_gb, show, timed
+
+import townlab as tl
 
 MODES = Path(__file__).parents[1] / "experiments/shopping_modes.toml"
 
 
 def thirty_runs():
-    study, two_s = timed(lambda: tl.studies.run_file(MODES, workers=2))
+    study, seconds = timed(lambda: tl.studies.run_file(MODES, workers=2))
     print(study.tables["estimates"].to_string(), study.tables["differences"].to_string(), sep="\n")
-    serial, one_s = timed(lambda: tl.studies.run_file(MODES, workers=1))
-    same = study.tables["estimates"].equals(serial.tables["estimates"])
+    show("Three modes, ten seeds, paper size (target: 480 s)", [{"seconds": seconds}])
+
+
+def second_worker():
+    two, two_s = timed(lambda: tl.studies.run_file(MODES, workers=2, seeds=4))
+    one, one_s = timed(lambda: tl.studies.run_file(MODES, workers=1, seeds=4))
+    same = two.tables["estimates"].equals(one.tables["estimates"])
     row = {"two_workers_s": two_s, "one_worker_s": one_s, "gain": one_s / two_s, "equal": same}
-    show("Three modes, ten seeds, paper size (targets: 480 s, and a gain of 1.7)", [row])
+    show("Twelve of those runs (target: a gain of 1.7)", [row])
 
 
 def what_if():
@@ -24,4 +30,4 @@ def what_if():
 
 
 if __name__ == "__main__":
-    main(thirty_runs, what_if)
+    main(thirty_runs, second_worker, what_if)

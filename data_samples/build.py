@@ -12,8 +12,9 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-import townlab as tl
 from pyproj import CRS
+
+import townlab as tl
 from townlab.city import Grid, Land, write_city
 from townlab.city.land import NO_CLASS
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+
 import townlab as tl
 import townlab_widgets
 from townlab.cli import townlab as root

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import psutil
 import pytest
+
 import townlab as tl
 
 pytestmark = pytest.mark.slow

@@ -8,6 +8,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+
 import townlab as tl
 from townlab.cli import launch, main
 from townlab.files import bundled
@@ -129,6 +130,7 @@ def test_an_explorer_redraws_and_states_its_finding(name, values, finding):
 @pytest.mark.parametrize("name", ["MarketApp", "GrowthApp", "SitingApp", "WhatIfApp"])
 def test_a_component_renders_and_starts_nothing_until_a_browser_shows_it(town, name):
     import solara
+
     import townlab_widgets
 
     box, context = solara.render(getattr(townlab_widgets, name)(town), handle_error=False)

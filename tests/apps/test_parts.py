@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import townlab as tl
 from hypothesis import given
 from hypothesis import strategies as st
 from pyproj import Geod
+
+import townlab as tl
 from townlab_widgets import controls, sheet
 from townlab_widgets.picture import Chart, Series
 from townlab_widgets.recipe import Recipe

@@ -5,6 +5,7 @@ import threading
 import weakref
 
 import pytest
+
 from townlab.errors import InputError
 from townlab.settings import Settings, setting
 from townlab_widgets import player as players

@@ -7,8 +7,9 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-import townlab as tl
 from PIL import Image
+
+import townlab as tl
 from townlab_widgets import controls, export
 from townlab_widgets.catalogue import APPS, GROWTH, MARKET, SITING, WHAT_IF
 from townlab_widgets.recipe import Recipe

@@ -1,6 +1,7 @@
 """city.toml, the rules of each layer, and the report of every problem at once."""
 
 import pytest
+
 import townlab as tl
 
 PLACES = 'file = "data/places.csv"\nx = "x"\ny = "y"\ncrs = 32618\n'

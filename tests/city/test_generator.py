@@ -5,9 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-import townlab as tl
 from scipy import ndimage, optimize, special, stats
 from scipy.spatial.distance import cdist
+
+import townlab as tl
 from townlab.city import add_log, coordinates, draw_customers, write_city
 from townlab.city.city import TABLES
 from townlab.city.generator.history import RESIDENTIAL, WATER

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
-import townlab as tl
 from affine import Affine
 from pyproj import CRS
+
+import townlab as tl
 from townlab.city import Grid, Raster
 from townlab.city.land import NO_CLASS
 

@@ -11,8 +11,9 @@ import numpy as np
 import osmnx
 import pytest
 import shapely
-import townlab as tl
 from pyproj import CRS
+
+import townlab as tl
 from townlab.city import Grid, Raster, new_city
 from townlab.city.geotiff import write_geotiff
 

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-import townlab as tl
 from geopandas.testing import assert_geodataframe_equal
 from hypothesis import given
 from hypothesis import strategies as st
+
+import townlab as tl
 from townlab.city import coordinates
 
 FEET = "+proj=tmerc +lon_0=-73.5 +lat_0=45 +datum=WGS84 +units=us-ft"

@@ -3,8 +3,9 @@ import json
 
 import numpy as np
 import pytest
-import townlab as tl
 from scipy.spatial.distance import cdist
+
+import townlab as tl
 from townlab.city import coordinates
 from townlab.files import bundled
 

@@ -5,6 +5,7 @@ import zipfile
 import geopandas as gpd
 import pandas as pd
 import pytest
+
 import townlab as tl
 
 CLEAN = "id,x,y,people\n007,611000.5,5040000,4135\nÉ2,612000,5041000.25,831\n"

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
+
 import townlab as tl
 from townlab.cli import main, townlab
 

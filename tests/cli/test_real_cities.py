@@ -1,6 +1,7 @@
 """The three models, end to end, on real cities that nothing was tuned to."""
 
 import pytest
+
 import townlab as tl
 
 pytestmark = pytest.mark.slow

@@ -8,6 +8,7 @@ import re
 
 import nbformat
 import pytest
+
 import townlab as tl
 from townlab.course.checking import FAILED, PASSED
 from townlab.course.executing import WIDGET

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+
 from townlab.course import check, expect, require
 from townlab.course.checking import BLANK
 

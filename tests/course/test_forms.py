@@ -2,9 +2,10 @@
 
 import nbformat
 import pytest
-import townlab as tl
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_notebook
+
+import townlab as tl
 from townlab.cli import main
 from townlab.course.book import prose
 from townlab.course.executing import LIVE_NOTE

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 import shapely
-import townlab as tl
 from pyproj import CRS
+
+import townlab as tl
 from townlab.city.grid import Grid
 from townlab.city.land import Land
 

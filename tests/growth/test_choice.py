@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
+
 from townlab import InputError
 from townlab.growth import choose, logit, logit_weights
 

@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import townlab as tl
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
+
+import townlab as tl
 from townlab.growth import trees
 from townlab.growth.calibration import blend, choice_slope, logistic_slopes
 from townlab.growth.drivers import drivers_of, groups_of, until

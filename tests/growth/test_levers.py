@@ -2,8 +2,9 @@ import geopandas as gpd
 import numpy as np
 import pytest
 import shapely
-import townlab as tl
 from pyproj import Transformer
+
+import townlab as tl
 from townlab.growth import Ground, run
 
 

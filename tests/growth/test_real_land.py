@@ -1,4 +1,5 @@
 import pytest
+
 import townlab as tl
 
 pytestmark = pytest.mark.slow

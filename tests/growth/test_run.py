@@ -5,6 +5,7 @@ import mesa
 import numpy as np
 import pytest
 import rasterio
+
 import townlab as tl
 from townlab.growth import GrowthModel, GrowthResult, run
 

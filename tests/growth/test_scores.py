@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from townlab.city.grid import Grid
 from townlab.growth import Scorer, figure_of_merit
 from townlab.growth.baselines import top_cells

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
+
 from townlab.city.grid import Grid
 from townlab.growth import (
     Demand,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 import pytest
+
 from townlab.city.reading.spec import parse_spec
 from townlab.cli import townlab
 from townlab.studies import Study, designs

@@ -9,8 +9,9 @@ import pyogrio
 import pytest
 import rasterio
 import shapely
-import townlab as tl
 from pyproj import CRS
+
+import townlab as tl
 from townlab.city import City, Grid, Raster
 from townlab.results.result import Result
 from townlab.settings import Settings, setting

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+
 import townlab as tl
 
 SAVED = Path(__file__).parents[1] / "saved"

@@ -3,6 +3,7 @@ from copy import deepcopy
 
 import pytest
 import torch
+
 from townlab.rl.awac import AWAC, Batch, advantage_weights, effective_share, state_value, td_target
 from townlab.rl.networks import OptionActor, OptionCritic, Perceptron
 from townlab.rl.runtime import initialise

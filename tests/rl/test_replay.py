@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from townlab.rl.replay import ReplayBuffer, linear_decay
 
 

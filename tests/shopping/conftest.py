@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 import shapely
 from pyproj import CRS
+
 from townlab.city.city import City
 from townlab.shopping import ShoppingModel
 

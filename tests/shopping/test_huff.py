@@ -1,8 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-import townlab as tl
 from scipy.optimize import minimize
+
+import townlab as tl
 from townlab.shopping import fit_huff, huff_chances
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 import townlab as tl
 from townlab.shopping import ShoppingModel
 

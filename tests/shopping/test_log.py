@@ -3,8 +3,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-import townlab as tl
 from sklearn.metrics import adjusted_rand_score
+
+import townlab as tl
 from townlab.shopping import ShoppingSettings, prepare
 from townlab.shopping.clock import steps_of
 from townlab.shopping.learning import transitions

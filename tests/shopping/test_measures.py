@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+
 from townlab.shopping import hexagons
 from townlab.shopping.behaviour import categories, habits, replication
 from townlab.shopping.plots import upper_envelope

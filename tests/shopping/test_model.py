@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-import townlab as tl
 from pandas.testing import assert_frame_equal
+
+import townlab as tl
 from townlab.shopping.chance import draw_options, keys_of, uniforms
 from townlab.shopping.learning import epsilon, offline_share
 from townlab.shopping.market import EVERYDAY_LOW, HIGH_LOW

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linprog
+
 from townlab.shopping import STAY, baselines, best_routines, reward
 from townlab.shopping.clock import IS_OPEN, WEEK
 from townlab.shopping.optimum import best_cycles

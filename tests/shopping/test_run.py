@@ -3,8 +3,9 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-import townlab as tl
 from pandas.testing import assert_frame_equal
+
+import townlab as tl
 from townlab.figures import png
 from townlab.shopping import ModeComparison, ShoppingResult, contest, history
 

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import townlab as tl
 from pandas.testing import assert_frame_equal
+
+import townlab as tl
 from townlab.shopping import ShoppingModel, ShoppingPolicy
 from townlab.shopping.pretraining import MODES, PRESETS, SHIPPED
 

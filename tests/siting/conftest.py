@@ -2,6 +2,7 @@ import geopandas as gpd
 import numpy as np
 import pytest
 import shapely
+
 import townlab as tl
 from townlab.siting import Problem
 

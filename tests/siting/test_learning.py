@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 import torch
-import townlab as tl
 from gymnasium.utils.env_checker import check_env
+
+import townlab as tl
 from townlab import InputError
 from townlab.rl.checkpoint import save_checkpoint
 from townlab.siting import GeoPPO, SitingEnv, make_problem, pretraining, score, solve, transfer

@@ -7,8 +7,9 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
-import townlab as tl
 from scipy.spatial.distance import cdist, pdist
+
+import townlab as tl
 from townlab import InputError
 from townlab.siting import Episodes, Problem, make_problem, score, solve
 from townlab.siting.clock import Clock

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import shapely
 from scipy.spatial.distance import cdist
+
 from townlab import InputError
 from townlab.siting import Problem, distances, equations, make_problem, score, solve
 

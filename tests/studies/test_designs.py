@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-import townlab as tl
 from scipy import stats
+
+import townlab as tl
 from townlab.studies import Study, designs, statistics
 
 

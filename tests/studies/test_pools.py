@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pandas as pd
 import psutil
 import pytest
+
 import townlab as tl
 
 pytestmark = pytest.mark.slow

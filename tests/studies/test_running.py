@@ -4,6 +4,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+
 import townlab as tl
 from townlab.studies import Study, StudyResult, designs
 from townlab.studies.fingerprints import fingerprint
@@ -102,7 +103,7 @@ SIZES = {
     "shopping_modes": 30,
     "shopping_table3": 33,
     "shopping_sobol": 160,
-    "growth_learning": 700,
+    "growth_learning": 70,
     "siting_table4": 35,
     "siting_ablation": 20,
 }

@@ -4,6 +4,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+
 import townlab as tl
 from townlab.studies import WhatIfResult, newcomers
 from townlab.studies.trial import Trial, sales_effects

@@ -5,9 +5,9 @@ from typing import Any
 
 import ipywidgets
 import solara
+
 from townlab.city.city import City
 from townlab.city.load import load_city
-
 from townlab_widgets import catalogue, offline
 from townlab_widgets.catalogue import App
 from townlab_widgets.ui.stage import Stage

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from townlab.city.city import City
 from townlab.errors import InputError
-
 from townlab_widgets.run import Scenes
 from townlab_widgets.scenes.game import GameScene
 from townlab_widgets.scenes.growth import GrowthScene

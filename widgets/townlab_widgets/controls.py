@@ -3,7 +3,6 @@
 from typing import Any
 
 from townlab.settings import Option
-
 from townlab_widgets.scenes.scene import Scene
 
 UNITS = {"m": "metres", "km": "km", "s": "seconds", "m2": "m²"}

@@ -5,6 +5,7 @@ from typing import Any
 
 import ipywidgets
 import numpy as np
+
 from townlab import figures
 from townlab.figures import BLUE, GREY, ORANGE, Figure
 
@@ -98,6 +99,7 @@ def logit_temperature() -> Explorer:
 def awac_weights() -> Explorer:
     """How much each logged action counts in AWAC's imitation, as λ and the cap change."""
     import torch
+
     from townlab.rl.awac import advantage_weights, effective_share
 
     # Evenly spaced quantiles of a standard normal: a batch with no luck in it.
@@ -124,6 +126,7 @@ def awac_weights() -> Explorer:
 def ppo_clipping() -> Explorer:
     """Where PPO stops rewarding a change in an action's probability."""
     import torch
+
     from townlab.rl.ppo import clipped_objective
 
     ratio = torch.linspace(0, 2, 201)

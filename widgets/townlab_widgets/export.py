@@ -12,10 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
 from matplotlib.lines import Line2D
 from PIL import Image
+
 from townlab import figures
 from townlab.city.city import City
 from townlab.results.storage import write_csv
-
 from townlab_widgets.picture import Key, Panel, Picture
 from townlab_widgets.run import Run
 from townlab_widgets.sheet import columns_for, extent, outline

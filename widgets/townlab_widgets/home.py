@@ -10,9 +10,9 @@ import shapely
 import solara
 from matplotlib.collections import PolyCollection
 from scipy.spatial import KDTree
+
 from townlab import figures
 from townlab.city.city import City, coordinates
-
 from townlab_widgets.catalogue import APPS, App
 from townlab_widgets.export import draw_panel
 from townlab_widgets.picture import LAND, Cells, Dots, Lines, Panel, Tiles, data_url, rgba, shades

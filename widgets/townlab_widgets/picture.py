@@ -14,6 +14,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex, to_rgba_array
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
+
 from townlab.figures import AMOUNTS, INK
 
 type Floats = NDArray[np.floating[Any]]

@@ -13,7 +13,6 @@ from typing import Any, Protocol
 
 from townlab.city.city import City
 from townlab.errors import InputError
-
 from townlab_widgets.picture import Floats, Picture
 from townlab_widgets.recipe import Recipe
 from townlab_widgets.run import Run, Scenes, first_recipe, scene_for

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
 from townlab.errors import InputError, check_limit
 from townlab.files import check_format
 from townlab.settings import MAX_SEED, explain

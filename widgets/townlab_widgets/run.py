@@ -7,7 +7,6 @@ from typing import Any
 
 from townlab.city.city import City
 from townlab.errors import InputError
-
 from townlab_widgets.picture import Floats, Picture
 from townlab_widgets.recipe import Recipe
 from townlab_widgets.scenes.scene import Look, Scene

@@ -8,8 +8,8 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 from pyproj import Transformer
-from townlab.city.city import City
 
+from townlab.city.city import City
 from townlab_widgets.picture import Floats
 
 EARTH_M = 6_378_137.0

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
 from townlab.city.city import City
 from townlab.errors import InputError
 from townlab.figures import GREY, LEARNER, NEW_STORE, OPTIMUM, RULE
 from townlab.siting.methods import refusal, solve
-
 from townlab_widgets.picture import Bar, Bars, Floats, Picture, Stat
 from townlab_widgets.scenes import guides
 from townlab_widgets.scenes.scene import Look, nearest, span_m

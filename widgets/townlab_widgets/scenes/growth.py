@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from pyproj import Transformer
+
 from townlab import growth
 from townlab.city.city import City
 from townlab.figures import BLUE, GREY, INK, LEARNER, PINK, RULE
 from townlab.growth import Fit, GrowthModel, GrowthSettings, Snapshot, Verdict
 from townlab.growth.baselines import top_cells
 from townlab.growth.neighbourhood import Mask
-
 from townlab_widgets.picture import Bar, Bars, Chart, Floats, Picture, Series, Stat
 from townlab_widgets.scenes import guides
 from townlab_widgets.scenes.growth_maps import EVERYONE, VIEWS, GrowthMaps

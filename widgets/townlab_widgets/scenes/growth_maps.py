@@ -8,11 +8,11 @@ import shapely
 from numpy.typing import NDArray
 from pyproj import Transformer
 from scipy import ndimage
+
 from townlab.figures import FALSE_ALARM, HIT, INCOMES, INK, MISS, SERIES
 from townlab.growth import Ground, GrowthModel, Outcome, Snapshot, Verdict
 from townlab.growth.choice import NOWHERE
 from townlab.growth.levers import STATION_WORDS
-
 from townlab_widgets.picture import Cells, Dots, Floats, Key, Lines, Panel, ramp_key, rgba, shades
 
 VIEWS = {

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, FiniteFloat, ValidationError
+
 from townlab.city.city import City
 from townlab.errors import InputError, check_limit
 from townlab.figures import GREY, INK, MODES
 from townlab.shopping import STRATEGIES, ShoppingModel, ShoppingSettings, pretrained_policy
 from townlab.shopping.clock import DAY, WEEK
-
 from townlab_widgets.picture import Chart, Floats, Picture, Series, Stat
 from townlab_widgets.scenes import guides, market_maps
 from townlab_widgets.scenes.market_maps import PRICES, MarketMaps

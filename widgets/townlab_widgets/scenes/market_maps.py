@@ -6,13 +6,13 @@ from functools import lru_cache
 
 import numpy as np
 import shapely
+
 from townlab.city.city import City
 from townlab.figures import BLUE, GREEN, GREY, INK, MODES, PINK, RED, SKY
 from townlab.shopping.clock import DAY
 from townlab.shopping.hexagons import hexagon_map
 from townlab.shopping.maps import COLOURS, store_colours
 from townlab.shopping.snapshot import Snapshot
-
 from townlab_widgets.picture import (
     Bar,
     Bars,

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
+
 from townlab.city.city import City
 from townlab.shopping import STRATEGIES, ShoppingModel, ShoppingSettings, Snapshot, best_routines
 from townlab.shopping.clock import FOUR_WEEKS, WEEK
 from townlab.shopping.market import Trips
 from townlab.shopping.scoring import Scorer
 from townlab.shopping.tables import Floats
-
 from townlab_widgets.scenes.sharing import shared
 
 

@@ -6,11 +6,11 @@ from functools import partial
 from typing import Any
 
 import pandas as pd
+
 from townlab.figures import BLUE, GREEN, GREY, ORANGE, PINK, SKY
 from townlab.siting.clock import Milestone
 from townlab.siting.methods import Plan, load_method, refusal, solve
 from townlab.siting.scoring import Score
-
 from townlab_widgets.picture import Bar, Bars, Chart, Picture, Series
 from townlab_widgets.scenes import guides
 from townlab_widgets.scenes.relay import Relay

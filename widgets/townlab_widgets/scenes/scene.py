@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+
 from townlab.city.city import City
 from townlab.errors import InputError, check_limit
 from townlab.settings import Settings
-
 from townlab_widgets.picture import Floats, Picture
 from townlab_widgets.recipe import MAX_ACTIONS, Action, Recipe
 

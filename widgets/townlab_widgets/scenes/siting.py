@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+
 from townlab.city.city import City
 from townlab.errors import check_limit
 from townlab.figures import INK, NEW_STORE, OWN_STORE, RIVAL_STORE
 from townlab.siting.from_city import make_problem
 from townlab.siting.scoring import Score, score
 from townlab.siting.settings import SitingSettings
-
 from townlab_widgets.picture import Dots, Key, Panel, Tiles, ramp_key, rgba, shades
 from townlab_widgets.scenes.scene import Scene, span_m
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
 from townlab.city.city import City
 from townlab.figures import LEARNER, RED, RULE, SKY
 from townlab.siting.methods import solve
 from townlab.siting.trainer import GeoPPO, TrainingSnapshot
-
 from townlab_widgets.picture import Chart, Panel, Picture, Series, Stat, Tiles, ramp_key, shades
 from townlab_widgets.scenes import guides
 from townlab_widgets.scenes.scene import Look, Menu

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from pyproj import Transformer
+
 from townlab.city.city import City, coordinates
 from townlab.figures import BLUE, GREEN, INCOMES, INK, NEW_STORE, OWN_STORE, RIVAL_STORE
 from townlab.shopping import ShoppingPolicy
@@ -13,7 +14,6 @@ from townlab.studies import WhatIfResult, WhatIfSettings, mean_interval, what_if
 from townlab.studies.chain import SoFar
 from townlab.studies.chain_result import COLOURS, GROWN, NOTHING, SALES, TODAY, YOURS
 from townlab.studies.trial import Plan, Trial, sales_effects, travel
-
 from townlab_widgets.picture import Bar, Bars, Floats, Picture, Stat
 from townlab_widgets.scenes import guides
 from townlab_widgets.scenes.relay import Relay

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from pyproj import Transformer
 from scipy.spatial import KDTree
+
 from townlab.city.city import City, coordinates
 from townlab.figures import GREY, INK, NEW_STORE, OWN_STORE, RIVAL_STORE
 from townlab.studies import WhatIfSettings
 from townlab.studies.chain import SoFar
 from townlab.studies.chain_result import YOURS
 from townlab.studies.trial import Plan, Trial
-
 from townlab_widgets.picture import Dots, Floats, Key, Panel, Tiles, ramp_key, rgba, shades
 from townlab_widgets.scenes.scene import span_m
 

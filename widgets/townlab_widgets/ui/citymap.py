@@ -13,8 +13,8 @@ import traitlets
 from arro3.core import Table
 from lonboard.basemap import MaplibreBasemap
 from numpy.typing import NDArray
-from townlab.city.city import City
 
+from townlab.city.city import City
 from townlab_widgets import offline
 from townlab_widgets.picture import LAND, Cells, Dots, Floats, Panel, data_url, rgba
 from townlab_widgets.sheet import Sheet, outline, pixel_m, scale_bar, shifted

@@ -5,9 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+
 from townlab.city.city import City
 from townlab.errors import InputError
-
 from townlab_widgets import controls, export
 from townlab_widgets.catalogue import APPS, App
 from townlab_widgets.picture import Picture
