@@ -174,7 +174,12 @@ def test_an_app_in_jupyterlab(driving, visit, tmp_path):
             direct.open(f"http://{urlsplit(url).netloc}/api/contents")
         tab = visit(url, (1400, 900))
         tab.page.get_by_text("| Idle").wait_for()
-        tab.page.locator(".jp-CodeCell .cm-content").first.press("Control+Enter")
+        # A key pressed while JupyterLab is still starting can be lost.
+        for _ in range(20):
+            tab.page.locator(".jp-CodeCell .cm-content").first.press("Control+Enter")
+            tab.page.wait_for_timeout(3000)
+            if tab.page.locator(".jp-InputPrompt").first.inner_text().strip("[ ]:"):
+                break
         tab.see("Toledo has no stores")
         tab.page.locator(".tl-player").scroll_into_view_if_needed()
         tab.wait_for_map()

@@ -87,11 +87,14 @@ class StudyResult(Result):
                 ax.barh(rows, part[column], 0.38, xerr=error, label=label)
             unit = "share of variance" if is_sobol else "change over the factor's range"
             ax.set_xlabel(f"{unit}, 95% interval", fontsize=9)
+            ax.locator_params(axis="x", nbins=5)
         figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center")
-        first = self._first("sensitivity")
-        top = first.loc[first[next(iter(bars))].idxmax()]
-        mover = top["factor"] if top[next(iter(bars))] > 0 else "no factor"
-        return self._titled(figure, f"{mover} moves {top['measure']} most")
+        index = next(iter(bars))
+        ranked = self._first("sensitivity").sort_values(index, ascending=False)
+        top, others = ranked.iloc[0], ranked.iloc[1:]
+        if top[index] > max(others[index] + others[f"{index}_pm"], default=0):
+            return self._titled(figure, f"{top['factor']} moves {top['measure']} most")
+        return self._titled(figure, f"no one factor clearly moves {top['measure']} most")
 
     def _scatter(self) -> Figure:
         runs, measures = self.tables["runs"], self.summary["measures"]
