@@ -1,10 +1,13 @@
 """Three places to run jobs: here, in local processes, or on a Dask cluster."""
 
 import signal
+import threading
 import warnings
 from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from typing import Any
+
+from tqdm import tqdm
 
 from townlab.errors import InputError
 from townlab.studies.worker import Job, Outcome, Worker
@@ -13,6 +16,7 @@ type Outcomes = Generator[Outcome]
 
 # One thread to a worker: more would only fight over the same cores.
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+ROOM = {"LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"}  # bytes that a worker may grow before it is replaced
 IDLE_S = 20  # after this, a worker whose study was killed gives up
 DIED = "The worker's process died, perhaps for lack of memory."
 
@@ -32,6 +36,7 @@ def _start(worker: Worker) -> None:
     global _worker
     _worker = worker
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the study to handle
+    tqdm.set_lock(threading.RLock())  # its own is a system semaphore, which a killed worker leaks
 
 
 def _work(job: Job) -> Outcome:
@@ -44,7 +49,7 @@ def in_processes(worker: Worker, jobs: Sequence[Job], count: int) -> Outcomes:
 
     def new_pool() -> Any:
         start = {"initializer": _start, "initargs": (worker,)}
-        return ProcessPoolExecutor(1, timeout=IDLE_S, env=ONE_THREAD, **start)
+        return ProcessPoolExecutor(1, timeout=IDLE_S, env=ONE_THREAD | ROOM, **start)
 
     waiting = list(reversed(jobs))
     pools = [new_pool() for _ in range(count)]
