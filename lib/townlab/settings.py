@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from numbers import Integral
 from types import NoneType, UnionType
 from typing import Any, ClassVar, Literal, Self, Union, get_args, get_origin
 
@@ -13,6 +14,12 @@ from townlab.errors import InputError
 type Preset = Literal["default", "paper"]
 
 MAX_SEED = 2**32 - 1
+
+
+def check_seed(seed: object) -> None:
+    """Refuse what is not a seed. NumPy's whole numbers count too."""
+    if not isinstance(seed, Integral) or not 0 <= int(seed) <= MAX_SEED:
+        raise InputError(f"seed = {seed!r}: give a whole number from 0 to {MAX_SEED:,}.")
 
 
 def setting(

@@ -19,7 +19,7 @@ from townlab.growth.rules import Verdict
 from townlab.growth.scores import Scorer, compactness
 from townlab.growth.settings import GrowthSettings
 from townlab.growth.simulation import Simulation, Snapshot
-from townlab.settings import MAX_SEED
+from townlab.settings import check_seed
 
 
 class GrowthModel(mesa.Model):  # type: ignore[misc]
@@ -36,8 +36,7 @@ class GrowthModel(mesa.Model):  # type: ignore[misc]
         **settings: Any,
     ) -> None:
         began = perf_counter()
-        if not 0 <= seed <= MAX_SEED:
-            raise InputError(f"seed = {seed} must be from 0 to {MAX_SEED:,}.")
+        check_seed(seed)
         super().__init__(rng=seed)
         self.city, self.seed = city, seed
         self.running: bool = True

@@ -20,7 +20,7 @@ from townlab.progress import progress_bar
 from townlab.rl.awac import Losses
 from townlab.rl.replay import Columns
 from townlab.rl.runtime import torch_threads
-from townlab.settings import MAX_SEED
+from townlab.settings import check_seed
 from townlab.shopping.clock import IS_OPEN, WEEK
 from townlab.shopping.hexagons import hexagon_map
 from townlab.shopping.history import History
@@ -279,8 +279,7 @@ def _checked_area(floor_area_m2: Any) -> float:
 def _check(
     city: City, settings: ShoppingSettings, seed: int, policy: ShoppingPolicy | None
 ) -> None:
-    if not isinstance(seed, int | np.integer) or not 0 <= seed <= MAX_SEED:
-        raise InputError(f"The seed must be a whole number from 0 to {MAX_SEED:,}, not {seed!r}.")
+    check_seed(seed)
     if policy is not None:
         policy.check(settings)
     needs_log = settings.mode == "hybrid" or (settings.mode == "offline" and policy is None)

@@ -11,7 +11,7 @@ import numpy as np
 
 from townlab.errors import InputError, check_limit
 from townlab.progress import progress_bar
-from townlab.settings import MAX_SEED
+from townlab.settings import check_seed
 from townlab.siting import combined, rules
 from townlab.siting.clock import Clock, Milestone
 from townlab.siting.equations import Ints
@@ -131,8 +131,7 @@ def load_method(method: str) -> None:
 
 def _check(problem: Problem, seed: int, policy: str | Path | None) -> None:
     method = problem.settings.method
-    if not isinstance(seed, int | np.integer) or not 0 <= seed <= MAX_SEED:
-        raise InputError(f"seed = {seed!r}: give a whole number from 0 to {MAX_SEED}.")
+    check_seed(seed)
     if reason := refusal(problem, method):
         raise InputError(reason)
     if policy is not None and method != "pretrained":
