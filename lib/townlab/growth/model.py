@@ -88,7 +88,7 @@ class GrowthModel(mesa.Model):  # type: ignore[misc]
         """The present moment, which later steps leave as it is."""
         return self.simulation.snapshot()
 
-    def adjust(self, **changes: Any) -> None:
+    def change(self, **changes: Any) -> None:
         """Change live settings. They take effect at the next learning."""
         live = [option.name for option in GrowthSettings.options() if option.live]
         if fixed := [name for name in changes if name not in live]:

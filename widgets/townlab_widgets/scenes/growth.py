@@ -109,7 +109,7 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
 
     def change(self, **settings: Any) -> None:
         for model in filter(None, (self.model, self.twin)):
-            model.adjust(**settings)
+            model.change(**settings)
 
     def menus(self) -> dict[str, Menu]:
         views = {k: v for k, v in VIEWS.items() if k != "errors" or self.model.scorer is not None}
@@ -176,7 +176,7 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
 
     def code(self, settings: str) -> list[str]:
         made = f"model = tl.growth.GrowthModel(city, {settings})"
-        return [made, *self.stepping({"change": "adjust"}), "print(model.snapshot().new_cells)"]
+        return [made, *self.stepping({"change": "change"}), "print(model.snapshot().new_cells)"]
 
     def _baselines(self) -> dict[str, float]:
         """Each rule converts as many cells as the agents did."""
