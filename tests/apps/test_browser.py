@@ -89,7 +89,7 @@ def test_market_from_the_home_page(server, visit, tmp_path):
     with tab.page.expect_download() as download:
         tab.page.get_by_role("button", name="Settings, seed and your clicks").click()
     download.value.save_as(saved := tmp_path / "run.json")
-    assert [action["name"] for action in json.loads(saved.read_text())["actions"]] == ["open"]
+    assert [action["name"] for action in json.loads(saved.read_text())["actions"]] == ["open_store"]
     tab.page.keyboard.press("r")
     tab.see("5 stores are ready")
     tab.page.locator("input[type=file]").set_input_files(saved)

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import townlab as tl
-from townlab_widgets import controls, export
+from townlab_widgets import controls, export, still
 from townlab_widgets.catalogue import APPS, GROWTH, MARKET, SITING, WHAT_IF
 from townlab_widgets.recipe import Recipe
 from townlab_widgets.run import Run, first_recipe
@@ -62,7 +62,7 @@ def test_every_view_draws_at_every_stage_and_the_past_stays_as_it_was(start, nam
         tables = [pd.read_csv(archive.open(n)) for n in archive.namelist() if n.endswith(".csv")]
         assert tables and all(len(table) for table in tables)
         assert {"run.json", "run.py", "GENERATED.txt"} < set(archive.namelist())
-    assert export.figure(run.picture(1e9), run.scene.city).get_suptitle()
+    assert still.figure(run.picture(1e9), run.scene.city).get_suptitle()
 
 
 @pytest.mark.parametrize("name", SCENES)

@@ -1,39 +1,31 @@
-"""A run as files: its data, a GIF, the Python that repeats it, and a recipe to replay."""
+"""A run as files: its data, a GIF, the Python that repeats it, and a recipe to replay.
+
+Each is made in memory and saved by the browser, so the server's disk is never written to.
+"""
 
 import io
-import tempfile
 import zipfile
-from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
-from matplotlib.lines import Line2D
 from PIL import Image
 
 from townlab import figures
-from townlab.city.city import City
 from townlab.results.storage import write_csv
-from townlab_widgets.picture import Key, Panel, Picture
+from townlab_widgets import still
 from townlab_widgets.run import Run
-from townlab_widgets.sheet import columns_for, extent, outline
 
 GIF_FRAMES, GIF_FRAME_MS, GIF_LAST_MS = 32, 200, 2000
-INCHES = (9.6, 6.4)
 
 
 def data(run: Run, source: str | None) -> bytes:
     """A zip of the run's tables as CSV, with its recipe and its script."""
     file = io.BytesIO()
-    with (
-        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive,
-        tempfile.TemporaryDirectory() as scratch,
-    ):
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, table in run.scene.tables().items():
-            write_csv(table, Path(scratch, name))
-            archive.write(Path(scratch, name), f"{name}.csv")
+            text: Any = io.StringIO()
+            write_csv(table, text)
+            archive.writestr(f"{name}.csv", text.getvalue())
         archive.writestr("run.json", recipe(run, source))
         archive.writestr("run.py", script(run, source))
         if generated := run.picture().generated:
@@ -54,7 +46,7 @@ def gif(run: Run, source: str | None) -> bytes:
     steps = run.timeline.steps
     frames = []
     for place in np.unique(np.linspace(0, len(steps) - 1, GIF_FRAMES).round()).astype(int):
-        drawn = figures.png(figure(run.picture(steps[place]), run.scene.city), dpi=80)
+        drawn = figures.png(still.figure(run.picture(steps[place]), run.scene.city), dpi=80)
         frames.append(Image.open(io.BytesIO(drawn)).convert("RGB"))
     file = io.BytesIO()
     durations = [GIF_FRAME_MS] * (len(frames) - 1) + [GIF_LAST_MS]
@@ -64,63 +56,3 @@ def gif(run: Run, source: str | None) -> bytes:
 
 FILES = {"data": ("run.zip", data), "gif": ("run.gif", gif)}
 FILES |= {"script": ("run.py", script), "recipe": ("run.json", recipe)}
-
-
-def figure(picture: Picture, city: City) -> figures.Figure:
-    """A picture's map, drawn without a browser."""
-    west, south, east, north = bounds = extent(city)
-    count = len(picture.panels)
-    across = columns_for(count, (east - west) / (north - south), INCHES[0] / (INCHES[1] - 1.5))
-    drawn = figures.Figure(figsize=INCHES)
-    axes = list(drawn.subplots(-(-count // across), across, squeeze=False).flat)
-    # Fixed places, so that nothing jumps from one frame to the next.
-    drawn.subplots_adjust(0.02, 0.15, 0.98, 0.84, 0.02, 0.15)
-    for ax in axes:
-        ax.set_axis_off()
-    for ax, panel in zip(axes, picture.panels, strict=False):
-        draw_panel(ax, panel, count**-0.35)
-        figures.frame_map(ax, outline(city), bounds.tolist())
-        ax.set_title(figures.plain(panel.title), color=panel.colour, fontweight="bold")
-    keys = _handles(picture.legend)
-    drawn.legend(
-        handles=keys, loc="lower center", bbox_to_anchor=(0.5, 0.04), ncols=4, frameon=False
-    )
-    return figures.headline(drawn, f"{picture.clock}\n{picture.caption}", picture.generated)
-
-
-def draw_panel(ax: Axes, panel: Panel, zoom: float = 1.0) -> None:
-    """A panel's layers, in the order of the live map."""
-    if cells := panel.cells:
-        figures.show_cells(ax, cells.palette[cells.values], cells.bounds)
-    if tiles := panel.tiles:
-        turns = (np.arange(tiles.sides) + 0.5) * 2 * np.pi / tiles.sides
-        corners = tiles.xy[:, None] + tiles.radius_m * np.c_[np.cos(turns), np.sin(turns)]
-        colours = tiles.colours / 255
-        ax.add_collection(PolyCollection(list(corners), facecolors=colours, antialiaseds=False))
-    if (discs := panel.discs) and len(discs.xy):
-        width, colours = 2 * np.asarray(discs.radius), discs.colours / 255
-        place = {"units": "xy", "offsets": discs.xy, "offset_transform": ax.transData}
-        paint = {"facecolors": colours, "edgecolors": colours[:, :3]}
-        ax.add_collection(EllipseCollection(width, width, 0, **place, **paint))  # type: ignore[arg-type]
-    if lines := panel.lines:
-        ends = list(np.stack([lines.start, lines.end], axis=1))
-        ax.add_collection(LineCollection(ends, colors=lines.colours / 255, zorder=4))
-    for dots, edge in ((panel.dots, 0), (panel.marks, 1)):
-        if dots and len(dots.xy):
-            area, (x, y) = (1.7 * zoom * np.asarray(dots.radius)) ** 2, dots.xy.T
-            style = {"edgecolors": "white", "linewidths": edge, "zorder": 3 + 2 * edge}
-            ax.scatter(x, y, area, dots.colours / 255, **style)  # type: ignore[arg-type]
-
-
-def _handles(legend: Sequence[Key]) -> list[Artist]:
-    handles: list[Artist] = []
-    for key in legend:
-        entries = [(key.label, key.colours[0])]
-        if key.shape == "ramp" and key.ends[0]:
-            entries = [(f"{key.label}: {key.ends[n]}", key.colours[n]) for n in (0, -1)]
-        marker = {"dot": "o", "line": "_"}.get(key.shape, "s")
-        handles += [
-            Line2D([], [], linestyle="", marker=marker, color=colour, label=figures.plain(label))
-            for label, colour in entries
-        ]
-    return handles

@@ -14,10 +14,9 @@ from scipy.spatial import KDTree
 from townlab import figures
 from townlab.city.city import City, coordinates
 from townlab_widgets.catalogue import APPS, App
-from townlab_widgets.export import draw_panel
 from townlab_widgets.picture import LAND, Cells, Dots, Lines, Panel, Tiles, data_url, rgba, shades
-from townlab_widgets.scenes.scene import span_m
-from townlab_widgets.sheet import outline
+from townlab_widgets.places import outline, span_m
+from townlab_widgets.still import draw_panel
 from townlab_widgets.ui.parts import Part, template
 
 

@@ -15,9 +15,9 @@ from matplotlib.colors import to_hex, to_rgba_array
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
+from townlab.arrays import Floats
 from townlab.figures import AMOUNTS, INK
 
-type Floats = NDArray[np.floating[Any]]
 type Colours = NDArray[np.uint8]
 
 LAND, WATER = "#FFFFFF", "#E9EEF3"
@@ -145,6 +145,11 @@ class Chart:
     series: Sequence[Series]
     percent: bool = False
     from_zero: bool = True
+
+
+def axis_end(reached: float, least: float) -> float:
+    """An axis that doubles as a run goes on, so that its start can be read too."""
+    return float(least * 2 ** np.ceil(np.log2(max(reached / least, 1))))
 
 
 @dataclass(frozen=True)

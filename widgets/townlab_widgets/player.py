@@ -11,9 +11,10 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from townlab.arrays import Floats
 from townlab.city.city import City
 from townlab.errors import InputError
-from townlab_widgets.picture import Floats, Picture
+from townlab_widgets.picture import Picture
 from townlab_widgets.recipe import Recipe
 from townlab_widgets.run import Run, Scenes, first_recipe, scene_for
 from townlab_widgets.scenes.scene import Look

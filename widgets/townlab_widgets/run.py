@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from townlab.arrays import Floats
 from townlab.city.city import City
 from townlab.errors import InputError
-from townlab_widgets.picture import Floats, Picture
+from townlab_widgets.picture import Picture
 from townlab_widgets.recipe import Recipe
 from townlab_widgets.scenes.scene import Look, Scene
 from townlab_widgets.timeline import Timeline

@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike
-from pyproj import Transformer
 
+from townlab.arrays import Floats
 from townlab.city.city import City
-from townlab_widgets.picture import Floats
+from townlab_widgets.places import EARTH_M, extent, to_degrees, to_metres
 
-EARTH_M = 6_378_137.0
 WORLD_PIXELS = 512  # the width of the world at zoom 0
 TITLE_SHARE = 0.14  # of a panel's height, above it
 GAP_SHARE = 0.04
@@ -49,18 +48,6 @@ def scale_bar(latitude: float, zoom: float, most_pixels: float) -> tuple[str, fl
     return label, most_pixels * metres / most_m
 
 
-def outline(city: City) -> shapely.Geometry:
-    """The boundary, less the detail that a screen cannot show."""
-    west, south, east, north = city.boundary.bounds
-    return city.boundary.simplify(max(east - west, north - south) / 1500)
-
-
-def extent(city: City) -> Floats:
-    """West, south, east and north of everything that may be drawn."""
-    sites = [] if city.candidates is None else city.candidates.geometry.to_numpy()
-    return np.asarray(shapely.total_bounds([city.boundary, *sites]))
-
-
 def columns_for(panels: int, panel_shape: float, screen_shape: float) -> int:
     """The columns that make each panel largest, given widths over heights."""
 
@@ -87,8 +74,7 @@ class Sheet:
         """The panel under a click, and the place in the city's CRS."""
         points = mercator([lon, lat]) - self._offsets
         panel = int(np.abs((points - self._box.mean(axis=0)) / self._pitch).max(axis=1).argmin())
-        lon, lat = degrees(points)[panel].tolist()
-        return panel, np.array(self._project.transform(lon, lat, direction="INVERSE"))
+        return panel, to_metres(self.city, degrees(points)[panel])[0]
 
     @cached_property
     def view(self) -> dict[str, float]:
@@ -115,13 +101,7 @@ class Sheet:
         return np.asarray(pixels * [1, -1] + [self.width / 2, self.height / 2])
 
     def _plane(self, xy: ArrayLike) -> Floats:
-        x, y = np.reshape(xy, (-1, 2)).T
-        # pyproj takes an array of one for a number, so lists go in.
-        return mercator(np.column_stack(self._project.transform(x.tolist(), y.tolist())))
-
-    @cached_property
-    def _project(self) -> Transformer:
-        return Transformer.from_crs(self.city.crs, "EPSG:4326", always_xy=True)
+        return mercator(to_degrees(self.city, xy))
 
     @cached_property
     def _box(self) -> Floats:

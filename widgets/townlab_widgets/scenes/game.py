@@ -6,17 +6,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from townlab.arrays import Floats
 from townlab.city.city import City
 from townlab.errors import InputError
 from townlab.figures import GREY, LEARNER, NEW_STORE, OPTIMUM, RULE
 from townlab.siting.methods import refusal, solve
-from townlab_widgets.picture import Bar, Bars, Floats, Picture, Stat
+from townlab_widgets.picture import Bar, Bars, Picture, Stat
+from townlab_widgets.places import nearest, span_m
 from townlab_widgets.scenes import guides
-from townlab_widgets.scenes.scene import Look, nearest, span_m
-from townlab_widgets.scenes.siting import LEARNER_SETTINGS, SitingScene
+from townlab_widgets.scenes.scene import Look
+from townlab_widgets.scenes.siting import SitingScene, required_in
 
 STORES, LIMIT_S = 5, 10.0
 RIVALS = {"greedy": RULE, "pretrained": LEARNER, "auto": OPTIMUM}
+LEARNER_SETTINGS = (
+    *("episodes", "samples", "mask", "curriculum", "curriculum_share", "coverage_channels"),
+    *("batch_episodes", "epochs", "learning_rate", "clip", "entropy_weight", "gae_lambda"),
+)
 
 type GameMoment = tuple[int, tuple[int, ...]]  # stores that the methods have shown, and ours
 
@@ -30,8 +36,7 @@ class GameScene(SitingScene[GameMoment]):
     @classmethod
     def suited_to(cls, city: City, preset: str) -> dict[str, Any]:
         suited = super().suited_to(city, preset)
-        required = 0 if city.candidates is None else int(city.candidates["required"].sum())
-        return suited | {"stores": min(suited.get("stores", STORES), required + STORES)}
+        return suited | {"stores": min(suited.get("stores", STORES), required_in(city) + STORES)}
 
     def start(self) -> None:
         super().start()
@@ -135,12 +140,7 @@ class GameScene(SitingScene[GameMoment]):
         plans = {method: plan.score for method, plan in self.plans.items()}
         return {"sites": self.sites_table({"you": self.judge(self.sites), **plans})}
 
-    def code(self, settings: str) -> list[str]:
+    def code(self, settings: Mapping[str, Any]) -> list[str]:
         ids = self.problem.candidates.ids[list(self.sites)].tolist()
-        return [
-            self.problem_code(settings),
-            f"print('you', tl.siting.score(problem, problem.numbers({ids!r})).coverage)",
-            f"for method in {tuple(self.plans)!r}:",
-            f"    plan = tl.siting.solve(problem, method, seed={self.seed})",
-            "    print(method, plan.score.coverage)",
-        ]
+        yours = f"print('you', tl.siting.score(problem, problem.numbers({ids!r})).coverage)"
+        return [*super().code(settings), yours, *self.solving(self.plans)]

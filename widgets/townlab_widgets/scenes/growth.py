@@ -6,18 +6,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from pyproj import Transformer
 
 from townlab import growth
+from townlab.arrays import Floats, Mask
 from townlab.city.city import City
 from townlab.figures import BLUE, GREY, INK, LEARNER, PINK, RULE
 from townlab.growth import Fit, GrowthModel, GrowthSettings, Snapshot, Verdict
 from townlab.growth.baselines import top_cells
-from townlab.growth.neighbourhood import Mask
-from townlab_widgets.picture import Bar, Bars, Chart, Floats, Picture, Series, Stat
+from townlab_widgets.picture import Bar, Bars, Chart, Picture, Series, Stat
+from townlab_widgets.places import EARTH_M, span_m, to_degrees, toggled
 from townlab_widgets.scenes import guides
 from townlab_widgets.scenes.growth_maps import EVERYONE, VIEWS, GrowthMaps
-from townlab_widgets.scenes.scene import Look, Menu, Scene, span_m
+from townlab_widgets.scenes.scene import Look, Menu, Scene, call
 from townlab_widgets.scenes.sharing import shared
 from townlab_widgets.timeline import MOST_BYTES
 
@@ -76,7 +76,7 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         for place in self.maps.new_stations:
             near = (np.hypot(*(grid.centres() - place).T) <= reach_m).reshape(grid.shape)
             self.levered["by stations"] = near | self.levered.get("by stations", False)
-        if self.model.scorer is not None:
+        if self.model.scorer is not None:  # ranked now, so that play does not stall on it
             self.rankings = self.model.fit.baselines
 
     def _model(self, settings: GrowthSettings) -> GrowthModel:
@@ -124,17 +124,15 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
 
     def click(self, panel: int, xy: Floats, look: Look) -> dict[str, Any]:
         """Pull a lever at the click, or release the one that is there."""
-        to_degrees = Transformer.from_crs(self.city.crs, "EPSG:4326", always_xy=True)
-        half_m = span_m(self.city) * LEVER_SHARE
-        here = np.round(to_degrees.transform(*xy.tolist()), 5)
+        half_m, here = span_m(self.city) * LEVER_SHARE, to_degrees(self.city, xy)[0]
         if look["tool"] == "station":
-            name, new, old = "new_stations", here, np.reshape(self.settings.new_stations, (-1, 2))
             hit = np.hypot(*(self.maps.new_stations - xy).T) < half_m / 3
-        else:
-            name, old = "protect_box", np.reshape(self.settings.protect_box, (-1, 4))
-            new = np.round(to_degrees.transform_bounds(*(xy - half_m), *(xy + half_m)), 5)
-            hit = ((old[:, :2] <= here) & (here <= old[:, 2:])).all(axis=1)
-        return {name: (old[~hit] if hit.any() else np.vstack([old, new])).ravel().tolist()}
+            return {"new_stations": toggled(self.settings.new_stations, here, hit)}
+        half = np.degrees(half_m / EARTH_M) / np.array([np.cos(np.radians(here[1])), 1])
+        boxes, new = self.settings.protect_box, np.r_[here - half, here + half]
+        old = np.reshape(boxes, (-1, 4))
+        hit = ((old[:, :2] <= here) & (here <= old[:, 2:])).all(axis=1)
+        return {"protect_box": toggled(boxes, new, hit)}
 
     def draw(self, moment: GrowthMoment, look: Look) -> Picture:
         now, groups = moment.now, self.model.groups
@@ -174,9 +172,9 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
             "new_cells": pd.DataFrame({"x": x, "y": y}),
         }
 
-    def code(self, settings: str) -> list[str]:
-        made = f"model = tl.growth.GrowthModel(city, {settings})"
-        return [made, *self.stepping({"change": "change"}), "print(model.snapshot().new_cells)"]
+    def code(self, settings: Mapping[str, Any]) -> list[str]:
+        made = call("tl.growth.GrowthModel", "city", seed=self.seed, **settings)
+        return [f"model = {made}", *self.stepping(), "print(model.snapshot().new_cells)"]
 
     def _baselines(self) -> dict[str, float]:
         """Each rule converts as many cells as the agents did."""

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from pyproj import Transformer
 from scipy import ndimage
 
 from townlab.figures import FALSE_ALARM, HIT, INCOMES, INK, MISS, SERIES
 from townlab.growth import Ground, GrowthModel, Outcome, Snapshot, Verdict
 from townlab.growth.choice import NOWHERE
 from townlab.growth.levers import STATION_WORDS
-from townlab_widgets.picture import Cells, Dots, Floats, Key, Lines, Panel, ramp_key, rgba, shades
+from townlab_widgets.picture import Cells, Dots, Key, Lines, Panel, ramp_key, rgba, shades
+from townlab_widgets.places import to_metres
 
 VIEWS = {
     "settling": "Settling",
@@ -53,12 +53,9 @@ class GrowthMaps:
             INCOMES.get(name, SERIES[place % len(SERIES)])
             for place, name in enumerate(model.groups)
         ]
-        to_map = Transformer.from_crs("EPSG:4326", self.grid.crs, always_xy=True)
-        lon_lat = np.reshape(model.settings.new_stations, (-1, 2)).tolist()
-        self.new_stations: Floats = np.reshape([to_map.transform(*at) for at in lon_lat], (-1, 2))
+        self.new_stations = to_metres(model.city, model.settings.new_stations)
         boxes = shapely.box(*np.reshape(model.settings.protect_box, (-1, 4)).T)
-        corners = [to_map.transform(*at) for at in shapely.get_coordinates(boxes).tolist()]
-        rings: Floats = np.reshape(corners, (-1, 5, 2))
+        rings = to_metres(model.city, shapely.get_coordinates(boxes)).reshape(-1, 5, 2)
         self.fences = Lines(rings[:, :-1].reshape(-1, 2), rings[:, 1:].reshape(-1, 2), rgba(FENCE))
         features = model.at_start.land.features
         old = [each.shapes for name, each in features.items() if STATION_WORDS.search(name)]

@@ -3,7 +3,7 @@
 from townlab_widgets.scenes.scene import Guide
 
 MARKET = Guide(
-    "Four times a day, each shopper stays at home or picks a store. Near, large and cheap stores "
+    "Three times a day, each shopper stays at home or picks a store. Near, large and cheap stores "
     "reward a trip most. Shoppers learn with AWAC, and stores learn when to run promotions.",
     notice=(
         "Trips swell on the days and at the hours that the log favours.",

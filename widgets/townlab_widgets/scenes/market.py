@@ -7,19 +7,20 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
+from townlab.arrays import Floats
 from townlab.city.city import City
 from townlab.errors import InputError, check_limit
 from townlab.figures import GREY, INK, MODES
 from townlab.shopping import STRATEGIES, ShoppingModel, ShoppingSettings, pretrained_policy
 from townlab.shopping.clock import DAY, WEEK
-from townlab_widgets.picture import Chart, Floats, Picture, Series, Stat
+from townlab_widgets.picture import Chart, Picture, Series, Stat, axis_end
+from townlab_widgets.places import nearest, span_m
 from townlab_widgets.scenes import guides, market_maps
 from townlab_widgets.scenes.market_maps import PRICES, MarketMaps
 from townlab_widgets.scenes.market_watch import MarketMoment, Watched, make_model
-from townlab_widgets.scenes.scene import Look, Menu, Scene, nearest, span_m
+from townlab_widgets.scenes.scene import Look, Menu, Scene, call
 
 MAX_PAIRS = 5_000_000  # customers × stores
-CALLS = {"open": "open_store", "close": "close_store", "reopen": "reopen_store", "change": "change"}
 
 
 class _Place(BaseModel):
@@ -79,15 +80,15 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
 
     def apply(self, name: str, values: Mapping[str, Any]) -> dict[str, Any]:
         used: dict[str, Any] = {"store": str(values.get("store"))}
-        if name == "open":
+        if name == "open_store":
             try:
                 used = dict(_Place(**values))
             except ValidationError:
                 raise InputError("A new store needs two numbers, x and y.") from None
-        elif name not in CALLS:
+        elif name not in ("close_store", "reopen_store"):
             return super().apply(name, values)
         for market in self.markets:
-            getattr(market.model, CALLS[name])(**used)
+            getattr(market.model, name)(**used)
             market.set_yardsticks()
         return used
 
@@ -107,9 +108,10 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
             return Look(look.chosen, row if chosen else None)
         row, away_m = nearest(model.stores.xy, xy)
         if away_m < near_m:
-            self.act("close" if model.stores.open[row] else "reopen", store=model.stores.ids[row])
+            action = "close_store" if model.stores.open[row] else "reopen_store"
+            self.act(action, store=model.stores.ids[row])
         else:
-            self.act("open", x=round(float(xy[0])), y=round(float(xy[1])))
+            self.act("open_store", x=round(float(xy[0])), y=round(float(xy[1])))
         return None
 
     def draw(self, moment: tuple[MarketMoment, ...], look: Look) -> Picture:
@@ -148,9 +150,9 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
             tables[f"{mode}_stores"] = model.stores.table().assign(weekly_sales=sales)
         return tables
 
-    def code(self, settings: str) -> list[str]:
-        made = f"model = tl.shopping.ShoppingModel(city, {settings})"
-        return [made, *self.stepping(CALLS), "print(model.curves())"]
+    def code(self, settings: Mapping[str, Any], *more: str) -> list[str]:
+        made = call("tl.shopping.ShoppingModel", "city", *more, seed=self.seed, **settings)
+        return [f"model = {made}", *self.stepping(), "print(model.curves())"]
 
     def _caption(self, moment: tuple[MarketMoment, ...]) -> str:
         now = moment[0].snapshot
@@ -183,9 +185,7 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
         ]
 
     def _weeks_shown(self, now: MarketMoment) -> float:
-        """The axis doubles as the run goes on, so that the first weeks can be read too."""
-        doublings = np.ceil(np.log2(max(now.snapshot.step / WEEK / 10, 1)))
-        return float(min(10 * 2**doublings, np.ceil(self.length / WEEK)))
+        return float(min(axis_end(now.snapshot.step / WEEK, 10), np.ceil(self.length / WEEK)))
 
     def _reward_chart(self, moment: tuple[MarketMoment, ...]) -> Chart:
         rule = self._series(0, moment[0], "nearest_store", "nearest store, best timing", GREY, True)
@@ -215,9 +215,9 @@ class PretrainedScene(MarketScene):
         policy = pretrained_policy(*self._shipped)
         return ShoppingModel(self.city, seed=self.seed, policy=policy, **dict(self.settings))
 
-    def code(self, settings: str) -> list[str]:
+    def code(self, settings: Mapping[str, Any], *more: str) -> list[str]:
         policy = f"policy = tl.shopping.pretrained_policy{self._shipped!r}"
-        return [policy, *super().code(f"policy=policy, {settings}")]
+        return [policy, *super().code(settings, "policy=policy")]
 
     def generated(self) -> list[str]:
         return [*super().generated(), "policy"]
@@ -237,8 +237,8 @@ class ModesScene(MarketScene):
     def modes(self) -> tuple[str, ...]:
         return tuple(MODES)
 
-    def code(self, settings: str) -> list[str]:
-        body = super().code(f"mode=mode, {settings}")
+    def code(self, settings: Mapping[str, Any], *more: str) -> list[str]:
+        body = super().code(settings, "mode=mode")
         return [f"for mode in {self.modes!r}:", *(f"    {line}" for line in body)]
 
     def _caption(self, moment: tuple[MarketMoment, ...]) -> str:

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 import shapely
 
+from townlab.arrays import Floats
 from townlab.city.city import City
 from townlab.figures import BLUE, GREEN, GREY, INK, MODES, PINK, RED, SKY
 from townlab.shopping.clock import DAY
@@ -17,7 +18,6 @@ from townlab_widgets.picture import (
     Bar,
     Bars,
     Dots,
-    Floats,
     Key,
     Lines,
     Panel,
@@ -26,8 +26,8 @@ from townlab_widgets.picture import (
     rgba,
     shades,
 )
+from townlab_widgets.places import span_m
 from townlab_widgets.scenes.market_watch import Answer, MarketMoment
-from townlab_widgets.scenes.scene import span_m
 
 PRICES = {
     "none": ("normal", INK),

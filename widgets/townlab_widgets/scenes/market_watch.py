@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from townlab.arrays import Floats
 from townlab.city.city import City
 from townlab.shopping import STRATEGIES, ShoppingModel, ShoppingSettings, Snapshot, best_routines
 from townlab.shopping.clock import FOUR_WEEKS, WEEK
 from townlab.shopping.market import Trips
 from townlab.shopping.scoring import Scorer
-from townlab.shopping.tables import Floats
 from townlab_widgets.scenes.sharing import shared
 
 

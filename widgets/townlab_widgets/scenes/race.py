@@ -1,6 +1,6 @@
 """Six methods on one problem. Each gets the same working time, and they take turns."""
 
-import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ from townlab.figures import BLUE, GREEN, GREY, ORANGE, PINK, SKY
 from townlab.siting.clock import Milestone
 from townlab.siting.methods import Plan, load_method, refusal, solve
 from townlab.siting.scoring import Score
-from townlab_widgets.picture import Bar, Bars, Chart, Picture, Series
+from townlab_widgets.picture import Bar, Bars, Chart, Picture, Series, axis_end
 from townlab_widgets.scenes import guides
 from townlab_widgets.scenes.relay import Relay
 from townlab_widgets.scenes.scene import Look
@@ -117,7 +117,7 @@ class RaceScene(SitingScene[dict[str, Standing]]):
         ]
         finished = sum(standing.finished for standing in moment.values())
         caption = f"{RACERS[order[0]][0]} leads, and {finished} of {len(moment)} have finished"
-        axis_s = 2 ** math.ceil(math.log2(max(seconds, 1)))
+        axis_s = axis_end(seconds, 1)
         return Picture(
             clock=f"{seconds:.1f} s of work",
             caption=caption if seconds else f"{len(moment)} methods, one problem. Press play.",
@@ -137,10 +137,5 @@ class RaceScene(SitingScene[dict[str, Standing]]):
             "sites": self.sites_table({m: each.plan for m, each in self.standings.items()}),
         }
 
-    def code(self, settings: str) -> list[str]:
-        return [
-            self.problem_code(settings),
-            f"for method in {tuple(self.racers)!r}:",
-            f"    plan = tl.siting.solve(problem, method, seed={self.seed})",
-            "    print(method, plan.score.coverage)",
-        ]
+    def code(self, settings: Mapping[str, Any]) -> list[str]:
+        return [*super().code(settings), *self.solving(self.racers)]

@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from townlab.arrays import Floats
 from townlab.city.city import City
 from townlab.errors import InputError, check_limit
 from townlab.settings import Settings
-from townlab_widgets.picture import Floats, Picture
+from townlab_widgets.picture import Picture
 from townlab_widgets.recipe import MAX_ACTIONS, Action, Recipe
 
 MAX_LISTED = 80  # values in a setting that is a list
@@ -94,12 +95,9 @@ class Scene[S: Settings, M](ABC):
         for name, value in settings:
             if isinstance(value, tuple):
                 check_limit(len(value), MAX_LISTED, f"values in {name}", "Remove some.")
-            low, high = cls.LIMITS.get(name, (-np.inf, np.inf))
-            if (
-                name in cls.LIMITS
-                and value is not None
-                and not np.all(np.clip(value, low, high) == value)
-            ):
+        for name, (low, high) in cls.LIMITS.items():
+            value = getattr(settings, name)
+            if value is not None and np.any(np.clip(value, low, high) != value):
                 raise InputError(
                     f"In the app, {name} runs from {low:,g} to {high:,.0f}. "
                     "For other values, use Python or the command line."
@@ -204,8 +202,8 @@ class Scene[S: Settings, M](ABC):
         """The run so far, as data."""
 
     @abstractmethod
-    def code(self, settings: str) -> list[str]:
-        """Python that repeats the run on `city`, given the first settings as keyword arguments."""
+    def code(self, settings: Mapping[str, Any]) -> list[str]:
+        """Python that repeats the run on `city`, given the first settings that are not defaults."""
 
     def script(self, source: str | None) -> str:
         """A whole script that repeats the run on the city that `source` names, if any."""
@@ -215,31 +213,21 @@ class Scene[S: Settings, M](ABC):
         if source is None:
             load = f"# `city` must be the city that the app showed: {self.city.name!r}."
         lines = ["import townlab as tl", "", load]
-        return "\n".join([*lines, *self.code(keywords({"seed": self.seed, **changed})), ""])
+        return "\n".join([*lines, *self.code(changed), ""])
 
-    def stepping(self, calls: Mapping[str, str]) -> list[str]:
-        """Python that steps `model` up to now, calling the method that `calls` gives an action."""
+    def stepping(self) -> list[str]:
+        """Python that steps `model` up to now. An action is named for the method that it calls."""
         lines, position = [], 0
         for action in (*self._actions, Action(step=self.position, name="")):
             if action.step > position:
                 lines += [f"for _ in range({action.step - position}):", "    model.step()"]
             if action.name:
-                lines.append(f"model.{calls[action.name]}({keywords(action.values)})")
+                lines.append(call(f"model.{action.name}", **action.values))
             position = action.step
         return lines
 
 
-def keywords(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={value!r}" for name, value in values.items())
-
-
-def nearest(places: Floats, xy: Floats) -> tuple[int, float]:
-    """The row of the place nearest to a click, and the metres to it."""
-    metres = np.hypot(*(places - xy).T)
-    return int(metres.argmin()), float(metres.min())
-
-
-def span_m(city: City) -> float:
-    """The longer side of the city."""
-    west, south, east, north = city.boundary.bounds
-    return float(max(east - west, north - south))
+def call(function: str, /, *code: str, **values: Any) -> str:
+    """The text of a call: arguments that are code already, and then values by name."""
+    named = [f"{name}={value!r}" for name, value in values.items()]
+    return f"{function}({', '.join([*code, *named])})"

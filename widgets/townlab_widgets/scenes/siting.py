@@ -1,6 +1,6 @@
 """What the three siting scenes share: the problem, its limits, and a map of one plan."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,14 +14,16 @@ from townlab.siting.from_city import make_problem
 from townlab.siting.scoring import Score, score
 from townlab.siting.settings import SitingSettings
 from townlab_widgets.picture import Dots, Key, Panel, Tiles, ramp_key, rgba, shades
-from townlab_widgets.scenes.scene import Scene, span_m
+from townlab_widgets.places import span_m
+from townlab_widgets.scenes.scene import Scene, call
 
 MAX_CELLS, MAX_PLACES = 10_000, 5000
 COVERED = "#FBEDE3"
-LEARNER_SETTINGS = (
-    *("episodes", "samples", "mask", "curriculum", "curriculum_share", "coverage_channels"),
-    *("batch_episodes", "epochs", "learning_rate", "clip", "entropy_weight", "gae_lambda"),
-)
+
+
+def required_in(city: City) -> int:
+    """The candidates that every plan must have."""
+    return 0 if city.candidates is None else int(city.candidates["required"].sum())
 
 
 class SitingScene[M](Scene[SitingSettings, M]):
@@ -47,8 +49,7 @@ class SitingScene[M](Scene[SitingSettings, M]):
         suited: dict[str, Any] = {"cell_m": 1000.0 * np.ceil(span_m(city) / 70_000).item()}
         suited["greenfield"] = preset == "default"
         if city.candidates is not None:
-            required = int(city.candidates["required"].sum())
-            suited["stores"] = min(max(len(city.candidates) // 4, required + 1), 20)
+            suited["stores"] = min(max(len(city.candidates) // 4, required_in(city) + 1), 20)
         return suited
 
     def start(self) -> None:
@@ -112,6 +113,13 @@ class SitingScene[M](Scene[SitingSettings, M]):
         ]
         return pd.DataFrame(rows, columns=["plan", "id", "x", "y", "plan_coverage"])
 
-    def problem_code(self, settings: str) -> str:
-        """`settings` begins with the seed, which belongs to the search and not to the problem."""
-        return f"problem = tl.siting.make_problem({', '.join(['city', *settings.split(', ')[1:]])})"
+    def code(self, settings: Mapping[str, Any]) -> list[str]:
+        return [f"problem = {call('tl.siting.make_problem', 'city', **settings)}"]
+
+    def solving(self, methods: Iterable[str]) -> list[str]:
+        """Python that solves `problem` by each method."""
+        return [
+            f"for method in {tuple(methods)!r}:",
+            f"    plan = tl.siting.solve(problem, method, seed={self.seed})",
+            "    print(method, plan.score.coverage)",
+        ]

@@ -1,5 +1,6 @@
 """GeoPPO learning one city, an update at a time."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -108,10 +109,10 @@ class TrainingScene(SitingScene[TrainingSnapshot]):
         plans = {"GeoPPO": self._now.score, "greedy": self.greedy}
         return {"updates": pd.DataFrame(self.rows), "sites": self.sites_table(plans)}
 
-    def code(self, settings: str) -> list[str]:
+    def code(self, settings: Mapping[str, Any]) -> list[str]:
         return [
-            self.problem_code(settings),
+            *super().code(settings),
             f"model = tl.siting.GeoPPO(problem, seed={self.seed})",
-            *self.stepping({"change": "change"}),
+            *self.stepping(),
             "print(model.snapshot().score.coverage)",
         ]

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from pyproj import Transformer
 
+from townlab.arrays import Floats
 from townlab.city.city import City, coordinates
 from townlab.figures import BLUE, GREEN, INCOMES, INK, NEW_STORE, OWN_STORE, RIVAL_STORE
 from townlab.shopping import ShoppingPolicy
@@ -14,10 +14,11 @@ from townlab.studies import WhatIfResult, WhatIfSettings, mean_interval, what_if
 from townlab.studies.chain import SoFar
 from townlab.studies.chain_result import COLOURS, GROWN, NOTHING, SALES, TODAY, YOURS
 from townlab.studies.trial import Plan, Trial, sales_effects, travel
-from townlab_widgets.picture import Bar, Bars, Floats, Picture, Stat
+from townlab_widgets.picture import Bar, Bars, Picture, Stat
+from townlab_widgets.places import nearest, span_m, to_degrees, toggled
 from townlab_widgets.scenes import guides
 from townlab_widgets.scenes.relay import Relay
-from townlab_widgets.scenes.scene import Look, Menu, Scene, nearest, span_m
+from townlab_widgets.scenes.scene import Look, Menu, Scene, call
 from townlab_widgets.scenes.what_if_maps import WhatIfMaps
 
 STAGES = ("Today", "The city has grown", "Stores are sited", "Shoppers have learned")
@@ -102,20 +103,15 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
             stores = self.city.need("stores", "")
             store = stores["id"].iloc[nearest(coordinates(stores), xy)[0]]
             return {"closures": sorted({*self.settings.closures} ^ {store})}
-        to_degrees = Transformer.from_crs(self.city.crs, "EPSG:4326", always_xy=True)
-        old, new = np.reshape(self.settings.sites, (-1, 2)), to_degrees.transform(*xy.tolist())
         hit = np.hypot(*(self.maps.own_plan.xy - xy).T) < span_m(self.city) / 60
-        sites = old[~hit] if hit.any() else np.vstack([old, new])
-        return {"sites": sites.round(5).ravel().tolist()}
+        return {"sites": toggled(self.settings.sites, to_degrees(self.city, xy), hit)}
 
     def draw(self, moment: Stage, look: Look) -> Picture:
         stage, so_far = moment
         seeds = max(stage + 1 - len(STAGES), 0)
         arrived = 0 if so_far.newcomers is None else so_far.newcomers["count"].sum()
-        stats, cards = (
-            [Stat("residents today", f"{self.maps.people.sum():,.0f}")],
-            [self._steps(stage)],
-        )
+        stats = [Stat("residents today", f"{self.maps.people.sum():,.0f}")]
+        cards = [self._steps(stage)]
         stats += [Stat("newcomers", f"{arrived:,.0f}", BLUE)] if stage else []
         caption = "Press play, or first click sites of your own"
         if stage:
@@ -161,8 +157,9 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
         ]
         return {"runs": pd.DataFrame(rows)}
 
-    def code(self, settings: str) -> list[str]:
-        return [f"result = tl.studies.what_if(city, {settings})", "print(result)"]
+    def code(self, settings: Mapping[str, Any]) -> list[str]:
+        made = call("tl.studies.what_if", "city", seed=self.seed, **settings)
+        return [f"result = {made}", "print(result)"]
 
 
 def _pairs(so_far: SoFar, plan: Plan) -> list[tuple[Trial, Trial]]:
@@ -200,7 +197,7 @@ def _sales(effects: pd.DataFrame) -> Bars:
 
 def _trips(pairs: list[tuple[Trial, Trial]]) -> Bars:
     def metres(trial: Trial, group: str) -> float:
-        who = (trial.customers["group"] == group) | (group == "all")
+        who = trial.customers["group"] == group
         return float(1000 * travel(trial.customers[who])["trip_km"])
 
     groups = [name for name in INCOMES if (pairs[0][0].customers["group"] == name).any()]

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from pyproj import Transformer
 from scipy.spatial import KDTree
 
+from townlab.arrays import Floats
 from townlab.city.city import City, coordinates
 from townlab.figures import GREY, INK, NEW_STORE, OWN_STORE, RIVAL_STORE
 from townlab.studies import WhatIfSettings
 from townlab.studies.chain import SoFar
 from townlab.studies.chain_result import YOURS
 from townlab.studies.trial import Plan, Trial
-from townlab_widgets.picture import Dots, Floats, Key, Panel, Tiles, ramp_key, rgba, shades
-from townlab_widgets.scenes.scene import span_m
+from townlab_widgets.picture import Dots, Key, Panel, Tiles, ramp_key, rgba, shades
+from townlab_widgets.places import span_m, to_metres
 
 KINDS = {"rival": RIVAL_STORE, "own": OWN_STORE, "new": NEW_STORE, "closed": INK}
 NAMES = {"rival": "rival store", "own": "ours", "new": "new", "closed": "closed"}
@@ -32,9 +32,7 @@ class WhatIfMaps:
         x, y = coordinates(stores).T
         kind = np.where(stores["own"], "own", "rival")
         self.stores = pd.DataFrame({"id": stores["id"].to_numpy(), "kind": kind, "x": x, "y": y})
-        to_map = Transformer.from_crs("EPSG:4326", city.crs, always_xy=True)
-        sites = [to_map.transform(*at) for at in np.reshape(asked.sites, (-1, 2)).tolist()]
-        self.own_plan = Plan(YOURS, np.reshape(sites, (-1, 2)), asked.closures)
+        self.own_plan = Plan(YOURS, to_metres(city, asked.sites).astype(float), asked.closures)
 
     def city_now(self, so_far: SoFar) -> Drawn:
         arrived, stores = self._arrived(so_far), self._with(self.own_plan)

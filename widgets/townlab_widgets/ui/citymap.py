@@ -14,10 +14,12 @@ from arro3.core import Table
 from lonboard.basemap import MaplibreBasemap
 from numpy.typing import NDArray
 
+from townlab.arrays import Floats
 from townlab.city.city import City
 from townlab_widgets import offline
-from townlab_widgets.picture import LAND, Cells, Dots, Floats, Panel, data_url, rgba
-from townlab_widgets.sheet import Sheet, outline, pixel_m, scale_bar, shifted
+from townlab_widgets.picture import LAND, Cells, Dots, Panel, data_url, rgba
+from townlab_widgets.places import outline
+from townlab_widgets.sheet import Sheet, pixel_m, scale_bar, shifted
 from townlab_widgets.ui.parts import template
 
 SMALL_SCREEN_PIXELS = 500  # the height of a map on which dots have their stated size

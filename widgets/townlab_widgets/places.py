@@ -1,0 +1,64 @@
+"""Where things are in a city: its size and outline, and the way between metres and degrees."""
+
+from functools import lru_cache
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+from pyproj import CRS, Transformer
+
+from townlab.arrays import Floats
+from townlab.city.city import City
+
+EARTH_M = 6_378_137.0
+
+
+def span_m(city: City) -> float:
+    """The longer side of the city."""
+    west, south, east, north = city.boundary.bounds
+    return float(max(east - west, north - south))
+
+
+def outline(city: City) -> shapely.Geometry:
+    """The boundary, less the detail that a screen cannot show."""
+    return city.boundary.simplify(span_m(city) / 1500)
+
+
+def extent(city: City) -> Floats:
+    """West, south, east and north of everything that may be drawn."""
+    sites = [] if city.candidates is None else city.candidates.geometry.to_numpy()
+    return np.asarray(shapely.total_bounds([city.boundary, *sites]))
+
+
+def nearest(places: Floats, xy: Floats) -> tuple[int, float]:
+    """The row of the place nearest to a click, and the metres to it."""
+    metres = np.hypot(*(places - xy).T)
+    return int(metres.argmin()), float(metres.min())
+
+
+def to_degrees(city: City, xy: ArrayLike) -> Floats:
+    """A row of longitude and latitude for each pair of numbers in the city's CRS."""
+    return _transform(city, xy, "FORWARD")
+
+
+def to_metres(city: City, lon_lat: ArrayLike) -> Floats:
+    """The reverse of `to_degrees`."""
+    return _transform(city, lon_lat, "INVERSE")
+
+
+def toggled(listed: tuple[float, ...], new: Floats, hit: ArrayLike) -> list[float]:
+    """A setting that lists places, after a click: without those that it hit, or with a new one."""
+    old = np.reshape(listed, (-1, new.size))
+    rows = np.delete(old, np.flatnonzero(hit), axis=0) if np.any(hit) else np.vstack([old, new])
+    return list(rows.round(5).ravel().tolist())
+
+
+def _transform(city: City, pairs: ArrayLike, direction: str) -> Floats:
+    # pyproj takes an array of one for a number, so lists go in.
+    x, y = np.reshape(pairs, (-1, 2)).T.tolist()
+    return np.column_stack(_transformer(city.crs).transform(x, y, direction=direction))
+
+
+@lru_cache(maxsize=4)
+def _transformer(crs: CRS) -> Transformer:
+    return Transformer.from_crs(crs, "EPSG:4326", always_xy=True)
