@@ -102,6 +102,7 @@ def toledo(sources: Path, folder: Path) -> None:
         ),
         land=Land(grid, maps, (HOMES,), (NO_HOME,), np.zeros(grid.shape, bool), population),
         credits=("Homes sold in 1993–1998: Lucas County auditor, through spData 2.2.1 (CC0).",),
+        count_unit="homes",
     )
     write_city(city, folder, overwrite=True)
 

@@ -41,6 +41,16 @@ def test_gaps_are_filled_with_the_median_and_reported(load):
     assert city.imputed == ("population.income", "stores.floor_area_m2")
 
 
+def test_writing_keeps_every_label(load, tmp_path):
+    keys = 'income = "income"\nunit = "homes"\ncredit = "Census"\ngenerated = ["count"]'
+    city = load(f'credit = "Me"\n{POPULATION}{keys}\n[stores]\n{PLACES}')
+    again = tl.load_city(tl.city.write_city(city, tmp_path / "copy"))
+    assert again.imputed == ("population.income", "stores.floor_area_m2")
+    assert (again.generated, again.credits) == (("population.count",), ("Me", "Census"))
+    assert "3 rows, 60 homes" in tl.city.describe(again)
+    assert "filled in\n  population.income, stores.floor_area_m2" in tl.city.describe(again)
+
+
 @pytest.mark.parametrize("required", ['"must"', "[1]"])
 def test_required_is_a_column_or_a_list_of_ids(load, required):
     city = load(f'[candidates]\n{PLACES}id = "id"\nrequired = {required}')

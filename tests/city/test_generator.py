@@ -309,7 +309,7 @@ def test_a_log_added_to_a_real_city_is_labelled(districts):
     [
         ({"area_km2": 0}, "area_km2 must be from 1"),
         ({"area_km2": float("nan")}, "area_km2 must be from 1"),
-        ({"seed": -1}, "seed must be"),
+        ({"seed": -1}, "seed = -1"),
         ({"stores": 0}, "stores must be from 1"),
         ({"stores": 2.5}, "stores must be a whole number"),
         ({"customers": 0}, "customers must be from 1"),

@@ -9,6 +9,7 @@ from urllib.parse import unquote_plus
 import geopandas as gpd
 import numpy as np
 import osmnx
+import pandas as pd
 import pytest
 import shapely
 from pyproj import CRS
@@ -40,7 +41,7 @@ def test_a_draft_leaves_land_classes_to_the_user(tmp_path):
     raster = Raster(np.eye(4, dtype=np.uint8), Grid(CRS(32618), 610_000, 5_041_000, 50, 50, (4, 4)))
     for name in ("landuse_2000", "landuse_2010", "pop_low_2000", "pop_high_2000", "slope"):
         write_geotiff(raster, tmp_path / f"{name}.tif")
-    assert "the 2 lines marked TO DO" in new_city(tmp_path)
+    assert "marked TO DO (2)" in new_city(tmp_path)
     with pytest.raises(tl.InputError, match="residential is missing"):
         tl.load_city(tmp_path)
     draft = tmp_path / "city.toml"
@@ -49,6 +50,31 @@ def test_a_draft_leaves_land_classes_to_the_user(tmp_path):
     land = tl.load_city(tmp_path).land
     assert (land.years, list(land.drivers)) == ([2000, 2010], ["slope"])
     assert set(land.population[2000]) == {"low", "high"}
+
+
+def test_a_draft_takes_the_latest_people_raster_and_joins_dates_to_times(tmp_path):
+    grid = Grid(CRS(32618), 610_000, 5_041_000, 50, 50, (4, 4))
+    for year, people in ((2010, 1.0), (2020, 2.0)):
+        write_geotiff(Raster(np.full(grid.shape, people), grid), tmp_path / f"pop_{year}.tif")
+    for name in ("stores", "customers"):
+        (tmp_path / f"{name}.csv").write_text("id,lon,lat\n1,-73.59,45.513\n")
+    (tmp_path / "sales.csv").write_text("card,shop,Sale date,Time,total\n1,1,14/03/2020,17:30,9\n")
+    new_city(tmp_path)
+    city = tl.load_city(tmp_path)
+    assert city.population["count"].sum() == 32
+    assert str(city.transactions["time"][0]) == "2020-03-14 17:30:00"
+    assert "# - pop_2010.tif (no land map" in (tmp_path / "city.toml").read_text()
+
+
+def test_a_draft_sees_past_decimal_commas_and_cover_sheets(tmp_path):
+    (tmp_path / "members.csv").write_text("lon;lat\n-73,57;45,5\n-73,56;45,5\n")
+    with pd.ExcelWriter(tmp_path / "stores.xlsx") as book:
+        pd.DataFrame({"Read me": ["Our shops"]}).to_excel(book, sheet_name="Notes", index=False)
+        pd.DataFrame({"id": ["A"], "lon": -73.5, "lat": 45.5}).to_excel(book, index=False)
+        pd.DataFrame().to_excel(book, sheet_name="Sheet2")
+    new_city(tmp_path)
+    city = tl.load_city(tmp_path)
+    assert (len(city.customers), city.stores["id"].tolist()) == (2, ["A"])
 
 
 RING = [[-73.6, 45.5], [-73.5, 45.5], [-73.5, 45.6], [-73.6, 45.6], [-73.6, 45.5]]

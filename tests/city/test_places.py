@@ -36,6 +36,18 @@ def test_a_crs_is_kept_only_when_it_is_in_true_metres(crs, chosen):
     assert tl.make_city(population=PEOPLE.to_crs(crs)).crs.to_epsg() == chosen
 
 
+@pytest.mark.parametrize(
+    ("lon", "lat", "crs", "chosen"),
+    [
+        (4.9, 52.4, "ESRI:54008", 32631),  # sheared: true north and east, 3% out on the diagonals
+        (18.5, -33.9, 2048, 32734),  # South Africa's grid has south up
+    ],
+)
+def test_a_sheared_or_upturned_crs_is_not_kept(lon, lat, crs, chosen):
+    people = points((lon, lat), (lon + 0.01, lat), count=[1, 2]).to_crs(crs)
+    assert tl.make_city(population=people).crs.to_epsg() == chosen
+
+
 @pytest.mark.parametrize("crs", [3857, 4326, FEET])
 def test_a_city_crs_that_would_distort_is_refused(crs):
     with pytest.raises(tl.InputError, match=r"not in true metres.*EPSG:32618"):

@@ -43,6 +43,7 @@ LOCAL = [pd.Timestamp("2020-03-07 17:30"), pd.Timestamp("2020-03-14 17:30")]
         ([1583620200, 1584221400], TORONTO),
         (["1583620200000", "1584221400000"], TORONTO),
         ([43897 + 17.5 / 24, 43904 + 17.5 / 24], {}),
+        ([202003071730, 202003141730], TORONTO),
         (LOCAL, {}),
         (pd.DatetimeIndex(LOCAL).tz_localize("America/Toronto"), {}),
         (pd.DatetimeIndex(LOCAL).tz_localize("America/Toronto").tz_convert("UTC"), TORONTO),
@@ -50,6 +51,23 @@ LOCAL = [pd.Timestamp("2020-03-07 17:30"), pd.Timestamp("2020-03-14 17:30")]
 )
 def test_times_land_on_the_local_clock(times, keys):
     assert load(times, **keys).transactions["time"].tolist() == LOCAL
+
+
+@pytest.mark.parametrize("days", [["07/03/2020", "14/03/2020"], pd.DatetimeIndex(LOCAL).floor("D")])
+@pytest.mark.parametrize("clock", ["5:30 PM", LOCAL[0].time()])
+def test_the_date_may_have_a_column_of_its_own(days, clock):
+    log = pd.DataFrame({"customer": "8", "store": "A", "date": days, "time": clock, "spend": 1})
+    city = tl.make_city(
+        customers=places("8"),
+        stores=places("A"),
+        transactions={"data": log, **{key: key for key in log}},
+    )
+    assert city.transactions["time"].tolist() == LOCAL
+
+
+def test_midnight_and_noon_on_a_twelve_hour_clock():
+    times = load(["2020-03-07 12:10 AM", "2020-03-07 12:10:05 PM"]).transactions["time"]
+    assert times.dt.strftime("%H:%M:%S").tolist() == ["00:10:00", "12:10:05"]
 
 
 @pytest.mark.parametrize(("day_first", "month"), [(True, 4), (False, 3)])
@@ -68,6 +86,7 @@ def test_day_first_settles_an_ambiguous_date(day_first, month):
         (["17:30"], "not a date"),
         (["March 2020 17:30"], "not a date"),
         (["2020-02-30 10:00"], "not a date"),
+        (["2020-02-03 10:00", "2020-02-03 25:00"], "row 2 .*not a date"),
         (["2020-03-07 10:00", None], "row 2 .*not a date"),
     ],
 )
@@ -102,6 +121,19 @@ def test_unknown_customers_and_stores_are_named_together():
         load(LOCAL, customer=["007", "7"], store=["C", "A"])
 
 
+def test_ids_are_never_matched_against_the_numbers_that_rows_were_given():
+    named, unnamed = places("2", "1"), places("2", "1").rename(columns={"id": "code"})
+    log = pd.DataFrame({"customer": "1", "store": "1", "time": LOCAL, "spend": 1})
+    metres = pd.DataFrame({"origin": ["1"], "destination": "1", "metres": 5})
+    for tables in (
+        {"customers": named, "stores": unnamed, "transactions": log},
+        {"population": unnamed, "stores": named, "distances": metres},
+        {"candidates": {"data": unnamed, "required": [1]}},
+    ):
+        with pytest.raises(tl.InputError, match='id = "…"'):
+            tl.make_city(**tables)
+
+
 def with_distances(origin, destination, metres):
     table = pd.DataFrame({"origin": origin, "destination": destination, "metres": metres})
     return tl.make_city(population=places("1", "2"), candidates=places("A"), distances=table)
@@ -111,6 +143,15 @@ def test_distances_may_run_from_sites_to_people():
     forward = with_distances(["2", "1"], "A", [20, 10]).distances
     assert forward.to_numpy().tolist() == [["1", "A", 10.0], ["2", "A", 20.0]]
     assert with_distances("A", ["1", "2"], [10, 20]).distances.equals(forward)
+
+
+def test_distances_in_another_unit_are_refused():
+    with pytest.raises(tl.InputError, match="'metres' is in km"):
+        with_distances(["", "1"], ["", "A"], ["(km)", "1.5"])
+    table = pd.DataFrame({"origin": ["1"], "destination": "A", "road_miles": 2})
+    keys = {"data": table, "origin": "origin", "destination": "destination", "metres": "road_miles"}
+    with pytest.raises(tl.InputError, match="'road_miles' is in miles"):
+        tl.make_city(population=places("1"), candidates=places("A"), distances=keys)
 
 
 def test_a_pair_with_two_distances_is_named():

@@ -46,6 +46,7 @@ def test_toledo_keeps_every_home_in_three_price_groups():
     assert (land.years, land.grid.cell_width_m, city.generated) == ([1958, 1978, 1998], 100, ())
     homes = [group.sum() for group in land.population[1998].values()]
     assert sum(homes) == city.population["count"].sum() == 25_357
+    assert "25,357 homes" in tl.city.describe(city)
     assert homes == pytest.approx([25_357 / 3] * 3, rel=0.02)
     for year in land.years:
         assert np.array_equal(sum(land.population[year].values()) > 0, land.is_residential(year))

@@ -45,6 +45,9 @@ UNTIDY = {
     "quoted thousands": CLEAN.replace("4135", '"4,135"'),
     "spaced thousands": CLEAN.replace("4135", "4\u202f135"),
     "point thousands": "id;x;y;people\n007;611.000,5;5.040.000;4.135\nÉ2;612.000;5.041.000,25;831",
+    "units row": CLEAN.replace("people", "people\n,m,m,persons"),
+    "bracketed units": CLEAN.replace("people", "people\ncode,[m],(metres),-"),
+    "rule of dashes": CLEAN.replace("people", "people\n--,-,-,------"),
     "total row": CLEAN + "Total,,,4966\n",
     "footnote": CLEAN + "Source: the 2021 census\n",
     "decomposed accent": CLEAN.replace("É", "E\u0301"),
@@ -69,6 +72,7 @@ def test_another_encoding_can_be_named(tmp_path):
 
 def test_what_is_left_out_is_reported(read):
     assert "footnotes in row 4" in read(UNTIDY["total row"]).notes[0]
+    assert "units in row 2" in read(UNTIDY["units row"]).notes[0]
 
 
 @pytest.mark.parametrize(
@@ -77,6 +81,8 @@ def test_what_is_left_out_is_reported(read):
         (CLEAN.replace("4135", "4.135"), r"'people', row 2 \('4.135'\).*thousands"),
         ("id;x;y;people\n1;611000;5040000;4,135\n", r"row 2 \('4,135'\).*decimal"),
         (CLEAN.replace("831", "8 people"), r"'people', row 3 \('8 people'\): not a number"),
+        (CLEAN.replace("people", "people\n,m,m,thousands"), r"row 2 \('thousands'\)"),
+        (CLEAN.replace("people", "people\nZ,unknown,unknown,n/a"), r"row 2 \('unknown'\)"),
         (CLEAN.replace("831", "-831"), r"row 3 .*negative"),
         (CLEAN.replace("831", ""), r"'people', row 3: there is no value"),
         (CLEAN.replace("É2", "007"), r"rows 2, 3 \('007'\): the id is repeated"),

@@ -63,6 +63,7 @@ class City:
     notes: tuple[str, ...] = ()  # what reading did: reprojected, aligned, merged, left out
     credits: tuple[str, ...] = ()
     truth: Mapping[str, Any] = field(default_factory=dict)  # what a generator knows
+    count_unit: str = "people"  # what the population counts, such as "homes"
 
     @property
     def layers(self) -> list[str]:

@@ -8,7 +8,7 @@ def contents(city: City) -> dict[str, str]:
     """One line about each layer."""
     found = {name: f"{len(getattr(city, name)):,} rows" for name in city.layers if name != "land"}
     if city.population is not None:
-        found["population"] += f", {city.population['count'].sum():,.0f} people"
+        found["population"] += f", {city.population['count'].sum():,.0f} {city.count_unit}"
     if city.stores is not None:
         found["stores"] += f", {city.stores['own'].sum():,} of them ours"
     if (log := city.transactions) is not None:
@@ -55,6 +55,7 @@ def describe(city: City) -> str:
         "Layers": [f"{name:<14}{text}" for name, text in contents(city).items()],
         "What reading did": city.notes,
         "Generated, not real": [", ".join(city.generated)] if city.generated else [],
+        "Gaps were filled in": [", ".join(city.imputed)] if city.imputed else [],
         "Can it run?": [f"{name:<14}{text}" for name, text in readiness(city).items()],
         "Credits": city.credits,
     }

@@ -39,6 +39,11 @@ OSM_KEYS = {
 def new_city(folder: str | Path, *, osm: str | None = None, overwrite: bool = False) -> str:
     """Draft `folder/city.toml`, with the place `osm` from OpenStreetMap. Says what is next."""
     folder = Path(folder)
+    if (folder / "city.toml").exists() and not overwrite:
+        raise InputError(
+            f"{folder} already holds 'city.toml'. Edit it, or ask for a new draft in its place "
+            "(--overwrite, or overwrite=True in Python)."
+        )
     guesses = guess(folder)
     if not osm and not guesses.tables and not guesses.unused:
         raise InputError(f'{folder} has no data files. Put some there, or add --osm "PLACE".')
@@ -64,7 +69,7 @@ def new_city(folder: str | Path, *, osm: str | None = None, overwrite: bool = Fa
             write_geopackage(layer, scratch / f"osm_{name}.gpkg")
         (scratch / "city.toml").write_text(text, encoding="utf-8")
     gaps = text.count("TO DO")
-    to_do = f", and fill in the {gaps} lines marked TO DO" if gaps else ""
+    to_do = f", and fill in what is marked TO DO ({gaps})" if gaps else ""
     return "\n".join(
         [
             f"Wrote {folder / 'city.toml'} with: {', '.join(guesses.tables) or 'no table yet'}.",

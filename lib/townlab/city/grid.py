@@ -145,12 +145,18 @@ class Grid:
 
     def touched_by(self, shapes: ArrayLike) -> NDArray[np.bool_]:
         """Which cells hold any part of any shape."""
-        from rasterio.features import rasterize
+        import rasterio.features
 
-        burnt = rasterize(
-            list(np.asarray(shapes)), self.shape, transform=self.transform, all_touched=True
-        )
-        return np.asarray(burnt > 0)
+        # Given an array, rasterio opens it with no position and hushes its own warning about that
+        # in a way that fails between threads. A dataset that starts with a position needs neither.
+        rows, columns = self.shape
+        with rasterio.open(
+            "", "w+", "MEM", columns, rows, 1, None, self.transform, "uint8"
+        ) as cells:
+            rasterio.features.rasterize(
+                np.asarray(shapes), transform=self.transform, all_touched=True, dst_path=cells
+            )
+            return np.asarray(cells.read(1) > 0)
 
     def inside(self, polygon: shapely.Geometry) -> NDArray[np.bool_]:
         """Which cells have their centre in the polygon."""

@@ -1,18 +1,18 @@
 """Guess from names what each file in a folder is. Only drafts guess; reading never does."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import pyogrio
 
 from townlab.city.reading import sources
+from townlab.city.reading.formats import layer_names
 from townlab.city.reading.rasters import open_raster
 from townlab.city.reading.spec import Source
-from townlab.city.reading.tables import UNREADABLE, read_table
+from townlab.city.reading.tables import Table, read_table
 from townlab.city.reading.text import folded
 from townlab.errors import InputError
 
@@ -29,18 +29,19 @@ FILE_NAMES = {
     "boundary": "boundar|outline|border|limit",
 }
 COLUMN_NAMES = {
-    "id": "id|osmid|geoid|code|(store|customer|tract|site)(id|no|number)?",
+    "id": "id|osmid|geoid|code|(store|shop|customer|member|card|tract|site)(id|no|number)?",
     "x": "x|lon|lng|long|longitude|easting",
     "y": "y|lat|latitude|northing",
     "count": r"(total)?pop(ulation)?\d*|people|count|residents|inhabitants",
     "income": ".*income.*",
-    "floor_area_m2": ".*(area|footprint).*(m2|sqm)|floorarea",
+    "floor_area_m2": ".*(area|footprint).*(m2|sqm).?|floorarea",
     "class": "class|category|type|highway|amenity|fclass",
     "required": "required",
     "customer": "(customer|client|member|household|card)(id|no|number|key)?",
     "store": "(store|shop)(id|no|number)?",
-    "time": ".*time.*|date",
-    "spend": "spend|amount|total|sales(value)?|value",
+    "time": ".*time.*|hour",
+    "date": ".*date.*|day",
+    "spend": r"(spend|amount|total|sales(value)?|value)(\(.*\))?",
     "origin": "origin.*|from.*",
     "destination": "dest.*|to(id)?",
     "metres": "metres|meters|distancem",
@@ -80,31 +81,51 @@ def guess(folder: Path) -> Guesses:
             if path.suffix.lower() in sources.RASTERS:
                 _guess_raster(folder, name, guesses)
             else:
-                for layer in _layers(path):
-                    _guess_table(folder, name, layer, guesses)
-        except (InputError, *UNREADABLE) as error:
-            guesses.unused.append(f"{name}: {error}")
+                _guess_file(folder, name, guesses)
+        except InputError as error:
+            guesses.unused.append(str(error).replace(" [new]", ""))
+    if "transactions" in guesses.tables:  # a log refers to these by id
+        for table in {"customers", "stores"} & set(guesses.tables):
+            guesses.tables[table].setdefault("id", None)
     if "land" in guesses.tables and "maps" not in guesses.tables["land"]:
-        guesses.unused.append(f"rasters, with no dated land map: {guesses.tables.pop('land')}")
+        land = guesses.tables.pop("land")
+        years = land.get("population", {})
+        if years and "population" not in guesses.tables and isinstance(years[max(years)], str):
+            guesses.tables["population"] = {"file": years.pop(max(years))}
+        guesses.unused += [f"{name} (no land map has a year in its name)" for name in _files(land)]
     return guesses
 
 
-def _layers(path: Path) -> list[str | None]:
-    names: list[str | None] = []
-    if path.suffix.lower() == ".gpkg":
-        names = pyogrio.list_layers(path)[:, 0].tolist()
-    elif path.suffix.lower() in sources.WORKBOOKS:
-        with pd.ExcelFile(path, engine="calamine") as book:
-            names = book.sheet_names
-    return names if len(names) > 1 else [None]
+def _files(keys: dict[str, Any]) -> Iterator[str]:
+    for value in filter(None, keys.values()):
+        yield from _files(value) if isinstance(value, dict) else [value]
 
 
-def _guess_table(folder: Path, name: str, layer: str | None, guesses: Guesses) -> None:
-    source = sources.locate(Source(file=name, layer=layer), "new", folder)
-    read = read_table(source, None, [])
-    columns = list(read.frame)
-    label = folded(layer or Path(name).stem)
-    table = next((table for table in FILE_NAMES if re.search(FILE_NAMES[table], label)), None)
+def _guess_file(folder: Path, name: str, guesses: Guesses) -> None:
+    layers = layer_names(sources.locate(Source(file=name), "new", folder))
+    found = []
+    for layer in layers if len(layers) > 1 else [None]:
+        try:
+            source = sources.locate(Source(file=name, layer=layer), "new", folder)
+            found.append(read_table(source, None, []))
+        except InputError:
+            if layer is None:  # an empty sheet beside others is no reason to give up
+                raise
+    # The largest comes first, so that a cover sheet does not take the file's name.
+    for read in sorted(found, key=lambda read: -read.frame.size):
+        _guess_table(name, read, guesses)
+
+
+def _guess_table(name: str, read: Table, guesses: Guesses) -> None:
+    layer, columns = read.source.spec.layer, list(read.frame)
+    if "protect" in name.lower() and read.shapes is not None and layer is None:
+        _land(guesses)["protected"] = name
+        return
+    labels = folded(layer or ""), folded(Path(name).stem)
+    fitting = (
+        table for text in labels for table in FILE_NAMES if re.search(FILE_NAMES[table], text)
+    )
+    table = next(fitting, None)
     listed = ", ".join(columns[:40]) or "none"
     if table is None or table in guesses.tables:
         guesses.unused.append(f"{name}{f', layer {layer}' if layer else ''} (columns: {listed})")
@@ -117,6 +138,11 @@ def _guess_table(folder: Path, name: str, layer: str | None, guesses: Guesses) -
     keys: dict[str, Any] = {"file": name} | ({"layer": layer} if layer else {})
     keys |= {key: column(key) for key in needed}
     keys |= {key: column(key) for key in optional if column(key)}
+    if table == "transactions" and (date := column("date")):
+        if keys["time"] is None:
+            keys["time"] = date
+        elif re.match(r"\d?\d:\d\d", str(read.frame[keys["time"]].iloc[-1])):
+            keys["date"] = date
     if table not in ("transactions", "distances"):
         if read.shapes is None:
             keys |= {"x": column("x"), "y": column("y")}
@@ -127,6 +153,10 @@ def _guess_table(folder: Path, name: str, layer: str | None, guesses: Guesses) -
     guesses.remarks[table] = f"{len(read.frame):,} rows. Columns: {listed}"
 
 
+def _land(guesses: Guesses) -> dict[str, Any]:
+    return guesses.tables.setdefault("land", {"residential": None, "convertible": None})
+
+
 def _guess_raster(folder: Path, name: str, guesses: Guesses) -> None:
     file = open_raster(sources.locate(Source(file=name), "new", folder))
     label = Path(name).stem.lower()
@@ -135,7 +165,7 @@ def _guess_raster(folder: Path, name: str, guesses: Guesses) -> None:
     if is_people and "population" not in guesses.tables and not year:
         guesses.tables["population"] = {"file": name}
         return
-    land = guesses.tables.setdefault("land", {"residential": None, "convertible": None})
+    land = _land(guesses)
     if year and is_people:
         group = next(iter(re.findall("low|middle|high", label)), None)
         years = land.setdefault("population", {})
@@ -147,7 +177,7 @@ def _guess_raster(folder: Path, name: str, guesses: Guesses) -> None:
             years[year] = name
     elif year and re.search("land|lulc|cover|use|urban|built", label):
         land.setdefault("maps", {})[year] = name
-        values = file.read([])[0]
+        values = file.read("classes", [])[0]
         classes, counts = np.unique(values[~np.isnan(values)], return_counts=True)
         found = ", ".join(
             f"{c:g} ({n:,} cells)" for c, n in zip(classes[:20], counts, strict=False)

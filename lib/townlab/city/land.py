@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from townlab.city.grid import Grid
 
@@ -80,6 +79,8 @@ def distance_to(shapes: NDArray[np.object_], grid: Grid) -> NDArray[np.float32]:
 
 def density_of(shapes: NDArray[np.object_], grid: Grid) -> NDArray[np.float32]:
     """Features per km², or km of line per km², smoothed with a Gaussian kernel."""
+    from scipy import ndimage
+
     is_line = shapely.get_dimensions(shapes) == 1
     lines = shapely.get_parts(_points_along(shapes[is_line], grid))
     xy, line = shapely.get_coordinates(lines, return_index=True)

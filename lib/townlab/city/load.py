@@ -9,10 +9,10 @@ import shapely
 from pyproj import CRS
 
 from townlab.city.city import TABLES, City
-from townlab.city.reading import layers, links
+from townlab.city.reading import layers, links, outline
 from townlab.city.reading.features import LINES, POINTS, POLYGONS, Layer, project, read_features
 from townlab.city.reading.findings import Findings
-from townlab.city.reading.land import LandReader, outline_of
+from townlab.city.reading.land import LandReader
 from townlab.city.reading.projection import check_together, choose_crs, footprint
 from townlab.city.reading.rasters import RasterFile, open_raster
 from townlab.city.reading.sources import locate
@@ -105,10 +105,10 @@ def _assemble(spec: CitySpec, folder: Path) -> City:
     findings.stop_on_problems()
 
     if boundary is None and land and "population" not in frames:
-        boundary = outline_of(land)
+        boundary = outline.around_land(land)
     elif boundary is None:
-        boundary = layers.extent_of(next(frames[name] for name in SHAPES if name in frames))
-    generated, credits = _labels(spec)
+        boundary = outline.around_shapes(next(frames[name] for name in SHAPES if name in frames))
+    generated, imputed, credits = _labels(spec)
     assert crs is not None
     return City(
         spec.name,
@@ -116,10 +116,11 @@ def _assemble(spec: CitySpec, folder: Path) -> City:
         boundary,
         **frames,
         land=land,
-        generated=generated,
-        imputed=tuple(findings.imputed),
-        notes=tuple(findings.notes),
-        credits=credits,
+        generated=_once(generated),
+        imputed=_once(imputed + findings.imputed),
+        notes=_once(findings.notes),
+        credits=_once(credits),
+        count_unit=spec.population.unit if spec.population else "people",
     )
 
 
@@ -163,7 +164,7 @@ def _apply_rules(
                 layer = layers.cells_as_zones(layer, boundary, crs, findings.notes)
             frame = project(layer, crs, findings.notes)
             if name == "boundary":
-                boundary = shapely.union_all(frame.make_valid().to_numpy())
+                boundary = shapely.union_all(frame.geometry.to_numpy())
                 continue
             if name == "population":
                 frame = layers.population(frame, layer.source, boundary, findings)
@@ -182,29 +183,35 @@ def _join_links(
         for name in ("population", "stores", "candidates", "customers")
         if getattr(spec, name)
     )
+    # Nor against the numbers that rows are given where their file's ids are not named.
+    with_ids = {name: frames[name] for name in frames if getattr(spec, name).id}
     for name, join in LINKS.items():
         if table := getattr(spec, name):
             with findings.gather():
                 source = locate(table, name, folder)
                 links_read = links.read_links(source, findings.notes)
                 if joinable:
-                    frames[name] = join(links_read, source, frames, findings.notes)
+                    frames[name] = join(links_read, source, with_ids, findings.notes)
 
 
-def _labels(spec: CitySpec) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Which layers are generated, and whom to credit."""
-    generated, credits = [], [spec.credit]
-    for name in ("boundary", *TABLES, "land"):
-        if table := getattr(spec, name):
-            credits.append(table.credit)
-            if table.generated is True:
-                generated.append(name)
-            elif table.generated:
-                generated += [f"{name}.{key}" for key in table.generated]
+def _labels(spec: CitySpec) -> tuple[list[str], list[str], list[str]]:
+    """What city.toml says is generated, what it says is imputed, and whom it credits."""
+    parts = [(name, getattr(spec, name)) for name in ("boundary", *TABLES, "land")]
     if land := spec.land:
         people = [source for groups in land.population.values() for source in groups.values()]
-        for source in [*land.maps.values(), *people, *land.drivers.values(), land.protected]:
-            if source:
-                credits.append(source.credit)
-                generated += ["land"] if source.generated else []
-    return tuple(dict.fromkeys(generated)), tuple(filter(None, dict.fromkeys(credits)))
+        files = [*land.maps.values(), *people, *land.drivers.values(), land.protected]
+        parts += [("land", file) for file in files]
+    generated, imputed, credits = [], [], list(spec.credit)
+    for name, part in parts:
+        if part is not None:
+            if part.generated is True:
+                generated.append(name)
+            else:
+                generated += [f"{name}.{key}" for key in part.generated or ()]
+            imputed += [f"{name}.{key}" for key in part.imputed]
+            credits += [part.credit] if part.credit else []
+    return generated, imputed, credits
+
+
+def _once(texts: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(texts))

@@ -22,14 +22,14 @@ def write_city(city: City, folder: str | Path, *, overwrite: bool = False) -> Pa
     """Write every layer, whole or not at all, and return the city.toml that `load_city` reads.
 
     Shapes become GeoPackages, tables Parquet and rasters GeoTIFF. Credits and the labels of
-    generated layers are kept. Filled gaps are written as plain values, and `city.truth` goes to
-    truth.json, which is for people: loading ignores it.
+    generated and imputed data are kept. `city.truth` goes to truth.json, which is for people:
+    loading ignores it.
     """
     # A code is easier to read, but only one that means exactly this CRS will do.
     code = city.crs.to_authority(min_confidence=100)
     spec: dict[str, Any] = {"name": city.name, "crs": ":".join(code) if code else city.crs.to_wkt()}
     if city.credits:
-        spec["credit"] = " ".join(city.credits)
+        spec["credit"] = city.credits[0] if len(city.credits) == 1 else list(city.credits)
     with staged(folder, overwrite=overwrite) as scratch:
         outline = gpd.GeoDataFrame(geometry=[city.boundary], crs=city.crs)
         spec["boundary"] = {"file": _write_shapes(outline, scratch / "boundary.gpkg")}
@@ -44,10 +44,13 @@ def write_city(city: City, folder: str | Path, *, overwrite: bool = False) -> Pa
             spec[name] = {"file": file} | {key: key for key in layer if key != "geometry"}
         if city.land is not None:
             spec["land"] = _write_land(city.land, scratch)
+        if city.population is not None and city.count_unit != "people":
+            spec["population"]["unit"] = city.count_unit
         for name in ("boundary", *city.layers):
-            columns = [c.partition(".")[2] for c in city.generated if c.startswith(f"{name}.")]
-            if generated := (name in city.generated or columns):
-                spec[name] = {"generated": generated} | spec[name]
+            for key, labels in {"imputed": city.imputed, "generated": city.generated}.items():
+                columns = [one.partition(".")[2] for one in labels if one.startswith(f"{name}.")]
+                if value := (name in labels or columns):
+                    spec[name] = {key: value} | spec[name]
         (scratch / "city.toml").write_text(tomlkit.dumps(spec), encoding="utf-8")
         if city.truth:
             truth = json.dumps(dict(city.truth), default=lambda array: array.tolist())

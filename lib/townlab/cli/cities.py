@@ -15,7 +15,6 @@ from townlab.files import staged
 @overwrite_option
 def new(folder: Path, osm: str | None, overwrite: bool) -> None:
     """Draft a city.toml from the files in a folder."""
-    out_folder(folder, "", overwrite=overwrite, marker="city.toml")
     click.echo(tl.city.new_city(folder, osm=osm, overwrite=overwrite))
 
 

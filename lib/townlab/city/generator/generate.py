@@ -16,6 +16,7 @@ from townlab.city.generator.sampling import draw_rows, ids, point_layer, scatter
 from townlab.city.generator.terrain import invent_terrain, terrain_within
 from townlab.city.generator.transport import build_roads, place_stations
 from townlab.city.land import Land
+from townlab.settings import check_seed
 
 PEOPLE_PER_KM2 = 4000
 NEWCOMER_SHARE = 0.08  # of the last year's people, in each period
@@ -67,7 +68,7 @@ def generate_city(
         block_m = 250 if area_km2 >= 150 else 100 if area_km2 >= 20 else 50
     if newcomers is None:
         newcomers = round(total * min(NEWCOMER_SHARE, 0.5 / max(len(years), 1)))
-    check_count("seed", seed, 0, 2**64)
+    check_seed(seed)
     check_range("people", total, 1, 1e9)
     check_count("stores", stores, 1 if log else 0, 5000)
     check_count("rivals", rivals, 0, 5000)
@@ -134,6 +135,7 @@ def _real_part(city: City, layout: Layout) -> City:
         generated=generated,
         imputed=kept(city.imputed),
         credits=city.credits,
+        count_unit=city.count_unit,
     )
 
 

@@ -15,6 +15,7 @@ from townlab.city.generator.habits import CLUSTERS, assign_clusters, draw_habits
 from townlab.city.generator.limits import MAX_CUSTOMERS, MAX_TRIPS, MAX_WEEKS, check_count
 from townlab.city.generator.sampling import Floats
 from townlab.errors import InputError, check_limit
+from townlab.settings import check_seed
 
 DISTANCE_EXPONENT, AREA_EXPONENT, DISTANCE_FLOOR_KM = -2.4, 0.8, 0.25
 FIRST_DAY = np.datetime64("2024-01-01T00:00:00", "s")  # a Monday
@@ -41,6 +42,7 @@ def add_log(city: City, *, customers: int = 1500, weeks: int = 26, seed: int = 0
             "To replace it, start from city.replace(transactions=None)."
         )
     check_log_size(customers if city.customers is None else len(city.customers), weeks)
+    check_seed(seed)
     rng = np.random.default_rng(seed)
     homes = draw_customers(city, customers, rng) if city.customers is None else city.customers
     home_km, store_km = coordinates(homes) / 1000, coordinates(stores)[own] / 1000

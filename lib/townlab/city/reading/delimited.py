@@ -14,8 +14,10 @@ from townlab.city.reading.findings import cells
 from townlab.city.reading.layout import HEAD_ROWS, filled, find_header, is_blank, is_remark
 from townlab.city.reading.sources import Located
 from townlab.city.reading.text import read_text
+from townlab.errors import check_limit
 
-SEPARATORS = ",;\t|"
+MAX_BYTES = 4_000_000_000
+SEPARATORS = "\t;|,"  # the first wins a tie, since a comma is the likeliest to be in a value
 HEAD_CHARACTERS = 1_000_000
 
 
@@ -23,6 +25,8 @@ def read_delimited(
     source: Located, wanted: Collection[str], notes: list[str]
 ) -> tuple[list[str], pd.DataFrame, str]:
     """The header, the rows under it (numbered as a spreadsheet would), and the separator."""
+    size = source.data.stat().st_size
+    check_limit(size, MAX_BYTES, f"bytes in {source.place}", "Save it as Parquet.")
     text = read_text(source.data, source.spec.encoding)
     options = []
     for separator in SEPARATORS:
@@ -32,8 +36,8 @@ def read_delimited(
         for row in itertools.islice(reader, HEAD_ROWS):
             head.append(row)
             ends.append(lines.tell())
-        options.append((*find_header(head, wanted), separator, head, ends))
-    _, at, separator, head, ends = max(options, key=lambda option: option[0])
+        options.append((find_header(head, wanted), separator, head, ends))
+    (_, _, at), separator, head, ends = max(options, key=lambda option: option[0][:2])
     header = head[at] if head else []
     widths = Counter(len(row) for row in head[at + 1 :] if len(filled(row)) > 1)
     if not any(filled(row) for row in head[at + 1 :]):

@@ -6,6 +6,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from numpy.typing import NDArray
 from pyproj import CRS
 
 from townlab.city.reading.findings import rows
@@ -50,18 +51,24 @@ def read_features(source: Located, allowed: tuple[int, ...], notes: list[str]) -
     if absent.any():
         raise source.problem(f"{rows(frame.index[absent])}: there is no shape. Add or delete it.")
     shapes = shapely.force_2d(shapes)
-    if (broken := ~shapely.is_valid(shapes)).any():
-        shapes[broken] = shapely.make_valid(shapes[broken], method="structure")
+    if (broken := _repair(shapes)).any():
         notes.append(f"{source.place}: repaired shapes in {rows(frame.index[broken])}.")
     if (wrong := ~np.isin(shapely.get_dimensions(shapes), allowed)).any():
         kinds = " or ".join(("points", "lines", "polygons")[kind] for kind in allowed)
         raise source.problem(f"{rows(frame.index[wrong])}: {kinds} are needed here.")
 
     # GeoJSON that names no CRS claims lon/lat, whatever it holds.
-    if spec.crs and source.ending in (".geojson", ".json") and named == "EPSG:4326":
+    if spec.crs and source.ending in (".geojson", ".json") and named in (4326, 4979):
         named = None
     crs = source.settle_crs(named)
     return Layer(source, gpd.GeoDataFrame(frame, geometry=shapes, crs=crs))
+
+
+def _repair(shapes: NDArray[np.object_]) -> NDArray[np.bool_]:
+    """Mend shapes that cross themselves, in place, and say which they were."""
+    broken = ~shapely.is_valid(shapes)
+    shapes[broken] = shapely.make_valid(shapes[broken], method="structure")
+    return np.asarray(broken)
 
 
 def project(layer: Layer, crs: CRS, notes: list[str]) -> gpd.GeoDataFrame:
@@ -71,6 +78,7 @@ def project(layer: Layer, crs: CRS, notes: list[str]) -> gpd.GeoDataFrame:
         notes.append(f"{layer.source.place}: reprojected from {crs_name(frame.crs)}.")
     shapes = frame.to_crs(crs).geometry.to_numpy()
     shapes = shapely.transform(shapes, lambda xy: xy.round(DECIMALS))
+    _repair(shapes)  # moving its corners can make an outline touch itself
     # Formats differ in which way rings wind, and in calling one part a collection.
     lone = (shapely.get_type_id(shapes) > 3) & (shapely.get_num_geometries(shapes) == 1)
     shapes[lone] = shapely.get_geometry(shapes[lone], 0)

@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
+import geopandas as gpd
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 from pyproj import CRS
-from rasterio import features
-from rasterio.warp import calculate_default_transform
 
 from townlab.city.grid import Grid
 from townlab.city.land import NO_CLASS, Features, Land
@@ -15,7 +14,7 @@ from townlab.city.reading.features import LINES, POINTS, POLYGONS, project, read
 from townlab.city.reading.findings import Findings
 from townlab.city.reading.projection import check_together, footprint
 from townlab.city.reading.rasters import RasterFile, Values, open_raster
-from townlab.city.reading.sources import Located, locate
+from townlab.city.reading.sources import Located, locate, same_crs
 from townlab.city.reading.spec import Driver, LandSpec, Source
 from townlab.errors import InputError, some
 
@@ -65,8 +64,19 @@ class LandReader:
             raise InputError(f"[land]: class {some(both)} is both residential and convertible.")
         if len({frozenset(groups) for groups in spec.population.values()}) > 1:
             raise InputError("[land]: population needs the same income groups in every year.")
+        if (first := maps.get(min(spec.maps))) is not None:
+            gaps = {f"maps.{year}": classes == NO_CLASS for year, classes in maps.items()}
+            gaps |= {f"drivers.{name}": np.isnan(values) for name, values in drivers.items()}
+            self._note_gaps(gaps, first != NO_CLASS)
         convertible = tuple(spec.convertible)
         return Land(grid, maps, residential, convertible, protected, population, drivers, measured)
+
+    def _note_gaps(self, gaps: dict[str, NDArray[np.bool_]], mapped: NDArray[np.bool_]) -> None:
+        for key, missing in gaps.items():
+            if count := np.count_nonzero(missing & mapped):
+                self.findings.notes.append(
+                    f"[land.{key}]: no data in {count:,} of the first map's {mapped.sum():,} cells."
+                )
 
     def _locate(self, source: Source, key: str) -> Located:
         source = source.model_copy(update={"crs": source.crs or self.spec.crs})
@@ -78,14 +88,14 @@ class LandReader:
     def _grid(self, crs: CRS) -> Grid:
         """The first map's own grid where it will do, or else one like it in the city's CRS."""
         first, to = self.first, self.first.transform
-        if first.crs == crs and to.b == to.d == 0 and to.a > 0 > to.e:
-            return Grid.from_transform(crs, to, first.shape)
         corners = first.corners()
-        to, columns, rows = calculate_default_transform(
-            first.crs.to_wkt(), crs.to_wkt(), *first.shape[::-1], *corners.min(0), *corners.max(0)
-        )
-        bounds = Grid.from_transform(crs, to, (rows, columns)).bounds
-        return Grid.covering(bounds, float(f"{to.a:.2g}"), crs)
+        if same_crs(first.crs, crs) and to.b == to.d == 0:
+            west, north = corners[:, 0].min(), corners[:, 1].max()
+            return Grid(crs, float(west), float(north), abs(to.a), abs(to.e), first.shape)
+        edge = shapely.MultiPoint(corners).convex_hull
+        edge = gpd.GeoSeries([edge.segmentize(edge.length / 100)], crs=first.crs).to_crs(crs)[0]
+        cell_m = np.sqrt(edge.area / np.prod(first.shape))
+        return Grid.covering(edge.bounds, float(f"{cell_m:.2g}"), crs)
 
     def _map(self, year: int, grid: Grid) -> NDArray[np.int32]:
         file = self._open(self.spec.maps[year], f"maps.{year}")
@@ -135,13 +145,3 @@ class LandReader:
         if file.nodata == 0:
             self.findings.notes.append(f"{located.place}: 0 is nodata; it is read as unprotected.")
         return file.on(grid, "classes", self.findings.notes) > 0
-
-
-def outline_of(land: Land) -> shapely.Geometry:
-    """The edge of the first map's data, without pinholes or stray cells."""
-    mapped = (land.maps[land.years[0]] != NO_CLASS).astype(np.uint8)
-    if (speck := mapped.size // 1000) > 1:
-        mapped = sieved if (sieved := features.sieve(mapped, speck)).any() else mapped
-    parts = features.shapes(mapped, mapped > 0, transform=land.grid.transform)
-    outline = shapely.MultiPolygon([shapely.geometry.shape(part) for part, _ in parts])
-    return shapely.make_valid(outline.simplify(land.grid.cell_width_m), method="structure")

@@ -8,10 +8,10 @@ from pyproj import CRS
 
 from townlab.city.reading.features import Layer
 from townlab.city.reading.findings import Findings
+from townlab.city.reading.formats import MAX_FEATURES
 from townlab.city.reading.rasters import RasterFile
 from townlab.city.reading.sources import Located
 from townlab.city.reading.spec import Candidates, Classed, Stores
-from townlab.city.reading.tables import MAX_FEATURES
 from townlab.city.reading.text import as_written, folded
 from townlab.errors import check_limit, some
 
@@ -67,8 +67,7 @@ def cells_as_zones(
 ) -> Layer:
     """A raster of counts as one square for each cell where people live."""
     window = None if boundary is None else file.window(boundary.bounds, crs)
-    values, transform = file.read(notes, window)
-    file.refuse(values < 0, values, "a count cannot be negative. Declare it as nodata")
+    values, transform = file.read("counts", notes, window)
     row, column = np.nonzero(values > 0)
     if not len(row):
         raise file.source.problem("no cell has any people. Check the file.")
@@ -172,6 +171,8 @@ def candidates(frame: Frame, source: Located, findings: Findings) -> Frame:
     if "required" in frame:
         return frame
     required = [as_written(one) for one in source.spec.required or []]
+    if required and source.spec.id is None:
+        raise source.problem('required lists ids, so name their column: id = "…".')
     if unknown := set(required) - set(frame["id"]):
         raise source.problem(f"required names {some(sorted(unknown))}, which no row has as its id.")
     return frame.assign(required=frame["id"].isin(required))
@@ -179,13 +180,3 @@ def candidates(frame: Frame, source: Located, findings: Findings) -> Frame:
 
 def customers(frame: Frame, source: Located, findings: Findings) -> Frame:
     return fill_gaps(as_points(with_ids(frame)), "income", "customers", source, findings)
-
-
-def extent_of(frame: Frame) -> shapely.Geometry:
-    """A boundary for a city that gives none: its zones together, or the hull of its points."""
-    shapes = frame.geometry.to_numpy()
-    # Very many zones are a raster's cells, whose union would be slow and full of holes.
-    if (shapely.area(shapes) > 0).all() and len(shapes) <= 20_000:
-        return shapely.union_all(shapely.make_valid(shapes))
-    hull = shapely.convex_hull(shapely.multipoints(shapely.get_coordinates(shapes)))
-    return hull if hull.area > 0 else hull.buffer(1)

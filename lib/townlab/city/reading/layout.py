@@ -1,9 +1,10 @@
 """Where the table is in a file: under titles, among empty rows, above totals and footnotes."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -13,8 +14,32 @@ from townlab.errors import InputError, some
 
 HEAD_ROWS = 100  # the header must be among these
 TOTALS = {"total", "totals", "grandtotal", "sum", "total:"}
+METRES = "m|met(re|er)s?"
+MONEY = "[a-z]{0,2}[$€£¥₹]|usd|cad|aud|eur|gbp|chf|jpy|cny|inr|dollars?|euros?|pounds?"
+COORDINATE = f"{METRES}|ft|feet|(decimal)?deg(rees?)?(east|north|[en])?|°[en]?|dd"
+# What may stand under the name of each column of numbers, once it is folded.
+UNITS = {
+    "x": COORDINATE,
+    "y": COORDINATE,
+    "count": "people|persons?|residents|inhabitants|homes|households|number|count|n|no|#",
+    "income": f"({MONEY})((/|per|a)(year|yr|month|annum))?",
+    "floor_area_m2": rf"m\^?2|sq\.?m|square({METRES})",
+    "weight": "weight|index",
+    "spend": MONEY,
+    "metres": METRES,
+}
+OTHER_UNITS = {
+    "floor_area_m2": r"ft\^?2|sq\.? ?ft|square feet|km\^?2|ha|hectares|acres",
+    "metres": "km|kilomet(re|er)s|mi|miles|ft|feet|minutes",
+}
 
-type Rows = Sequence[Sequence[Any]]
+
+class Header(NamedTuple):
+    """A row that may be a table's header."""
+
+    named: int  # how many of the wanted columns it names
+    alike: int  # how many rows from it on have as many cells, if that is more than one
+    row: int  # from 0
 
 
 def filled(row: Sequence[Any]) -> list[str]:
@@ -22,11 +47,10 @@ def filled(row: Sequence[Any]) -> list[str]:
     return [text for cell in row if pd.notna(cell) and (text := as_written(cell))]
 
 
-def find_header(head: Rows, wanted: Collection[str]) -> tuple[tuple[int, int], int]:
-    """How good the best header is, and its row number from 0.
+def find_header(head: Sequence[Sequence[Any]], wanted: Collection[str]) -> Header:
+    """The first row that names the most wanted columns.
 
-    It is the first row that names the most wanted columns. A title may name one too, so only
-    rows about as full as the table's own count as wide, and wide ones win a tie.
+    A title may name one too, so rows about as full as the table's own win a tie.
     """
     names = {folded(name) for name in wanted}
     widths = [len(filled(row)) for row in head]
@@ -38,9 +62,10 @@ def find_header(head: Rows, wanted: Collection[str]) -> tuple[tuple[int, int], i
         return len(named), widths[number] >= max(wide - 1, min(wide, 2))
 
     if not head:
-        return (0, 0), 0
+        return Header(0, 0, 0)
     best = max(range(len(head)), key=merit)
-    return (merit(best)[0], widths[best]), best
+    alike = sum(len(row) == len(head[best]) > 1 for row in head[best:])
+    return Header(merit(best)[0], alike, best)
 
 
 def match_columns(
@@ -63,6 +88,27 @@ def match_columns(
     if problems:
         raise InputError(*(f"{source.place}: {problem}" for problem in problems))
     return positions
+
+
+def check_units(source: Located, names: Mapping[str, str], first: Mapping[str, Any]) -> None:
+    """Refuse a length or an area whose name, or the cell under it, gives another unit."""
+    for key in names.keys() & OTHER_UNITS.keys():
+        for text in (names[key], str(first[key])):
+            words = text.lower().replace("²", "2").replace("_", " ")
+            if found := re.search(rf"\b({OTHER_UNITS[key]})[)\]\s]*$", words):
+                raise source.problem(
+                    f"column {names[key]!r} is in {found[1]}, and is read as {key}. "
+                    "Convert its numbers, and change the unit to match."
+                )
+
+
+def is_units_row(row: Sequence[Any], wanted: Mapping[str, Any]) -> bool:
+    """Whether a row is a rule of dashes, or has units and nothing else where numbers belong."""
+    if not any(map(folded, filled(row))):
+        return True
+    texts = {key: folded("".join(filled([cell]))).strip("()[].") for key, cell in wanted.items()}
+    fits = [re.fullmatch(UNITS[key], texts[key]) for key in UNITS if texts.get(key)]
+    return bool(fits) and all(fits)
 
 
 def is_blank(column: pd.Series) -> pd.Series:

@@ -10,7 +10,7 @@ from townlab.city.reading.findings import Findings, cells, rows
 from townlab.city.reading.schemas import checked
 from townlab.city.reading.sources import Located
 from townlab.city.reading.tables import read_table
-from townlab.errors import InputError, check_limit, some
+from townlab.errors import check_limit, some
 
 BASKET_GAP_S = 300  # lines at one till this close together are one trip
 
@@ -37,7 +37,7 @@ def trips(
     """One row a trip: a basket's lines are summed, and refunds count against their basket."""
     for table in ("customers", "stores"):
         if table not in layers:
-            raise source.problem(f"a log needs a [{table}] table, to say where they are.")
+            raise source.problem(f'a log needs a [{table}] table that names its ids: id = "…".')
     if (anonymous := log["customer"].isna()).any():
         notes.append(f"{source.place}: left out {anonymous.sum():,} rows with no customer.")
         log = log[~anonymous]
@@ -91,7 +91,9 @@ def distances(
     def ids(*names: str) -> pd.Series:
         found = [layers[name]["id"] for name in names if name in layers]
         if not found:
-            raise source.problem(f"distances need a [{names[0]}] or a [{names[1]}] table.")
+            raise source.problem(
+                f'distances need [{names[0]}] or [{names[1]}], with its ids named: id = "…".'
+            )
         return pd.concat(found).drop_duplicates()
 
     homes, sites = ids("population", "customers"), ids("candidates", "stores")
@@ -104,7 +106,5 @@ def distances(
     table = table[["origin", "destination", "metres"]].iloc[np.lexsort((site, home))]
     table = table.drop_duplicates()
     if (twice := table.duplicated(["origin", "destination"], keep=False)).any():
-        raise InputError(
-            f"{source.place}: {rows(table.index[twice])}: one pair has two distances. Keep one."
-        )
+        raise source.problem(f"{rows(table.index[twice])}: one pair has two distances. Keep one.")
     return table.astype({"origin": "str", "destination": "str"}).reset_index(drop=True)

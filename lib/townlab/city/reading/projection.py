@@ -37,19 +37,19 @@ class Footprint:
 def footprint(layer: Layer | RasterFile) -> Footprint:
     """Locate a layer, and refuse coordinates that its CRS cannot hold."""
     if isinstance(layer, RasterFile):
-        return Footprint(layer.source, layer.crs, layer.corners(), None)
-    bounds = shapely.bounds(layer.frame.geometry.to_numpy())
-    # Two corners of each shape, so that a single polygon has an extent.
-    corners, index = bounds.reshape(-1, 2), layer.frame.index.repeat(2)
-    found = Footprint(layer.source, layer.frame.crs, corners, index)
-    beyond = (np.abs(corners) > (360, 90)).any(axis=1)
+        found = Footprint(layer.source, layer.crs, layer.corners(), None)
+    else:
+        # Two corners of each shape, so that a single polygon has an extent.
+        corners = shapely.bounds(layer.frame.geometry.to_numpy()).reshape(-1, 2)
+        found = Footprint(layer.source, layer.frame.crs, corners, layer.frame.index.repeat(2))
+    overhang = 1 if found.rows is None else 0  # a world's raster may pass the poles
+    beyond = (np.abs(found.xy) > (360 + overhang, 90 + overhang)).any(axis=1)
     if found.crs.is_geographic and beyond.any():
-        swapped = (np.abs(corners[beyond]) <= (90, 180)).all()
+        swapped = (np.abs(found.xy[beyond]) <= (90, 180)).all()
         cause = "latitude and longitude look swapped" if swapped else "these are not degrees"
-        raise layer.source.problem(
-            f"{rows(index[beyond].unique())}: {cause}. Check x, y and crs ({crs_name(found.crs)})."
-        )
-    if not found.crs.is_geographic and not beyond.any() and 0 < np.ptp(corners, 0).max() < 5:
+        where = "its corners" if found.rows is None else rows(found.rows[beyond].unique())
+        raise layer.source.problem(f"{where}: {cause}. Check x, y and crs ({crs_name(found.crs)}).")
+    if not found.crs.is_geographic and not beyond.any() and 0 < np.ptp(found.xy, 0).max() < 5:
         raise layer.source.problem(
             f'these look like degrees, not {crs_name(found.crs)}. Try crs = "EPSG:4326".'
         )
@@ -57,8 +57,12 @@ def footprint(layer: Layer | RasterFile) -> Footprint:
 
 
 def _km_from(centre: NDArray[np.float64], lonlat: NDArray[np.float64]) -> NDArray[np.float64]:
-    metres = EARTH.inv(*np.broadcast_to(centre, lonlat.shape).T, *lonlat.T)[2]
-    return np.asarray(np.nan_to_num(metres / 1000, nan=np.inf))
+    """Along a great circle, which is near enough, and far quicker than the ellipsoid."""
+    (lon, lat), (lons, lats) = np.radians(centre), np.radians(lonlat).T
+    with np.errstate(invalid="ignore"):
+        cosine = np.sin(lat) * np.sin(lats) + np.cos(lat) * np.cos(lats) * np.cos(lons - lon)
+    cosine[~(np.abs(lats) <= np.pi / 2) | np.isnan(cosine)] = -1  # off the Earth: as far as can be
+    return np.asarray(EARTH.a / 1000 * np.arccos(cosine.clip(-1, 1)))
 
 
 def check_together(layer: Footprint, anchor: Footprint, *, every_row: bool) -> None:
@@ -84,17 +88,21 @@ def check_together(layer: Footprint, anchor: Footprint, *, every_row: bool) -> N
         )
 
 
-def scale_error(crs: CRS, lonlat: NDArray[np.float64]) -> float:
-    """The largest share by which the CRS stretches a 100 m step north or east of the points."""
+def is_true(crs: CRS, lonlat: NDArray[np.float64]) -> bool:
+    """Whether, at each point, the CRS has north up and keeps lengths in every direction."""
     to_crs = Transformer.from_crs("EPSG:4326", crs, always_xy=True)
     lon, lat = lonlat.T
-    errors = []
-    for bearing in (0, 90):
-        ends = EARTH.fwd(lon, lat, np.full_like(lon, bearing), np.full_like(lon, 100))[:2]
-        with np.errstate(invalid="ignore"):
-            step = np.subtract(to_crs.transform(*ends), to_crs.transform(lon, lat))
-        errors.append(np.abs(np.hypot(*step) / 100 - 1))
-    return float(np.nan_to_num(errors, nan=np.inf).max())
+    ends = [
+        EARTH.fwd(lon, lat, np.full_like(lon, to), np.full_like(lon, 100))[:2] for to in (90, 0)
+    ]
+    with np.errstate(invalid="ignore"):
+        steps = np.array([to_crs.transform(*end) for end in ends]) - to_crs.transform(lon, lat)
+    # For each point, a 2 × 2 matrix: where a metre east and a metre north go on the map.
+    matrices = np.nan_to_num(steps.T / 100, posinf=0, neginf=0)
+    # Its singular values are the most and least stretch, which a shear puts on the diagonals.
+    stretch = np.linalg.svd(matrices, compute_uv=False)
+    upright = (matrices.diagonal(axis1=1, axis2=2) > 0.5).all()
+    return bool(upright and (np.abs(stretch - 1) <= SCALE_TOLERANCE).all())
 
 
 def utm_zone(lon: float, lat: float) -> CRS:
@@ -104,17 +112,21 @@ def utm_zone(lon: float, lat: float) -> CRS:
 def choose_crs(asked: CRS | None, preferred: CRS, city: Footprint) -> CRS:
     """The CRS that was asked for; else the preferred one if it is fit; else the UTM zone."""
     lonlat = city.lonlat()
+    if not np.isfinite(lonlat).all():
+        raise city.source.problem(
+            f"part of it is off the Earth in {crs_name(city.crs)}. Check its crs, or clip it."
+        )
     extremes = lonlat[[*lonlat.argmin(axis=0), *lonlat.argmax(axis=0)]]
     utm = utm_zone(*np.median(lonlat, axis=0))
-    crs = (asked or preferred).to_2d()
-    if crs.is_projected and scale_error(crs, extremes) <= SCALE_TOLERANCE:
+    crs = asked or preferred
+    if crs.is_projected and is_true(crs, extremes):
         return crs
     if asked:
         raise InputError(
-            f"The city's crs, {crs_name(crs)}, is not in true metres here, so distances would be "
-            f'wrong. Use crs = "{utm.to_string()}", or remove it. '
+            f"The city's crs, {crs_name(crs)}, is not in true metres here with north up, so maps "
+            f'would be wrong. Use crs = "{utm.to_string()}", or remove it. '
             "A file's own crs goes in its table."
         )
-    if scale_error(utm, extremes) > SCALE_TOLERANCE:
-        raise city.source.problem("it is too wide for one flat map. Clip it to the city.")
+    if not is_true(utm, extremes):
+        raise city.source.problem("it is too wide for one flat map. Clip it, or add a [boundary].")
     return utm

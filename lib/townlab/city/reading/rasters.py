@@ -10,12 +10,13 @@ import rasterio
 from affine import Affine
 from numpy.typing import NDArray
 from pyproj import CRS
+from rasterio.enums import ColorInterp
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.warp import Resampling, reproject, transform_bounds
 from rasterio.windows import Window
 
 from townlab.city.grid import MAX_CELLS, Grid, Raster
-from townlab.city.reading.sources import Located
+from townlab.city.reading.sources import Located, same_crs
 from townlab.errors import check_limit
 
 type Meaning = Literal["classes", "counts", "amounts"]
@@ -26,7 +27,7 @@ ALIGNMENT = {
     "counts": (Resampling.sum, "with totals kept"),
     "amounts": (Resampling.average, "by averaging"),
 }
-UNDECLARED_NODATA = (-9999, -99999, -32768)
+UNDECLARED_NODATA = (-9999, -99999, -32767, -32768, -(2**31))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,7 @@ class RasterFile:
     transform: Affine
     shape: tuple[int, int]
     nodata: float | None
+    band: int = 1
 
     def corners(self) -> NDArray[np.float64]:
         rows, columns = self.shape
@@ -53,48 +55,60 @@ class RasterFile:
             raise self.source.problem("it lies outside the city. Check its CRS and its extent.")
         return Window(*first.astype(int), *(last - first).astype(int))
 
-    def read(self, notes: list[str], window: Window | None = None) -> tuple[Values, Affine]:
+    def read(
+        self, meaning: Meaning, notes: list[str], window: Window | None = None
+    ) -> tuple[Values, Affine]:
         """Values with NaN for no data, and the transform of the part that was read."""
         window = window or Window(0, 0, self.shape[1], self.shape[0])
         size = int(window.width) * int(window.height)
         check_limit(size, MAX_CELLS, f"cells in {self.source.place}", "Clip or coarsen it.")
-        data, scale, offset = self.source.data, 1.0, 0.0
-        if isinstance(data, Path):
-            band = int(self.source.spec.layer or 1)
-            try:
-                with rasterio.open(data, driver="GTiff") as file:
-                    masked = file.read(band, window=window, masked=True)
-                    scale, offset = file.scales[band - 1], file.offsets[band - 1]
-            except RasterioError as error:
-                raise self.source.problem(f"its cells cannot be read ({error}).") from None
-        else:
-            cells = (data.values if isinstance(data, Raster) else data)[window.toslices()]
-            masked = np.ma.masked_where(cells == self.nodata, cells)
-        values = masked.astype(np.float32).filled(np.nan)
+        cells, scale, offset = self._cells(window)
+        with np.errstate(over="ignore"):  # float64's usual nodata is beyond float32
+            values = np.ma.getdata(cells).astype(np.float32)
+        values[np.ma.getmaskarray(cells)] = np.nan
+        if self.nodata is not None:  # GDAL overlooks it in a file that also has a mask
+            values[np.ma.getdata(cells) == self.nodata] = np.nan
         # Many files mark gaps without declaring the marker.
         marked = np.isin(values, UNDECLARED_NODATA) | (np.abs(values) > 1e30)
         if marked.any():
-            notes.append(f"{self.source.place}: took {values[marked][0]:g} to mean no data.")
+            marker = np.ma.getdata(cells)[marked][0]
+            notes.append(f"{self.source.place}: took {marker:g} to mean no data.")
             values[marked] = np.nan
         if (scale, offset) != (1, 0):
             values = values * np.float32(scale) + np.float32(offset)
+        if meaning == "counts":
+            why = "a count cannot be negative. Declare it as nodata"
+            self._refuse(values < 0, values, window, why)
+        if meaning == "classes":
+            self._refuse(values > np.floor(values), values, window, "classes must be whole numbers")
         return values, self.transform @ Affine.translation(window.col_off, window.row_off)
+
+    def _cells(self, window: Window) -> tuple[NDArray[Any], float, float]:
+        """The numbers as stored, masked where the file says so, and their scale and offset."""
+        data = self.source.data
+        if not isinstance(data, Path):
+            return (data.values if isinstance(data, Raster) else data)[window.toslices()], 1, 0
+        try:
+            with rasterio.open(data, driver="GTiff") as file:
+                cells = file.read(self.band, window=window, masked=True)
+                for alpha in _alpha_bands(file):  # GDAL heeds these only in 8 and 16 bit images
+                    cells[file.read(alpha, window=window) == 0] = np.ma.masked
+                return cells, file.scales[self.band - 1], file.offsets[self.band - 1]
+        except RasterioError as error:
+            raise self.source.problem(f"its cells cannot be read ({error}).") from None
 
     def is_on(self, grid: Grid) -> bool:
         """Whether the corners agree to a thousandth of a cell."""
         west, south, east, north = grid.bounds
         corners = [(west, north), (east, north), (west, south), (east, south)]
         near = np.allclose(self.corners(), corners, rtol=0, atol=grid.cell_width_m / 1000)
-        return bool(near) and self.shape == grid.shape and self.crs == grid.crs
+        return bool(near) and self.shape == grid.shape and same_crs(self.crs, grid.crs)
 
     def on(self, grid: Grid, meaning: Meaning, notes: list[str]) -> Values:
         """The values on the city's grid."""
         same = self.is_on(grid)
-        values, transform = self.read(notes, None if same else self.window(grid.bounds, grid.crs))
-        if meaning == "counts":
-            self.refuse(values < 0, values, "a count cannot be negative. Declare it as nodata")
-        if meaning == "classes":
-            self.refuse(values % 1 > 0, values, "classes must be whole numbers")
+        window = None if same else self.window(grid.bounds, grid.crs)
+        values, transform = self.read(meaning, notes, window)
         if not same:
             method, how = ALIGNMENT[meaning]
             values, _ = reproject(
@@ -111,14 +125,19 @@ class RasterFile:
             notes.append(f"{self.source.place}: aligned with the land grid, {how}.")
         return values
 
-    def refuse(self, bad: NDArray[np.bool_], values: Values, why: str) -> None:
+    def _refuse(self, bad: NDArray[np.bool_], values: Values, window: Window, why: str) -> None:
         """Name the first bad cell, if there is one."""
         if bad.any():
             row, column = np.unravel_index(bad.argmax(), bad.shape)
             raise self.source.problem(
-                f"row {row + 1}, column {column + 1} holds {values[row, column]:g} "
-                f"({bad.sum():,} such cells): {why}."
+                f"row {window.row_off + row + 1}, column {window.col_off + column + 1} holds "
+                f"{values[row, column]:g} ({bad.sum():,} such cells): {why}."
             )
+
+
+def _alpha_bands(file: rasterio.DatasetReader) -> list[int]:
+    """Bands that say where the others are see-through, as clipping a raster often adds."""
+    return [band for band in file.indexes if file.colorinterp[band - 1] == ColorInterp.alpha]
 
 
 def open_raster(source: Located, grid: Grid | None = None) -> RasterFile:
@@ -140,12 +159,13 @@ def open_raster(source: Located, grid: Grid | None = None) -> RasterFile:
             warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
             rasterio.open(source.data, driver="GTiff") as file,
         ):
-            band = source.spec.layer or (1 if file.count == 1 else None)
+            bands = [band for band in file.indexes if band not in _alpha_bands(file)]
+            band = source.spec.layer or (bands[0] if len(bands) == 1 else 0)
             if str(band) not in map(str, file.indexes):
                 raise source.problem(f"it has {file.count} bands. Choose one, as in layer = 1.")
             if file.transform.is_identity:
                 raise source.problem("it has no position on the Earth. Georeference it.")
             crs = source.settle_crs(file.crs.to_wkt() if file.crs else None)
-            return RasterFile(source, crs, file.transform, file.shape, file.nodata)
+            return RasterFile(source, crs, file.transform, file.shape, file.nodata, int(band))
     except RasterioError as error:
         raise source.problem(f"this is not a readable GeoTIFF ({error}).") from None

@@ -13,27 +13,27 @@ from townlab.city.reading.times import local_times
 FINITE = pa.Check(np.isfinite, error="must be finite. Mend the value")
 NOT_NEGATIVE = pa.Check.ge(0, error="cannot be negative. Mend the value")
 POSITIVE = pa.Check.gt(0, error="must be above zero. Leave the cell empty where it is unknown")
-ID = "category"
 WHOLE = {"usually_whole": True}
 
+# Ids and classes name no type, since pandera would check a million categories one by one.
 COLUMNS = {
-    "id": pa.Column(ID, unique=True),
+    "id": pa.Column(unique=True),
     "x": pa.Column(float, FINITE),
     "y": pa.Column(float, FINITE),
     "count": pa.Column(float, [FINITE, NOT_NEGATIVE], metadata=WHOLE),
     "income": pa.Column(float, [FINITE, NOT_NEGATIVE], nullable=True, metadata=WHOLE),
     "floor_area_m2": pa.Column(float, [FINITE, POSITIVE], nullable=True, metadata=WHOLE),
     "own": pa.Column(bool),
-    "chain": pa.Column(ID, nullable=True),
-    "class": pa.Column(ID, nullable=True),
+    "chain": pa.Column(nullable=True),
+    "class": pa.Column(nullable=True),
     "weight": pa.Column(float, [FINITE, NOT_NEGATIVE]),
     "required": pa.Column(bool),
-    "customer": pa.Column(ID, nullable=True),
-    "store": pa.Column(ID),
+    "customer": pa.Column(nullable=True),
+    "store": pa.Column(),
     "time": pa.Column(),
     "spend": pa.Column(float, FINITE),
-    "origin": pa.Column(ID),
-    "destination": pa.Column(ID),
+    "origin": pa.Column(),
+    "destination": pa.Column(),
     "metres": pa.Column(float, [FINITE, NOT_NEGATIVE], metadata=WHOLE),
 }
 
@@ -60,7 +60,7 @@ def checked(table: Table) -> pd.DataFrame:
 
 
 def _typed(table: Table, findings: Findings) -> pd.DataFrame:
-    kinds = {key: str(COLUMNS[key].dtype) for key in table.frame}
+    kinds = {key: str(COLUMNS[key].dtype) for key in table.frame if key != "date"}
     numbers = {key: values.Numbers(table, key) for key in kinds if kinds[key] == "float64"}
     proven = [column.marks[0] for column in numbers.values() if len(column.marks) == 1]
     typed = {}
@@ -71,9 +71,9 @@ def _typed(table: Table, findings: Findings) -> pd.DataFrame:
                 typed[key] = numbers[key].read(proven, usually_whole=whole)
             elif kind == "bool":
                 typed[key] = values.flags(table, key)
-            elif kind == ID:
-                typed[key] = values.labels(table.frame[key])
-            else:
+            elif key == "time":
                 assert isinstance(table.source.spec, Transactions)
                 typed[key] = local_times(table, key, table.source.spec)
+            else:
+                typed[key] = values.labels(table.frame[key])
     return pd.DataFrame(typed, table.frame.index, copy=False)

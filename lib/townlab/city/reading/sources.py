@@ -29,6 +29,13 @@ def crs_name(crs: CRS) -> str:
     return ":".join(crs.to_authority() or [method])
 
 
+def same_crs(one: CRS, other: CRS) -> bool:
+    """Formats write one CRS in many ways: under other names, or with its axes in another order."""
+    if one.equals(other, ignore_axis_order=True):
+        return True
+    return (code := one.to_authority()) is not None and code == other.to_authority()
+
+
 @dataclass(frozen=True, eq=False)
 class Located:
     """A source's path, or its data, and the words that a message uses for it."""
@@ -50,20 +57,18 @@ class Located:
 
     def settle_crs(self, in_file: Any) -> CRS:
         """The CRS that the file names, or else the one that city.toml gives for it."""
-        named = CRS.from_user_input(in_file) if in_file else None
+        named = CRS.from_user_input(in_file).to_2d() if in_file else None
         # A GeoPackage's way to say "none" is an engineering CRS.
         named = None if named is None or named.is_engineering else named
         if (crs := named or self.spec.crs) is None:
             raise self.problem(
                 'no CRS is named. Add one, such as crs = "EPSG:4326" for longitude and latitude.'
             )
-        if self.spec.crs and not crs.equals(self.spec.crs, ignore_axis_order=True):
-            given = self.spec.crs
-            if crs.to_epsg() is None or crs.to_epsg() != given.to_epsg():
-                raise self.problem(
-                    f"the file's own CRS is {crs_name(crs)}, but crs says {crs_name(given)}. "
-                    "Remove crs, or mend the file."
-                )
+        if self.spec.crs and not same_crs(crs, self.spec.crs):
+            raise self.problem(
+                f"the file's own CRS is {crs_name(crs)}, but crs says {crs_name(self.spec.crs)}. "
+                "Remove crs, or mend the file."
+            )
         return crs
 
 

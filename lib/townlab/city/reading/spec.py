@@ -28,7 +28,7 @@ from townlab.settings import explain
 
 def _crs(value: Any) -> CRS:
     try:
-        return CRS.from_user_input(value)
+        return CRS.from_user_input(value).to_2d()
     except CRSError:
         raise ValueError('not a CRS. Write one such as "EPSG:4326" for lon/lat') from None
 
@@ -76,6 +76,7 @@ class Part(BaseModel):
 class Labelled(Part):
     credit: str | None = None
     generated: bool | list[str] = False  # the whole layer, or some of its columns
+    imputed: Several[str] = []  # columns whose gaps were filled before the file was saved
 
 
 class Source(Labelled):
@@ -101,6 +102,10 @@ class Source(Labelled):
         present = set(getattr(given, "columns", ()))
         return {"file": given, **{key: key for key in cls.COLUMNS if key in present}}
 
+    @property
+    def needs_shapes(self) -> bool:
+        return self.x is None and not isinstance(self, Transactions | Distances)
+
     def columns(self) -> dict[str, str]:
         """The file's name for each column that is wanted."""
         given = self.model_dump(include={*self.COLUMNS, "x", "y"}, by_alias=False)
@@ -111,6 +116,7 @@ class Population(Source):
     COLUMNS = ("id", "count", "income")
     count: str | None = None
     income: str | None = None
+    unit: str = "people"  # what is counted
 
 
 class Stores(Source):
@@ -150,8 +156,12 @@ class Transactions(Source):
     store: str
     time: str
     spend: str
+    date: str | None = None  # where `time` holds only the time of day
     timezone: Annotated[str, AfterValidator(_timezone)] | None = None
     day_first: bool | None = None
+
+    def columns(self) -> dict[str, str]:
+        return super().columns() | ({"date": self.date} if self.date else {})
 
 
 class Distances(Source):
@@ -184,7 +194,7 @@ class LandSpec(Labelled):
 class CitySpec(Part):
     name: str = "City"
     crs: Crs | None = None
-    credit: str | None = None
+    credit: Several[str] = []
     boundary: Source | None = None
     population: Population | None = None
     stores: Stores | None = None

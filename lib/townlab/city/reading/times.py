@@ -33,6 +33,9 @@ type Seconds = NDArray[np.float64]
 def local_times(table: Table, key: str, spec: Transactions) -> pd.Series:
     """A time with no offset is local already. One with an offset moves to `timezone`."""
     column, place = table.frame[key], table.place(key)
+    if spec.date:
+        days = table.frame["date"].astype("str").str.replace("[ T]00:00:00$", "", regex=True)
+        column = days + " " + column.astype("str")
     clock, offset = _read(column, place, spec.day_first)
     unread = ~((clock >= 0) & (clock < LATEST_S))
     if unread.any():
@@ -52,7 +55,10 @@ def local_times(table: Table, key: str, spec: Transactions) -> pd.Series:
                 'Name the city\'s own, such as timezone = "America/Toronto".'
             )
     if not (clock % DAY_S).any():
-        raise InputError(f"{place}: there are dates but no times of day, which slots need.")
+        raise InputError(
+            f"{place}: there are dates but no times of day, which slots need. If another column "
+            "has them, name that as time and this as date."
+        )
     return pd.Series(clock.astype("datetime64[s]"), column.index)
 
 
@@ -66,8 +72,9 @@ def _read(column: pd.Series, place: str, day_first: bool | None) -> tuple[Second
         typical = np.nanmedian(numbers)
         if typical < 1e5:
             return np.round((numbers - SPREADSHEET_EPOCH_DAYS) * DAY_S), None
-        if 1e8 < typical < LATEST_S * 1000:  # Unix time, in seconds or milliseconds
-            return numbers // (1 if typical < LATEST_S else 1000), np.zeros(len(numbers))
+        for per_second in (1, 1000):  # Unix time from 1980 on, so that 202004031730 is a date
+            if 10 * 365 * DAY_S < typical / per_second < LATEST_S:
+                return numbers // per_second, np.zeros(len(numbers))
     text = pa.array(column if isinstance(column.dtype, pd.ArrowDtype) else column.astype("str"))
     with suppress(pa.ArrowInvalid):  # plain ISO 8601, the usual form of a long log, is quick
         return _seconds(pc.cast(text, pa.timestamp("s")).to_pandas()), None
@@ -94,12 +101,15 @@ def _each(texts: pd.Series, read: Callable[[str], float]) -> Seconds:
     numbers = np.full(len(values), np.nan)
     for at, value in enumerate(values):
         with suppress(ValueError, OverflowError):
-            numbers[at] = read(str(value))
+            numbers[at] = read(value)
     return numbers[codes]
 
 
 def _time_of_day(text: str) -> float:
-    return float((parser.parse(text, default=EPOCH) - EPOCH).total_seconds())
+    hour, minute, second, *_ = map(int, re.findall(r"\d+", text + ":0"))
+    if hour <= 12 and "m" in text.lower():
+        hour = hour % 12 + 12 * ("p" in text.lower())
+    return (EPOCH.replace(hour=hour, minute=minute, second=second) - EPOCH).total_seconds()
 
 
 def _offset(text: str) -> float:

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from decimal import Decimal
 from numbers import Real
 
 import numpy as np
@@ -28,24 +29,33 @@ NUMBER = {
 TWO_READINGS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 
 
-def distinct(column: pd.Series) -> tuple[NDArray[np.intp], list[object]]:
-    """Each row's position in a list of the distinct cells. An empty cell is the last, as ""."""
+def distinct(column: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
+    """Each row's position among the distinct cells, and those as text. An empty cell is last."""
     codes, values = pd.factorize(column)
-    return codes, [*values.tolist(), ""]
+    if not pd.api.types.is_string_dtype(values) and values.dtype.kind != "i":
+        values = pd.Index([as_written(value) for value in values])
+    return codes, pd.Series(values.astype("str").append(pd.Index([""])))
+
+
+def _mended(texts: pd.Series, plain: str, mend: Callable[[str], str]) -> pd.Series:
+    """Python is slow for a million cells, so it sees only those that are not plain already."""
+    odd = ~texts.str.fullmatch(plain)
+    return texts.mask(odd, texts[odd].map(mend))
 
 
 def labels(column: pd.Series) -> pd.Series:
     """Text as written, so that 007 stays 007. Only an empty cell is missing."""
-    codes, values = distinct(column)
-    merged, texts = pd.factorize(pd.Series([as_written(v) or None for v in values], dtype="str"))
+    codes, texts = distinct(column)
+    texts = _mended(texts, "[!-~]+", as_written)
+    merged, texts = pd.factorize(texts.mask(texts == ""))
     return pd.Series(pd.Categorical.from_codes(merged[codes], texts), column.index)
 
 
 def flags(table: Table, key: str) -> pd.Series:
     """Yes or no. An empty cell is no."""
     column = table.frame[key]
-    codes, values = distinct(column)
-    read = [FLAGS.get(folded(v), False if folded(v) in MISSING else None) for v in values]
+    codes, texts = distinct(column)
+    read = [FLAGS.get(word, False if word in MISSING else None) for word in map(folded, texts)]
     unknown = np.array([flag is None for flag in read])[codes]
     if unknown.any():
         raise InputError(f"{table.place(key)}, {cells(column[unknown])}: write yes or no.")
@@ -67,10 +77,12 @@ class Numbers:
     def __init__(self, table: Table, key: str) -> None:
         self.table, self.key = table, key
         column = table.frame[key]
-        self.is_numeric = pd.api.types.is_numeric_dtype(column.dtype)
-        self.codes, self.values = distinct(column.iloc[:0] if self.is_numeric else column)
-        texts = ["" if isinstance(v, Real) else _tidy(str(v)) for v in self.values]
-        self.texts = pd.Series(texts, dtype="str")
+        if column.dtype == object:  # a spreadsheet's column may hold both numbers and text
+            self.is_text = np.array([not isinstance(cell, Real | Decimal) for cell in column])
+        else:
+            self.is_text = np.full(len(column), not pd.api.types.is_numeric_dtype(column.dtype))
+        self.codes, texts = distinct(column[self.is_text])
+        self.texts = _mended(texts, r"-?[0-9][0-9.,]*", _tidy)
         empty = self.texts == ""
         self.fits = {mark: empty | self.texts.str.fullmatch(NUMBER[mark]) for mark in NUMBER}
         self.marks = [mark for mark in NUMBER if self.fits[mark].all()]
@@ -78,8 +90,6 @@ class Numbers:
     def read(self, elsewhere: Iterable[str], *, usually_whole: bool) -> pd.Series:
         """The values. `elsewhere` holds the decimal marks that the other columns prove."""
         column = self.table.frame[self.key]
-        if self.is_numeric:
-            return pd.Series(column.to_numpy(float, na_value=np.nan), column.index)
         mark = self.table.source.spec.decimal or self._mark(set(elsewhere), usually_whole)
         if not self.fits[mark].all():
             raise InputError(
@@ -87,9 +97,10 @@ class Numbers:
                 "mark. Write digits only, with no unit."
             )
         bare = self.texts.str.replace(rf"[^\de+{mark}-]", "", regex=True).str.replace(",", ".")
-        numbers = bare.replace("", "nan").astype(float).to_numpy()
-        typed = np.array([float(v) if isinstance(v, Real) else np.nan for v in self.values])
-        return pd.Series(np.where(np.isnan(typed), numbers, typed)[self.codes], column.index)
+        numbers = np.empty(len(column))
+        numbers[self.is_text] = bare.replace("", "nan").astype(float).to_numpy()[self.codes]
+        numbers[~self.is_text] = column[~self.is_text].to_numpy(float, na_value=np.nan)
+        return pd.Series(numbers, column.index)
 
     def _mark(self, elsewhere: set[str], usually_whole: bool) -> str:
         if len(self.marks) < 2:
@@ -109,5 +120,5 @@ class Numbers:
         )
 
     def _where(self, which: pd.Series) -> str:
-        column = self.table.frame[self.key]
+        column = self.table.frame[self.key][self.is_text]
         return f"{self.table.place(self.key)}, {cells(column[which.to_numpy(bool)[self.codes]])}"
