@@ -1,6 +1,7 @@
 """Each app in Chromium, with every outside request blocked and any console error a failure."""
 
 import json
+import re
 import urllib.error
 import urllib.request
 from urllib.parse import urlsplit
@@ -145,7 +146,7 @@ def test_siting_in_two_tabs_that_share_nothing(server, visit):
 def test_what_if(server, visit):
     tab = visit(server.url + "what-if")
     tab.wait_for_map()
-    changes_the_map(tab, lambda: (tab.click_map(0.5, 0.5), tab.see("Yours")))
+    changes_the_map(tab, lambda: (tab.click_map(0.5, 0.5), tab.see(re.compile(r"^\s*new\s*$"))))
     tab.press("flat out")
     changes_the_map(tab, lambda: (tab.play_to(5), tab.see("won from rivals")))
 

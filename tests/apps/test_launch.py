@@ -1,5 +1,6 @@
 """The launch commands, the offline files and the explorers."""
 
+import gzip
 import io
 import os
 import socket
@@ -13,6 +14,7 @@ import townlab as tl
 from townlab.cli import launch, main
 from townlab.files import bundled
 from townlab_widgets import offline
+from townlab_widgets.ui import bundle
 
 
 @pytest.fixture
@@ -82,13 +84,14 @@ def test_without_npm_or_a_network_the_map_falls_back_to_the_cdn(empty_cache, mon
     monkeypatch.setattr(offline.shutil, "which", lambda name: None)
     with pytest.raises(tl.InputError, match="Install Node"):
         offline.fetch()
-    assert offline.map_files.__wrapped__()[1] == b""
+    assert bundle.wasm.__wrapped__() == b""
+    assert b"townlabWasm" not in gzip.decompress(bundle.script.__wrapped__())
     assert "townlab offline" in capsys.readouterr().err
 
 
 def test_a_repair_that_misses_is_loud():
     with pytest.raises(RuntimeError, match="Install lonboard"):
-        offline.replace_once("a script", "absent", "")
+        bundle.replace_once("a script", "absent", "")
 
 
 def test_a_page_takes_its_own_events_and_no_other_message():

@@ -188,7 +188,8 @@ def test_the_what_if_shows_the_librarys_figures(start, town, monkeypatch):
     own_plan = start(SCENES["what-if"]).click(0, middle(town))
     run = advance(start(SCENES["what-if"], **own_plan))
     gains = script_of(run, monkeypatch)["result"].tables["plans"]["net_gain"]
-    assert [stat.value for stat in run.picture().stats] == [f"{gain:+,.0f}" for gain in gains]
+    shown = [bar.value.split()[0] for bar in run.picture().cards[0].bars]
+    assert shown == [f"{gain:+,.0f}" for gain in gains]
     assert run.look["plan"] == "your plan"
     run.scene.close()
 

@@ -1,20 +1,14 @@
 """Keep the apps off the network: local copies of what they would fetch, and no calls home."""
 
-import base64
-import gzip
 import json
 import shutil
 import subprocess
-import sys
 import tarfile
 import tempfile
-from functools import cache
-from importlib.resources import files
 from pathlib import Path
 
 from townlab.errors import InputError
 
-CDN = "https://cdn.jsdelivr.net/npm/"
 WASM = "parquet-wasm@0.7.1/esm/parquet_wasm_bg.wasm"
 EARCUT = "@geoarrow/geoarrow-js@0.3.0/dist/earcut-worker.min.js"
 # Each file's path on the CDN, and the npm package that holds it.
@@ -25,17 +19,6 @@ ASSETS = {
     "katex@0.16.9/dist/katex.min.css": "katex@0.16.9",
     "katex@0.16.9/dist/contrib/auto-render.min.js": "katex@0.16.9",
     "requirejs@2.3.6/require.min.js": "requirejs@2.3.6",
-}
-REPAIRS = {
-    # deck.gl's flat columns vanish whenever their wireframe's indices are bound again.
-    "Y.setVertexCount(Q),": "Y.setIndexBuffer(null),Y.setVertexCount(Q),",
-    # Draw once a frame, and not once for each layer that changed. templates/map.js says when.
-    "()=>Pe(new Date)": "()=>globalThis.townlabRedraws.add(Pe)",
-    # And update the layers before that drawing, or the old ones are drawn first.
-    'o.deck.redraw("Initial render")': '(o.deck.layerManager.updateLayers(),o.deck.redraw("new"))',
-    # Several lines a frame would fill the browser's console.
-    'console.time("readParquet");': "",
-    'console.timeEnd("readParquet"),': "",
 }
 NEEDS_NETWORK = "The apps need a network to draw until `townlab offline` has been run with one."
 NPM_LIMIT_S = 120
@@ -78,31 +61,6 @@ def fetch() -> list[str]:
             (folder() / path).parent.mkdir(parents=True, exist_ok=True)
             Path(scratch, name).replace(folder() / path)
     return wanted
-
-
-@cache
-def map_files() -> tuple[bytes, bytes]:
-    """lonboard's script and its WebAssembly, gzipped. With no local copy, the second is empty."""
-    script = (files("lonboard") / "static/index.js").read_text(encoding="utf-8")
-    for old, new in REPAIRS.items():
-        script = replace_once(script, old, new)
-    wasm = b""
-    if missing():
-        print(NEEDS_NETWORK, file=sys.stderr)
-    else:
-        address = f"`{CDN}{WASM.replace('0.7.1', '${TJt}')}`"
-        script = replace_once(script, address, "globalThis.townlabWasm")
-        earcut = base64.b64encode((folder() / EARCUT).read_bytes()).decode()
-        script = replace_once(script, CDN + EARCUT, f"data:text/javascript;base64,{earcut}")
-        wasm = gzip.compress((folder() / WASM).read_bytes(), 1)
-    return gzip.compress(script.encode(), 1), wasm
-
-
-def replace_once(script: str, old: str, new: str) -> str:
-    """Fail loudly, since a replacement that missed would show only in a hall with no network."""
-    if script.count(old) != 1:
-        raise RuntimeError(f"lonboard's script does not hold {old} once. Install lonboard 0.16.0.")
-    return script.replace(old, new)
 
 
 def silence_solara() -> None:

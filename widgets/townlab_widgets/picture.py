@@ -104,11 +104,11 @@ class Panel:
 
 @dataclass(frozen=True)
 class Key:
-    """An entry in a legend. Several colours make a ramp, which runs between its two `ends`."""
+    """An entry in a legend. A ramp runs through its colours, between its two `ends`."""
 
     label: str
     colours: tuple[str, ...]
-    shape: Literal["dot", "box", "line", "ramp"] = "dot"
+    shape: Literal["dot", "ring", "box", "line", "ramp"] = "dot"
     ends: tuple[str, str] = ("", "")
 
 

@@ -17,7 +17,6 @@ from townlab.errors import InputError
 from townlab_widgets.picture import Picture
 from townlab_widgets.recipe import Recipe
 from townlab_widgets.run import Run, Scenes, first_recipe, scene_for
-from townlab_widgets.scenes.scene import Look
 
 SPEEDS = {"slow": 0.25, "normal": 1.0, "fast": 5.0, "flat out": math.inf}
 FRAME_S, FLAT_OUT_FRAME_S = 1 / 20, 1 / 3  # the least time between pictures
@@ -54,7 +53,7 @@ class Player:
         self._jobs: deque[Callable[[], object]] = deque(maxlen=MAX_JOBS)
         self._wake = threading.Event()
         self._closed = self._stale = False
-        self._seen = True
+        self._seen, self._working = True, ""
         self._step_due = self._frame_due = 0.0
         self.thread = threading.Thread(target=self._work, name="townlab player", daemon=True)
 
@@ -90,7 +89,7 @@ class Player:
     def step(self) -> None:
         def job(run: Run) -> None:
             if run.cursor == run.scene.position and not (run.ended or run.scene.ready()):
-                self.screen.tell(busy="Working")
+                self.screen.tell(busy=run.scene.working or "Working")
             run.skip()
 
         self.pause()
@@ -168,7 +167,8 @@ class Player:
         """If the new run cannot start, the old one stays."""
         kind, old = scene_for(recipe, self.scenes, self.city), self.run
         self.screen.tell(busy=kind.WAIT, problem="")
-        self.run = Run(self.scenes, self.city, recipe, Look(old.wanted.chosen) if old else None)
+        look = old.lasting if old and type(old.scene) is kind else None
+        self.run = Run(self.scenes, self.city, recipe, look)
         if old is not None:
             old.scene.close()
 
@@ -193,6 +193,8 @@ class Player:
             return turn()
         except InputError as error:
             problem = str(error)
+        except OSError as error:  # such as a full disk under a compiled kernel's cache
+            problem = f"The server could not go on: {error.strerror}. Mend that, and reset the run."
         except Exception as error:
             if self._closed:
                 return 0
@@ -208,6 +210,7 @@ class Player:
             self._stale = True
             self._jobs.popleft()()
             self.screen.tell(busy="")
+            self._working = ""
             return 0
         if (run := self.run) is None:
             return None
@@ -219,16 +222,25 @@ class Player:
             self._frame_due = now + (FLAT_OUT_FRAME_S if flat_out else FRAME_S)
             return 0
         if not self.playing:
+            self._say("")
             return None
         if now < self._step_due:
             return min(self._step_due - now, FRAME_S)
-        # A little catching up evens out the time spent drawing; more would come as a rush.
-        self._step_due = max(self._step_due, now - 0.1) + 1 / (run.scene.PACE * SPEEDS[self.speed])
+        self._play_on(run, now)
+        return 0
+
+    def _play_on(self, run: Run, now: float) -> None:
         before = run.cursor
         run.advance()
-        if run.cursor == before:
-            self._step_due = 0.0
-        self._stale |= run.cursor != before
+        self._say(run.scene.working if run.cursor == before else "")
+        if run.cursor != before:
+            rest_s = run.scene.beats(run.cursor) / (run.scene.PACE * SPEEDS[self.speed])
+            # A little catching up evens out the time spent drawing; more would come as a rush.
+            self._stale, self._step_due = True, max(self._step_due, now - 0.1) + rest_s
         if run.ended:
             self.pause()
-        return 0
+
+    def _say(self, working: str) -> None:
+        if working != self._working:
+            self._working = working
+            self.screen.tell(busy=working)

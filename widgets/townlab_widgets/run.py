@@ -38,7 +38,7 @@ class Run:
 
     def __init__(self, scenes: Scenes, city: City, recipe: Recipe, look: Look | None = None):
         self.scene = scene_for(recipe, scenes, city)(city, recipe)
-        self.wanted = look or Look()  # only what the viewer chose, which outlasts a restart
+        self.wanted = look or Look()  # only what the viewer chose
         self.cursor = 0
         self.timeline = Timeline(self.scene.moment(), self.scene.weight)
         self._due = deque(sorted(recipe.actions, key=lambda action: action.step))
@@ -47,6 +47,12 @@ class Run:
     @property
     def look(self) -> Look:
         return self.scene.look(self.wanted)
+
+    @property
+    def lasting(self) -> Look:
+        """What the viewer chose, for the next run of this scene."""
+        brief = [name for name, menu in self.scene.menus().items() if not menu.lasts]
+        return Look({name: each for name, each in self.wanted.chosen.items() if name not in brief})
 
     @property
     def ended(self) -> bool:

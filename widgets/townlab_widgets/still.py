@@ -1,6 +1,7 @@
 """A picture's map as a matplotlib figure, for a GIF or a poster. It needs no browser."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -69,9 +70,11 @@ def _handles(legend: Sequence[Key]) -> list[Artist]:
         entries = [(key.label, key.colours[0])]
         if key.shape == "ramp" and key.ends[0]:
             entries = [(f"{key.label}: {key.ends[n]}", key.colours[n]) for n in (0, -1)]
-        marker = {"dot": "o", "line": "_"}.get(key.shape, "s")
+        marker = {"dot": "o", "ring": "o", "line": "_"}.get(key.shape, "s")
+        style: dict[str, Any] = {"linestyle": "", "marker": marker}
+        style |= {"markerfacecolor": "white"} if key.shape == "ring" else {}
         handles += [
-            Line2D([], [], linestyle="", marker=marker, color=colour, label=figures.plain(label))
+            Line2D([], [], color=colour, label=figures.plain(label), **style)
             for label, colour in entries
         ]
     return handles

@@ -37,7 +37,7 @@ def need(package: str, extra: str) -> None:
 def app(city: str, port: int, host: str, no_browser: bool) -> None:
     """Serve the live apps for a city, by default montreal."""
     need("solara", "apps")
-    from townlab_widgets.server import serve
+    from townlab_widgets.web.server import serve
 
     serve(city, host, port, open_browser=not no_browser)
 
@@ -85,6 +85,7 @@ def lab_command(folder: Path, port: int | None, *, open_browser: bool) -> list[s
         *(sys.executable, "-m", "jupyterlab", "--allow-root", "--ip=127.0.0.1"),
         f"--ServerApp.root_dir={folder.resolve()}",
         f"--LabApp.default_url=/lab/tree/{FIRST_CHAPTER}",
+        "--ServerApp.answer_yes=True",  # one Ctrl+C stops it, as it does `townlab app`
         "--LabApp.news_url=None",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--LabApp.extension_manager=readonly",

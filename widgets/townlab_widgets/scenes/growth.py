@@ -10,9 +10,11 @@ import pandas as pd
 from townlab import growth
 from townlab.arrays import Floats, Mask
 from townlab.city.city import City
+from townlab.errors import InputError
 from townlab.figures import BLUE, GREY, INK, LEARNER, PINK, RULE
 from townlab.growth import Fit, GrowthModel, GrowthSettings, Snapshot, Verdict
 from townlab.growth.baselines import top_cells
+from townlab.growth.levers import STATION_WORDS
 from townlab_widgets.picture import Bar, Bars, Chart, Picture, Series, Stat
 from townlab_widgets.places import EARTH_M, span_m, to_degrees, toggled
 from townlab_widgets.scenes import guides
@@ -27,6 +29,7 @@ REFUSALS = {
     Verdict.FEW_CHOOSERS: "too few chose it",
 }
 BASELINES = {"nearest to built": RULE, "XGBoost ranking": PINK}
+ROUND_END_BEATS = 16  # or the finished map would flash by
 LEVER_SHARE = 1 / 16  # of the city's span: half a protected square's side, and a station's reach
 
 
@@ -66,6 +69,7 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         self.model = self._model(self.settings)
         self.maps = GrowthMaps(self.model)
         self.rounds: list[dict[str, Any]] = []
+        self._round_ends: set[int] = set()
         # The same run with no lever pulled shows what the levers moved.
         bare = self.settings.replace(protect_box=(), new_stations=())
         self.twin = None if bare == self.settings else self._model(bare)
@@ -103,6 +107,10 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         self.model.step()
         if len(self.model.round_log) > len(self.rounds):
             self.rounds.append(self.model.round_log[-1] | self._baselines() | self._moved())
+            self._round_ends.add(self.position + 1)
+
+    def beats(self, step: int) -> float:
+        return ROUND_END_BEATS if step in self._round_ends else 1
 
     def moment(self) -> GrowthMoment:
         return GrowthMoment(self.model.snapshot(), tuple(self.model.earlier), len(self.rounds))
@@ -115,15 +123,20 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         views = {k: v for k, v in VIEWS.items() if k != "errors" or self.model.scorer is not None}
         groups = {EVERYONE: "All"} | {name: name.capitalize() for name in self.model.groups}
         drivers = {name: name.replace("_", " ") for name in self.model.at_start.drivers}
+        tools = {"protect": "Protect an area"}
+        if self.settings.station_driver or any(map(STATION_WORDS.search, drivers)):
+            tools["station"] = "Add a station"
         return {
             "view": Menu("Show", views),
             "driver": Menu("Driver", drivers, ("drivers",)),
             "group": Menu("Income", groups, ("settling", "attractiveness", "learned")),
-            "tool": Menu("Click to", {"protect": "Protect an area", "station": "Add a station"}),
+            "tool": Menu("Click to", tools),
         }
 
     def click(self, panel: int, xy: Floats, look: Look) -> dict[str, Any]:
         """Pull a lever at the click, or release the one that is there."""
+        if self.maps.grid.cell_of(xy[None])[0] < 0:
+            raise InputError("That is off the land map. Click inside the city.")
         half_m, here = span_m(self.city) * LEVER_SHARE, to_degrees(self.city, xy)[0]
         if look["tool"] == "station":
             hit = np.hypot(*(self.maps.new_stations - xy).T) < half_m / 3
@@ -144,9 +157,11 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         chose, refused = counts.sum(), counts.sum() - counts[Verdict.ACCEPTED]
         caption = f"{chose:,} chose a home in this pass, and {refused:,} were refused"
         if now.round_done:
-            last = now.round == self.settings.rounds
-            caption = f"Round over: {sum(now.waiting[rows]):,} found no home"
-            caption += "" if last else ". Residents now learn from it"
+            left = sum(now.waiting[rows])
+            caption = (
+                f"Round over: {left:,} found no home" if left else "Round over: all are housed"
+            )
+            caption += "" if now.round == self.settings.rounds else ". Now they learn"
         elif not now.passes:
             caption = f"From the map of {self.model.years[0]} to {now.year}. Press play."
         rounds = self.rounds[: moment.rounds]

@@ -24,6 +24,7 @@ VIEWS = {
     "errors": "Errors",
 }
 EVERYONE = "*"
+DRIVER_LABELS = {"distance": "metres to {}", "density": "{} per km²"}
 GROUND = {
     Ground.OPEN: ("open land", "#FFFFFF"),
     Ground.HOME: ("homes", "#CDD1D6"),
@@ -71,12 +72,9 @@ class GrowthMaps:
             return self._errors([*earlier, now])
         if view == "drivers":
             features = self.model.at_start.land.features.get(driver)
-            unit = (
-                {"distance": ", metres", "density": ", per km²"}[features.kind] if features else ""
-            )
-            return self._amounts(
-                self.model.at_start.drivers[driver], driver.replace("_", " ") + unit
-            )
+            label = DRIVER_LABELS[features.kind] if features else "{}"
+            values = self.model.at_start.drivers[driver]
+            return self._amounts(values, label.format(driver.replace("_", " ")))
         if view == "capacity":
             room = now.town.capacity - now.residents().sum(axis=0)
             return self._amounts(room, "room left, people a cell", now.town.capacity)
@@ -106,7 +104,8 @@ class GrowthMaps:
         colours.append(rgba(self.colours)[values.flat[built] - len(GROUND)])
         radius = np.repeat([1.2, 3.4], [len(refused), len(built)])
         dots = Dots(self.grid.centres(np.r_[refused, built]), np.vstack(colours), radius)
-        names = [f"new: {name}" for name in self.model.groups]
+        groups = self.model.groups
+        names = [f"new: {name} income" for name in groups] if len(groups) > 1 else ["new"]
         keys = [
             Key(name, (colour,), "box") for name, colour in zip(names, self.colours, strict=True)
         ]

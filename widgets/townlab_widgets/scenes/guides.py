@@ -113,7 +113,7 @@ WHAT_IF = Guide(
         "A plan that covers more people need not sell more.",
     ),
     attempt=(
-        "Compare the plan for today with the plan for the grown city.",
+        "Compare the plans for today and for the grown city with building where it is crowded.",
         "Click sites of your own, and press play.",
         "Close one of our stores. Which income group travels farther?",
     ),

@@ -13,6 +13,7 @@ from townlab.errors import InputError, check_limit
 from townlab.figures import GREY, INK, MODES
 from townlab.shopping import STRATEGIES, ShoppingModel, ShoppingSettings, pretrained_policy
 from townlab.shopping.clock import DAY, WEEK
+from townlab.shopping.tables import ATTRIBUTES
 from townlab_widgets.picture import Chart, Picture, Series, Stat, axis_end
 from townlab_widgets.places import nearest, span_m
 from townlab_widgets.scenes import guides, market_maps
@@ -115,9 +116,7 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
         return None
 
     def draw(self, moment: tuple[MarketMoment, ...], look: Look) -> Picture:
-        now, selected = moment[0], look.selected
-        if selected is not None and selected >= len(now.snapshot.customers):
-            selected = None
+        now, selected = moment[0], look.selected if look["tool"] == "shopper" else None
         asked = [None if selected is None else each.ask(selected) for each in self.markets]
         alone = len(moment) == 1
         panels = [
@@ -242,7 +241,7 @@ class ModesScene(MarketScene):
         return [f"for mode in {self.modes!r}:", *(f"    {line}" for line in body)]
 
     def _caption(self, moment: tuple[MarketMoment, ...]) -> str:
-        return "The same shoppers learn from the log, the simulation, or both"
+        return "The same shoppers, taught in three ways"
 
     def _stats(self, moment: tuple[MarketMoment, ...]) -> list[Stat]:
         return [
@@ -257,7 +256,7 @@ class ModesScene(MarketScene):
     def _second_chart(self, moment: tuple[MarketMoment, ...]) -> Chart:
         series, weeks = self._by_mode(moment, "trips_per_week"), self._weeks_shown(moment[0])
         if (evidence := self.markets[0].model.setup.evidence) is not None:
-            logged = float(evidence.customers.attributes[:, 1].mean())
+            logged = evidence.customers.attributes[:, ATTRIBUTES.index("trips_per_week")].mean()
             series.append(Series("the log", INK, [0, weeks], [logged, logged], dashed=True))
         return Chart("Trips a week, for each shopper", "weeks", weeks, series)
 

@@ -34,7 +34,7 @@ PRICES = {
     "everyday_low": ("everyday low", GREEN),
     "high_low": ("high-low", RED),
 }
-HOME, CLOSED = "#A9B4BF", "#D5D9DE"
+HOME = "#A9B4BF"
 MOST_LINES, MOST_HEXAGONS_ACROSS, CHOICES_SHOWN = 240, 100, 4
 
 
@@ -57,15 +57,11 @@ class MarketMaps:
             if view == "dominance":
                 own = self._colours(state.stores)
                 colours = rgba(own[leader.astype(int)] / 255, 0.6)
-                open_ = state.stores.open[:, None]
-                stores = Dots(stores.xy, np.where(open_, own, stores.colours), stores.radius)
+                stores = replace(stores, colours=own)
             tiles = Tiles(xy, colours, 6, self.hexagon_m)
+        stores = _with_rings(stores, state.stores.xy[~state.stores.open], INK)
         if asked is not None:
-            lines = _choices(asked)
-            # A bull's-eye, so that the shopper is not taken for a store.
-            xy = np.vstack([stores.xy, asked.home, asked.home])
-            colours = np.vstack([stores.colours, rgba([PINK, INK])])
-            stores = Dots(xy, colours, np.append(stores.radius, [11, 4]))
+            lines, stores = _choices(asked), _with_rings(stores, asked.home[None], PINK)
         title = "" if alone else now.mode.capitalize()
         return Panel(title, MODES[now.mode], tiles=tiles, dots=homes, lines=lines, marks=stores)
 
@@ -88,10 +84,16 @@ class MarketMaps:
 
 def _stores(state: Snapshot) -> Dots:
     colours = rgba([colour for _, colour in PRICES.values()])[state.promotion]
-    colours[~state.stores.open] = rgba(CLOSED)
     sales = state.weekly_sales
     radius = 4 + 6 * np.sqrt(sales / sales.max()) if sales.any() else np.full(len(sales), 6.0)
     return Dots(state.stores.xy, colours, radius.round(1))
+
+
+def _with_rings(stores: Dots, xy: Floats, colour: str) -> Dots:
+    """A closed store or a shopper is hollow, so that neither is taken for an open store."""
+    colours = np.repeat(rgba([colour, "white"]), len(xy), axis=0)
+    radius = np.append(stores.radius, np.repeat([10, 4], len(xy)))
+    return Dots(np.vstack([stores.xy, xy, xy]), np.vstack([stores.colours, colours]), radius)
 
 
 def _trips(now: MarketMoment, most: int) -> Lines | None:
@@ -118,11 +120,11 @@ def _choices(asked: Answer) -> Lines:
 def legend(view: str, now: MarketMoment, *, asking: bool) -> list[Key]:
     stores = [Key(name, (colour,)) for name, colour in PRICES.values()]
     stores[0] = Key("store at normal prices", stores[0].colours)
-    closed = [] if now.snapshot.stores.open.all() else [Key("closed", (CLOSED,))]
+    closed = [] if now.snapshot.stores.open.all() else [Key("closed", (INK,), "ring")]
     if asking:
-        closed.append(Key("shopper", (PINK,)))
+        closed.append(Key("shopper", (PINK,), "ring"))
     if view == "dominance":
-        leader = Key("leading store, over four weeks", COLOURS[:6], "ramp")
+        leader = Key("leading store, over four weeks", COLOURS[:5], "box")
         return [leader, Key("store, sized by its sales", (GREY,)), *closed]
     if view == "margin":
         return [ramp_key("lead of the first store", "0", "100%"), *stores, *closed]
@@ -139,15 +141,15 @@ def shopper_cards(answers: Sequence[Answer]) -> list[Bars]:
     amounts = {"pull": best["pull"], "saving": best["saving"], "cost": best["cost"]}
     amounts["reward"] = best["reward"]
     largest = max(*map(abs, amounts.values()), 1e-9)
-    colours = {"cost": RED, "reward": INK}
+    colours = {"cost": RED, "reward": GREEN if best["reward"] > 0 else RED}
     bars = [
         Bar(name, abs(value) / largest, f"{value:,.0f}", colours.get(name, SKY))
         for name, value in amounts.items()
     ]
     formula = f"(pull + saving) × timing {best['multiplier']:.2f} × need {best['need']:.2f} − cost"
-    chances = _chances(asked, f"Next choice, after {asked.when}", CHOICES_SHOWN)
+    chances = _chances(asked, "This shopper's next choice", CHOICES_SHOWN)
     return [
-        replace(chances, note="Click the shopper again to see the charts."),
+        replace(chances, note=f"After {asked.when}.\nClick the shopper again for the charts."),
         Bars(f"Reward for a trip to {best['store']}", bars, formula),
     ]
 

@@ -117,6 +117,8 @@ class RaceScene(SitingScene[dict[str, Standing]]):
         ]
         finished = sum(standing.finished for standing in moment.values())
         caption = f"{RACERS[order[0]][0]} leads, and {finished} of {len(moment)} have finished"
+        if finished == len(moment):
+            caption = f"{RACERS[order[0]][0]} wins"
         axis_s = axis_end(seconds, 1)
         return Picture(
             clock=f"{seconds:.1f} s of work",
@@ -125,7 +127,7 @@ class RaceScene(SitingScene[dict[str, Standing]]):
             legend=self.plan_keys(),
             cards=[
                 Bars("Standings: demand covered", bars),
-                Chart("Demand covered", "seconds", axis_s, series, percent=True, from_zero=False),
+                Chart("Demand covered", "s", axis_s, series, percent=True, from_zero=False),
             ],
             generated=self.generated,
         )

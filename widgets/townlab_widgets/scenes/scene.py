@@ -25,6 +25,7 @@ class Menu:
     label: str
     choices: Mapping[str, str]  # the first is the default
     only_in: tuple[str, ...] = ()  # the choices of the menu "view" under which it shows
+    lasts: bool = True  # whether the choice is kept when the run starts again
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Scene[S: Settings, M](ABC):
     PLAYS_AFTER_CLICK: ClassVar[bool] = False  # if the click has started a new run
     PACE: ClassVar[float]  # steps a second at normal speed
     FEATURED: ClassVar[tuple[str, ...]]  # the settings that are listed first
-    SWITCHES: ClassVar[tuple[str, ...]] = ()  # those that also stand above the map
+    SWITCHES: ClassVar[tuple[str, ...]] = ()  # those that also stand under the map
     # Narrower than the library's ranges, since anyone who opens the page can start a run.
     LIMITS: ClassVar[Mapping[str, tuple[float, float]]]
     HIDDEN: ClassVar[tuple[str, ...]] = ()  # kept at their defaults, whatever is asked
@@ -125,6 +126,15 @@ class Scene[S: Settings, M](ABC):
     def ready(self) -> bool:
         """Work a little on the next step, and say whether it can be made now."""
         return True
+
+    @property
+    def working(self) -> str:
+        """What to say while the next step is not ready, if anything."""
+        return ""
+
+    def beats(self, step: int) -> float:
+        """How long play rests on a step, beside a usual one."""
+        return 1
 
     def act(self, name: str, **values: Any) -> None:
         """Change the run, and remember having done so."""

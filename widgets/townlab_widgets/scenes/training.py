@@ -8,10 +8,20 @@ import numpy as np
 import pandas as pd
 
 from townlab.city.city import City
-from townlab.figures import LEARNER, RED, RULE, SKY
+from townlab.figures import LEARNER, NEW_STORE, RED, RULE, SKY
 from townlab.siting.methods import solve
 from townlab.siting.trainer import GeoPPO, TrainingSnapshot
-from townlab_widgets.picture import Chart, Panel, Picture, Series, Stat, Tiles, ramp_key, shades
+from townlab_widgets.picture import (
+    Chart,
+    Panel,
+    Picture,
+    Series,
+    Stat,
+    Tiles,
+    ramp_key,
+    rgba,
+    shades,
+)
 from townlab_widgets.scenes import guides
 from townlab_widgets.scenes.scene import Look, Menu
 from townlab_widgets.scenes.siting import SitingScene
@@ -100,10 +110,12 @@ class TrainingScene(SitingScene[TrainingSnapshot]):
         cells = np.flatnonzero(np.isfinite(chances))
         relative = np.maximum(chances[cells] * self.settings.stores, 10.0**-DECADES)
         colours = shades(np.minimum(1 + np.log10(relative) / DECADES, 1))
+        colours[relative == 10.0**-DECADES] = 0  # cells below the ramp are left clear
         tiles = Tiles(self.trainer.board.grid.centres(cells), colours, 4, self.settings.cell_m)
         discs, marks = self.stores(moment.score, moment.radius_m)
         small = replace(marks, radius=np.minimum(marks.radius, 3.5))  # or they hide their cells
-        return Panel(tiles=tiles, discs=discs, marks=small)
+        rings = discs and replace(discs, colours=rgba(NEW_STORE, 0))  # a tint would shift the ramp
+        return Panel(tiles=tiles, discs=rings, marks=small)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         plans = {"GeoPPO": self._now.score, "greedy": self.greedy}

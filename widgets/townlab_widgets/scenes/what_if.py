@@ -1,6 +1,6 @@
 """The chained study, a stage at a time: before and after a plan."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,11 +8,11 @@ import pandas as pd
 
 from townlab.arrays import Floats
 from townlab.city.city import City, coordinates
-from townlab.figures import BLUE, GREEN, INCOMES, INK, NEW_STORE, OWN_STORE, RIVAL_STORE
+from townlab.figures import BLUE, GREEN, INCOMES, NEW_STORE, OWN_STORE, RIVAL_STORE
 from townlab.shopping import ShoppingPolicy
 from townlab.studies import WhatIfResult, WhatIfSettings, mean_interval, what_if
 from townlab.studies.chain import SoFar
-from townlab.studies.chain_result import COLOURS, GROWN, NOTHING, SALES, TODAY, YOURS
+from townlab.studies.chain_result import COLOURS, CROWDED, GROWN, NOTHING, SALES, TODAY, YOURS
 from townlab.studies.trial import Plan, Trial, sales_effects, travel
 from townlab_widgets.picture import Bar, Bars, Picture, Stat
 from townlab_widgets.places import nearest, span_m, to_degrees, toggled
@@ -22,7 +22,8 @@ from townlab_widgets.scenes.scene import Look, Menu, Scene, call
 from townlab_widgets.scenes.what_if_maps import WhatIfMaps
 
 STAGES = ("Today", "The city has grown", "Stores are sited", "Shoppers have learned")
-PLANS = {YOURS: "Yours", GROWN: "For the grown city", TODAY: "For today"}
+WORK = ("Growing the city", "Siting the stores", "Training the shoppers")
+PLANS = {YOURS: "Yours", GROWN: "Grown city", TODAY: "Today", CROWDED: "Crowded"}
 SALES_COLOURS = {"new_store_sales": NEW_STORE, "won_from_rivals": RIVAL_STORE}
 SALES_COLOURS |= {"taken_from_own": OWN_STORE, "market_growth": GREEN}
 MOST_POLICIES = 4
@@ -71,6 +72,10 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
     def ready(self) -> bool:
         return self.relay.ready()
 
+    @property
+    def working(self) -> str:
+        return WORK[self.position] if self.position < len(WORK) else ""
+
     def advance(self) -> None:
         so_far = self.relay.take()
         assert isinstance(so_far, SoFar)
@@ -84,16 +89,12 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
         return self.position, self.so_far
 
     def menus(self) -> dict[str, Menu]:
-        asked = self.settings
-        sited = asked.stores != 0 and bool(asked.stores or asked.sites or not asked.closures)
-        offered = {
-            YOURS: asked.sites or asked.closures or asked.stores == 0,
-            GROWN: sited and self.city.land is not None and 0 not in (asked.years, asked.newcomers),
-            TODAY: sited,
-        }
+        sited = [plan.name for plan in self.so_far.plans]
+        plans = {name: label for name, label in PLANS.items() if name in sited}
+        views = {"access": "Access"} | ({"sales": "Sales"} if self.so_far.trials else {})
         return {
-            "view": Menu("Show", {"access": "Access", "sales": "Sales"}),
-            "plan": Menu("Plan", {name: label for name, label in PLANS.items() if offered[name]}),
+            "view": Menu("Show", views),
+            "plan": Menu("Plan", plans or {NOTHING: ""}, lasts=False),
             "tool": Menu("Click to", {"site": "Add a site", "close": "Close a store"}),
         }
 
@@ -129,11 +130,10 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
             caption = f"Our weekly sales change by {_about(effects['net_gain'], '+,.0f')}"
             if sold > 0 and not plan.closures:
                 caption = f"{taken / sold:.0%} of the new stores' sales are taken from our own"
-            stats = [_gain(so_far, each) for each in so_far.plans[1:]]
-            cards = [_sales(effects), _trips(pairs)]
+            stats, cards = [], [_gains(so_far), _sales(effects), _trips(pairs)]
         clock = f"Seed {seeds} of {self.settings.replicates}" if seeds else STAGES[stage]
         used = ("stores", "land", "transactions", "population", "population.income")
-        generated = [name.split(".")[-1] for name in used if name in self.city.generated]
+        generated = [name for name in used if name in self.city.generated]
         return Picture(clock, caption, panels, legend, stats, cards, ["customers", *generated])
 
     def _steps(self, stage: int) -> Bars:
@@ -175,24 +175,26 @@ def _about(values: Any, form: str) -> str:
     return format(mean, form) + (f" ± {high - mean:{form.lstrip('+')}}" if seeds > 1 else "")
 
 
-def _gain(so_far: SoFar, plan: Plan) -> Stat:
-    gain = np.mean([sales_effects(*pair)["net_gain"] for pair in _pairs(so_far, plan)])
-    short = {YOURS: "yours", GROWN: "grown", TODAY: "today"}[plan.name]
-    return Stat(f"net gain: {short}", f"{gain:+,.0f}", COLOURS[plan.name])
+def _bars(rows: Sequence[tuple[str, Any, str]], form: str) -> list[Bar]:
+    """For each label, values by seed and colour: the mean's size, and its interval."""
+    sizes = np.nan_to_num([abs(np.mean(values)) for _, values, _ in rows])
+    return [
+        Bar(label, size / (sizes.max() or 1), _about(values, form), colour)
+        for size, (label, values, colour) in zip(sizes, rows, strict=True)
+    ]
+
+
+def _gains(so_far: SoFar) -> Bars:
+    rows = [
+        (p.name, [sales_effects(*pair)["net_gain"] for pair in _pairs(so_far, p)], COLOURS[p.name])
+        for p in so_far.plans[1:]
+    ]
+    return Bars("Our net gain a week, for 1,000 customers", _bars(rows, "+,.0f"))
 
 
 def _sales(effects: pd.DataFrame) -> Bars:
-    sizes = effects[list(SALES)].mean().abs()
-    bars = [
-        Bar(
-            label,
-            sizes[name] / (sizes.max() or 1),
-            _about(effects[name], ",.0f"),
-            SALES_COLOURS.get(name, INK),
-        )
-        for name, label in SALES.items()
-    ]
-    return Bars("Weekly sales, for 1,000 customers", bars)
+    rows = [(SALES[name], effects[name], colour) for name, colour in SALES_COLOURS.items()]
+    return Bars("Sales under the plan on the map", _bars(rows, ",.0f"))
 
 
 def _trips(pairs: list[tuple[Trial, Trial]]) -> Bars:
@@ -200,11 +202,10 @@ def _trips(pairs: list[tuple[Trial, Trial]]) -> Bars:
         who = trial.customers["group"] == group
         return float(1000 * travel(trial.customers[who])["trip_km"])
 
-    groups = [name for name in INCOMES if (pairs[0][0].customers["group"] == name).any()]
-    changes = {g: [metres(after, g) - metres(before, g) for before, after in pairs] for g in groups}
-    sizes = {group: np.nan_to_num(abs(np.mean(values))) for group, values in changes.items()}
-    bars = [
-        Bar(g, sizes[g] / (max(sizes.values()) or 1), _about(changes[g], "+,.0f"), INCOMES[g])
-        for g in groups
+    rows = [
+        (group, [metres(after, group) - metres(before, group) for before, after in pairs], colour)
+        for group, colour in INCOMES.items()
+        if (pairs[0][0].customers["group"] == group).any()
     ]
-    return Bars("Change in a trip's metres, by income", bars, "± is a 95% interval over the seeds.")
+    note = "± is a 95% interval over the seeds."
+    return Bars("Change in a trip's metres, by income", _bars(rows, "+,.0f"), note)

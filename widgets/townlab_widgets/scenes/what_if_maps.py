@@ -49,19 +49,19 @@ class WhatIfMaps:
     def before_and_after(
         self, so_far: SoFar, plan: Plan, pairs: Sequence[tuple[Trial, Trial]], view: str
     ) -> Drawn:
-        before, after = self.stores, self._with(plan)
+        before, after, named = self.stores, self._with(plan), f"After: {plan.name}"
         if view == "sales" and pairs:
             sold = [np.mean([pair[n].stores["sales"] for pair in pairs], axis=0) for n in (0, 1)]
             change = np.abs(sold[1] - np.pad(sold[0], (0, len(plan.xy))))
             most = max(sold[0].max(), change.max(), 1e-9)
             marks = _marks(before, np.sqrt(sold[0] / most)), _marks(after, np.sqrt(change / most))
             panels = [Panel("Sales before", GREY, marks=marks[0])]
-            panels.append(Panel("Sales won or lost", NEW_STORE, marks=marks[1]))
+            panels.append(Panel(f"Won or lost: {plan.name}", NEW_STORE, marks=marks[1]))
             return panels, [*_keys(after), Key("a circle's area follows its sales", ("#00000000",))]
         xy = self.grid.centres(np.flatnonzero(self.people + self._arrived(so_far)))
         panels = [
             Panel(title, colour, tiles=self._access(xy, stores), marks=_marks(stores))
-            for title, colour, stores in (("Before", GREY, before), ("After", NEW_STORE, after))
+            for title, colour, stores in (("Before", GREY, before), (named, NEW_STORE, after))
         ]
         far = ramp_key("to our nearest store", "0", f"{self.far_m / 1000:g} km or more")
         return panels, [far, *_keys(after)]

@@ -70,6 +70,12 @@
 </template>
 
 <script>
+// A presenter's clicker sends Page Down and Page Up.
+const KEYS = {
+  " ": "toggle", ArrowRight: "step", PageDown: "step", ArrowLeft: "back", PageUp: "back",
+  r: "reset", R: "reset",
+};
+
 module.exports = {
   data: () => ({
     tab: "Watch",
@@ -101,7 +107,7 @@ module.exports = {
       if (event.ctrlKey || event.metaKey || event.altKey || at.matches("input, select")) return;
       if (event.key === " " && at.matches("button, summary")) return;
       if (event.key.startsWith("Arrow") && at.matches(".tl-canvas *")) return;
-      const request = { " ": "toggle", ArrowRight: "step", ArrowLeft: "back", r: "reset" }[event.key];
+      const request = KEYS[event.key];
       if (!request) return;
       event.preventDefault();
       this.ask([request]);

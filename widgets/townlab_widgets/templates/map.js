@@ -1,9 +1,9 @@
 // Loads lonboard when the map is first drawn. anywidget gives a script two seconds to start, and
 // lonboard's can take longer, after which the map would ignore Python without a word.
-const unpacked = (bytes, type) =>
-  new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")), {
-    headers: { "Content-Type": type },
-  });
+async function addressOf(gzipped, type) {
+  const bytes = new Blob([gzipped]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return URL.createObjectURL(await new Response(bytes, { headers: { "Content-Type": type } }).blob());
+}
 
 // Changes wait for the page to call `flush` at the end of a frame, or for a quarter of a second.
 function redraws() {
@@ -21,17 +21,17 @@ function redraws() {
   return { add, flush };
 }
 
+// A notebook gets the files with the widget. A page of `townlab app` has asked for them already.
 async function load(model) {
-  globalThis.townlabRedraws = redraws();
   const wasm = model.get("_wasm");
-  if (wasm.byteLength) globalThis.townlabWasm = unpacked(wasm, "application/wasm");
-  const script = await unpacked(model.get("_script"), "text/javascript").blob();
-  return (await import(URL.createObjectURL(script))).default;
+  if (wasm.byteLength) globalThis.townlabWasm = await addressOf(wasm, "application/wasm");
+  return import(await addressOf(model.get("_script"), "text/javascript"));
 }
 
 export default {
   async render(context) {
+    globalThis.townlabRedraws ??= redraws();
     globalThis.townlabMap ??= load(context.model);
-    return (await globalThis.townlabMap).render(context);
+    return (await globalThis.townlabMap).default.render(context);
   },
 };

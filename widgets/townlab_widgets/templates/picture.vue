@@ -35,11 +35,12 @@
           <small>{{ key.ends[1] }}</small>
         </template>
         <template v-else>
-          <i :class="'tl-' + key.shape" :style="{ background: key.colours[0] }"></i>{{ key.label }}
+          <i v-for="colour in key.colours" :class="'tl-' + key.shape" :style="{ color: colour }"></i>
+          {{ key.label }}
         </template>
       </li>
     </ul>
-    <div v-if="state.menus.length" class="tl-menus">
+    <div v-if="state.menus.length || !state.frame" class="tl-menus">
       <div v-for="menu in state.menus" :key="menu.name" :class="'tl-menu tl-menu-' + menu.name"
            role="group" :aria-label="menu.label">
         <span>{{ menu.label }}</span>
@@ -52,7 +53,7 @@
                 :aria-pressed="String(name === menu.chosen)"
                 @click="ask(['choose', menu.name, name])">{{ label }}</button>
       </div>
-      <div v-if="state.switches && state.switches.length" class="tl-menu tl-menu-tool">
+      <div v-if="state.switches && state.switches.length" class="tl-menu tl-menu-tool tl-switches">
         <span>Switch</span>
         <button v-for="each in state.switches" :key="each.name" :title="each.help"
                 :aria-pressed="String(each.value)" @click="ask(['change', each.name, !each.value])"

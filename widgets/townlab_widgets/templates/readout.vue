@@ -30,7 +30,7 @@
           <svg viewBox="0 0 100 100" preserveAspectRatio="none" role="img" :aria-label="card.title">
             <line v-for="tick in card.ticks" x1="0" x2="100" :y1="tick.at" :y2="tick.at"/>
             <polyline v-for="line in card.series" :points="line.points" :stroke="line.colour"
-                      :class="{ 'tl-dashed': line.dashed }"/>
+                      :class="{ 'tl-dashed': line.dashed, 'tl-lone': line.lone }"/>
           </svg>
         </div>
         <div class="tl-axis"><small>0</small><small>{{ card.end }}</small></div>

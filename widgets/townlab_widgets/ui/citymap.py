@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 
 from townlab.arrays import Floats
 from townlab.city.city import City
-from townlab_widgets import offline
 from townlab_widgets.picture import LAND, Cells, Dots, Panel, data_url, rgba
 from townlab_widgets.places import outline
 from townlab_widgets.sheet import Sheet, pixel_m, scale_bar, shifted
+from townlab_widgets.ui import bundle
 from townlab_widgets.ui.parts import template
 
 SMALL_SCREEN_PIXELS = 500  # the height of a map on which dots have their stated size
@@ -31,6 +31,12 @@ class _Map(lonboard.Map):
     _esm = template("map.js")  # type: ignore[assignment]
     _script = traitlets.Bytes().tag(sync=True)
     _wasm = traitlets.Bytes().tag(sync=True)
+
+
+def _close(widget: Any) -> None:
+    """Each of lonboard's widgets makes two more for its errors, and leaves them open."""
+    for each in (widget, widget._error_output.layout, widget._error_output):
+        each.close()
 
 
 def geoarrow(lon_lat: Floats, *offsets: NDArray[Any]) -> Table:
@@ -47,9 +53,11 @@ def geoarrow(lon_lat: Floats, *offsets: NDArray[Any]) -> Table:
 
 
 class CityMap:
-    """`on_move` is called when the view changes."""
+    """`on_move` is called when the view changes. A `served` page loads the map's script itself."""
 
-    def __init__(self, city: City, size: Sequence[float], on_move: Callable[[], None]) -> None:
+    def __init__(
+        self, city: City, size: Sequence[float], on_move: Callable[[], None], *, served: bool
+    ) -> None:
         self.sheet = Sheet(city, 1, *size)
         self._panels: Sequence[Panel] = [Panel()]
         self._sent: dict[tuple[str, str], Any] = {}
@@ -76,8 +84,8 @@ class CityMap:
                 point, get_line_color=[255, 255, 255], get_line_width=1.5, **edged, **pixels
             ),
         }
-        script, wasm = offline.map_files()
-        options: dict[str, Any] = {"_script": script, "_wasm": wasm, "view_state": self.sheet.view}
+        options: dict[str, Any] = {"view_state": self.sheet.view}
+        options |= {} if served else {"_script": bundle.script(), "_wasm": bundle.wasm()}
         options |= {"basemap": None, "controls": [], "height": "100%", "show_side_panel": False}
         self.widget: Any = _Map(list(self.layers.values()), **options)
         self.widget.observe(lambda _: None if self._put_right() else on_move(), "view_state")
@@ -127,8 +135,9 @@ class CityMap:
 
     def close(self) -> None:
         self._close_basemap()
-        for widget in (self.widget.layout, self.widget, *self.layers.values()):
-            widget.close()
+        self.widget.layout.close()
+        for widget in (self.widget, *self.layers.values()):
+            _close(widget)
 
     def _put_right(self) -> bool:
         """On a resize the browser reports its view late, which would undo the new fit."""
@@ -145,7 +154,7 @@ class CityMap:
     def _close_basemap(self) -> None:
         if (old := self.widget.basemap) is not None:
             self.widget.basemap = None
-            old.close()
+            _close(old)
 
     def _lay_out(self, sheet: Sheet) -> None:
         fits = [*self._old_fits[-3:], list(self.sheet.view.values())]

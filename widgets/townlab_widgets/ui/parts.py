@@ -1,6 +1,7 @@
 """The widgets of a page. Each is a template with one `state`, and one way to speak to Python."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable
 from importlib.resources import files
 from typing import Any
 
@@ -13,6 +14,11 @@ type Handlers = dict[str, Callable[..., object]]
 
 def template(name: str) -> str:
     return (files("townlab_widgets") / "templates" / name).read_text(encoding="utf-8")
+
+
+def in_words(layers: Iterable[str]) -> str:
+    """Layers' names, for an audience."""
+    return ", ".join(layers).replace("population.", "").replace("pois", "amenities")
 
 
 def events_only(widget: Any, _sender: Any, content: dict[str, Any], _buffers: Any) -> None:
@@ -29,7 +35,7 @@ class Part(ipyvue.VueTemplate):  # type: ignore[misc]
     _handle_event = events_only
 
     def __init__(self, name: str, handlers: Handlers | None = None, **traits: Any) -> None:
-        self.handlers = handlers or {}
+        self.handlers, self._updating = handlers or {}, threading.Lock()
         super().__init__(template=template(f"{name}.vue"), **traits)
 
     def vue_ask(self, request: list[Any]) -> None:
@@ -37,7 +43,9 @@ class Part(ipyvue.VueTemplate):  # type: ignore[misc]
         self.handlers[name](*values)
 
     def update(self, **changes: Any) -> None:
-        self.state = {**self.state, **changes}
+        """The page's thread and the player's both call this, and neither may undo the other."""
+        with self._updating:
+            self.state = {**self.state, **changes}
 
     def close(self) -> None:
         self.handlers = {}

@@ -40,8 +40,8 @@ def chart(card: Chart) -> dict[str, Any]:
         # A line needs two points to show, even if they are the same one.
         kept = np.repeat(kept, 2) if len(kept) == 1 else kept
         points = " ".join(f"{100 * x / card.x_end:.1f},{down(y):.1f}" for x, y in curve[kept])
-        series.append({"name": each.name, "colour": each.colour, "dashed": each.dashed})
-        series[-1]["points"] = points
+        style = {"colour": each.colour, "dashed": each.dashed, "lone": len(curve) == 1}
+        series.append({"name": each.name, "points": points, **style})
     factor, sign = (100, "%") if card.percent else (1, "")
     return {
         "title": card.title,

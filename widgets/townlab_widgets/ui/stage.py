@@ -14,7 +14,7 @@ from townlab_widgets.picture import Picture
 from townlab_widgets.player import SPEEDS, Player
 from townlab_widgets.run import Run
 from townlab_widgets.ui.citymap import CityMap
-from townlab_widgets.ui.parts import Handlers, Part, template
+from townlab_widgets.ui.parts import Handlers, Part, in_words, template
 from townlab_widgets.ui.readout import readout
 
 
@@ -26,7 +26,7 @@ class Stage:
     """
 
     def __init__(self, app: App, city: City, source: str | None, *, served: bool = False) -> None:
-        self.city, self.source = city, source
+        self.city, self.source, self.served = city, source, served
         self.map: CityMap | None = None
         self.player = player = Player(app.scenes, city, self)
         self._lock = threading.RLock()
@@ -122,19 +122,20 @@ class Stage:
     def _describe(self, run: Run, picture: Picture) -> None:
         """Send the menus and settings, if they have changed."""
         scene = run.scene
-        now = id(scene), scene.NAME, scene.settings, run.look.chosen, picture.generated
+        now = scene.NAME, scene.settings, scene.menus(), run.look.chosen, picture.generated
         if now == self._listed:
             return
         self._listed, listed = now, controls.controls(scene)
         self.settings.update(controls=listed, preset=controls.preset_of(scene))
         self.widget.update(
-            scene=scene.NAME, guide=asdict(scene.GUIDE), generated=", ".join(picture.generated)
+            scene=scene.NAME, guide=asdict(scene.GUIDE), generated=in_words(picture.generated)
         )
         menus = [
             {"name": name, "label": menu.label, "chosen": run.look[name]}
             | {"choices": [list(choice) for choice in menu.choices.items()]}
             for name, menu in scene.menus().items()
-            if len(menu.choices) > 1 and (not menu.only_in or run.look["view"] in menu.only_in)
+            if len(menu.choices) > 1 or name == "tool"  # even a lone tool says what a click does
+            if not menu.only_in or run.look["view"] in menu.only_in
         ]
         switches = [control for control in listed if control["name"] in scene.SWITCHES]
         self.picture.update(menus=menus, switches=switches)
@@ -147,7 +148,7 @@ class Stage:
                 self.map.resize(*size)
             elif self.player.thread.ident is None:
                 self.player.start()
-                self.map = CityMap(self.city, size, self._moved)
+                self.map = CityMap(self.city, size, self._moved, served=self.served)
                 self.picture.parts = {"map": self.map.widget}
         self._moved()
         self.player.seen()

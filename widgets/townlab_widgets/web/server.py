@@ -5,7 +5,6 @@ import ipaddress
 import os
 import socket
 import threading
-import warnings
 import webbrowser
 from typing import Any
 
@@ -15,10 +14,11 @@ from townlab.errors import InputError
 
 # Read by Solara when it is first imported.
 ENVIRONMENT = {
-    "SOLARA_APP": "townlab_widgets.pages",
+    "SOLARA_APP": "townlab_widgets.web.pages",
     "SOLARA_MODE": "production",
     "SOLARA_TELEMETRY_MIXPANEL_ENABLE": "false",
     "SOLARA_KERNEL_CULL_TIMEOUT": "30s",  # for a tab that vanishes without saying so
+    "SOLARA_THEME_FORCE_REFRESH": "true",  # such a tab reloads itself when the laptop wakes
     "SOLARA_THEME_LOADER": "plain",
     "SOLARA_THEME_TITLE": "townlab",
     "SOLARA_THEME_SHOW_BANNER": "false",
@@ -45,15 +45,18 @@ def serve(source: str, host: str, port: int, *, open_browser: bool) -> None:
     """Run until interrupted. `source` is a sample's name or a city's folder."""
     with listen(host, port) as listener:
         city = load_city(source)
-        os.environ.update(ENVIRONMENT)
-        import uvicorn
-
         address, port = listener.getsockname()[:2]
         private = ipaddress.ip_address(address).is_loopback
+        # Compressing the page's scripts pays only if they must cross a network.
+        os.environ.update(ENVIRONMENT, SOLARA_SERVER_HTTP_GZIP=str(not private))
+        import uvicorn
+
+        from townlab_widgets.web.application import application
+
         url = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
         # Exported scripts name the city's folder, which is no business of other computers.
         served.update(city=city, source=source if private or source in samples() else None)
-        app = _application({host, address, "localhost"} if private and ":" not in host else None)
+        app = application({host, address, "localhost"} if private and ":" not in host else None)
         print(f"townlab is serving {city.name} at {url} (Ctrl+C stops it)", flush=True)
         if not private:
             print("Anyone who can reach this address can see the city's data.", flush=True)
@@ -67,38 +70,15 @@ def serve(source: str, host: str, port: int, *, open_browser: bool) -> None:
             uvicorn.Server(config).run([listener])
 
 
-def _application(hosts: set[str] | None) -> Any:
-    from ipyvue.VueTemplateWidget import Events
-    from solara.server import starlette
-    from solara.server.cdn_helper import cdn_url_path
-    from starlette.middleware.trustedhost import TrustedHostMiddleware
-    from starlette.routing import Mount
-    from starlette.staticfiles import StaticFiles
-
-    import townlab_widgets.apps  # noqa: F401
-    from townlab_widgets import offline
-    from townlab_widgets.ui.parts import events_only
-
-    warnings.filterwarnings("ignore", "Cookies with samesite")  # about pages inside other pages
-    Events._handle_event = events_only  # for Solara's own widgets too
-    if not offline.missing():
-        # Solara would fetch from the CDN whatever a visitor asks for.
-        local = Mount(f"/{cdn_url_path}", StaticFiles(directory=offline.folder()))
-        starlette.app.router.routes.insert(0, local)
-    if hosts is not None:
-        # Keeps out a web page whose own name has been pointed at this computer.
-        starlette.app.add_middleware(TrustedHostMiddleware, allowed_hosts=sorted(hosts))
-    return starlette.app
-
-
 def _warm_up(city: City) -> None:
     """Fit and pre-train for each scene's first run, so that an audience does not wait."""
-    from townlab_widgets import home, offline
     from townlab_widgets.catalogue import APPS
     from townlab_widgets.run import Run, first_recipe
+    from townlab_widgets.ui import bundle
+    from townlab_widgets.web import home
 
     home.state(city)
-    offline.map_files()
+    bundle.script()
     scenes = [(place, kind) for app in APPS for place, kind in enumerate(app.scenes)]
     for _, kind in sorted(scenes, key=lambda pair: pair[0]):
         with contextlib.suppress(InputError):  # the page will say what is wrong

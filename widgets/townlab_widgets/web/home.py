@@ -17,7 +17,7 @@ from townlab_widgets.catalogue import APPS, App
 from townlab_widgets.picture import LAND, Cells, Dots, Lines, Panel, Tiles, data_url, rgba, shades
 from townlab_widgets.places import outline, span_m
 from townlab_widgets.still import draw_panel
-from townlab_widgets.ui.parts import Part, template
+from townlab_widgets.ui.parts import Part, in_words, template
 
 
 @solara.component
@@ -34,7 +34,7 @@ def state(city: City) -> dict[str, Any]:
         | {"lacking": app.lacking(city), "poster": _poster(app, city)}
         for app in APPS
     ]
-    generated, credits = ", ".join(city.generated), " ".join(city.credits)
+    generated, credits = in_words(city.generated), " ".join(city.credits)
     return {"city": city.name, "cards": cards, "generated": generated, "credits": credits}
 
 
@@ -71,7 +71,8 @@ def _trips(city: City) -> Panel:
 
 
 def _land(city: City) -> Panel:
-    land = city.need("land", "")
+    if (land := city.land) is None:  # the what-if can do without
+        return _people(city)
     step = max(land.grid.shape) // 500 + 1
     first, last = (land.is_residential(land.years[n])[::step, ::step] for n in (0, -1))
     palette = rgba(["#00000000", figures.RED, "#CDD1D6"])

@@ -4,9 +4,9 @@ from typing import Any
 
 import solara
 
-from townlab_widgets import home, server
 from townlab_widgets.apps import LiveApp
 from townlab_widgets.catalogue import APPS
+from townlab_widgets.web import home, server
 
 
 @solara.component
