@@ -17,4 +17,4 @@ if __name__ == "__main__":
         subprocess.call([sys.executable, Path(__file__).with_name(f"{name}.py"), *sys.argv[2:]])
         for name in sys.argv[1:2] or FILES
     ]
-    sys.exit(max(statuses))
+    sys.exit(any(statuses))

@@ -15,7 +15,8 @@ import pandas as pd
 def field_data() -> Path:
     """The folder of real cities."""
     if "TOWNLAB_FIELD_DATA" not in os.environ:
-        sys.exit("Skipped: set TOWNLAB_FIELD_DATA to the folder of real cities.")
+        print("Skipped: set TOWNLAB_FIELD_DATA to the folder of real cities.")
+        sys.exit(0)
     return Path(os.environ["TOWNLAB_FIELD_DATA"])
 
 
@@ -42,8 +43,8 @@ def main(*cases: Callable[[], None]) -> None:
     by_name = {case.__name__: case for case in cases}
     if not sys.argv[1:]:
         # Apart, so that one case's peak memory is not charged to the next.
-        for name in by_name:
-            subprocess.run([sys.executable, sys.argv[0], name], check=False)
+        failed = [name for name in by_name if subprocess.call([sys.executable, sys.argv[0], name])]
+        sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
     for name in sys.argv[1:]:
         if name not in by_name:
             sys.exit(f"There is no case {name!r}. Choose from {', '.join(by_name)}.")

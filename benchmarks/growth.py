@@ -63,6 +63,24 @@ def accuracy_as_published() -> None:
     show("Figure of merit of the paper preset, mean of 5 seeds", rows)
 
 
+def quantity() -> None:
+    """Cells converted for the observed rise in people, over those that really converted."""
+    cities = [*map(tl.load_city, ("toledo", "montreal", field_data() / "valledupar"))]
+    cities += [tl.generate_city(seed, area_km2=200, log=False) for seed in (11, 12, 13)]
+    capacities = {"calibrated": {}, "as_published": {"vacancy": 0.05, "density_factor": 1}}
+    rows = []
+    for city in cities:
+        fit, row = tl.growth.fit(city), {"city": city.name}
+        for name, options in capacities.items():
+            runs = pd.DataFrame(
+                tl.growth.run(city, fit=fit, seed=s, **options).summary for s in SEEDS
+            )
+            row[name] = runs["new_cells"].mean() / true_cells(city)
+            row[f"{name}_merit"] = runs["figure_of_merit"].mean()
+        rows.append(row)
+    show("Cells converted over the true number, and figure of merit, mean of 5 seeds", rows)
+
+
 def learning() -> None:
     """What ten rounds change, against one round with the same seed."""
     rows = []
@@ -157,6 +175,7 @@ if __name__ == "__main__":
         accuracy_wuhan,
         accuracy_elsewhere,
         accuracy_as_published,
+        quantity,
         learning,
         shenzhen,
         shenzhen_as_published,

@@ -14,7 +14,7 @@ from common import field_data, main, peak_gb, show, timed
 from scipy.spatial.distance import cdist
 
 import townlab as tl
-from townlab.siting import SitingEnv, make_problem, rules, score, solve
+from townlab.siting import SitingEnv, baselines, make_problem, score, solve
 from townlab.siting.clock import Clock
 from townlab.siting.methods import load_method
 
@@ -54,8 +54,8 @@ def learner_rows(method, untrained):
                 "plan": plan.sites,
                 "likeliest": plan.likeliest,
                 "untrained": untrained(problem, seed).best,
-                "randomised_greedy": rules.randomised_greedy(problem.objective, samples, rng),
-                "greedy": rules.greedy(problem.objective),
+                "randomised_greedy": baselines.randomised_greedy(problem.objective, samples, rng),
+                "greedy": baselines.greedy(problem.objective),
             }
             shares = {name: score(problem, sites).coverage / best for name, sites in plans.items()}
             runs.append({**shares, "seconds": plan.seconds})
@@ -134,7 +134,7 @@ def maskable_ppo():
 
     load_method("geoppo")
     started, trainer = time.perf_counter(), tl.siting.GeoPPO(problem)
-    while (ours := score(problem, trainer.plan().best).coverage) < theirs and not trainer.done:
+    while (ours := score(problem, trainer.plan().best).coverage) < theirs and trainer.running:
         trainer.step()
     name = f"GeoPPO after {trainer.update} updates"
     rows.append({"method": name, "share": ours / best, "seconds": time.perf_counter() - started})

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, Self, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from townlab.errors import InputError
+from townlab.errors import InputError, some
 
 type Preset = Literal["default", "paper"]
 
@@ -77,6 +77,28 @@ class Settings(Validated):
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some values changed."""
         return type(self)(**{**dict(self), **changes})
+
+    def replace_live(self, **changes: Any) -> Self:
+        """`replace` for a model that is under way, in which only live settings may differ."""
+        changed = self.replace(**changes)
+        live = [option.name for option in self.options() if option.live]
+        if fixed := [name for name in changed.differences(self) if name not in live]:
+            raise InputError(
+                f"{some(fixed)} cannot change during a run. Make a new model, or change only "
+                f"{some(live, len(live))}."
+            )
+        return changed
+
+    def differences(self, other: Self) -> dict[str, Any]:
+        """The values here that are not the other's."""
+        return {name: value for name, value in self if value != getattr(other, name)}
+
+    def notes_on_changes(self, first: Self) -> list[str]:
+        """A result records its last settings, so it says which ones the run did not begin with."""
+        return [
+            f"{name} was {value!r} at first, and was changed during the run."
+            for name, value in first.differences(self).items()
+        ]
 
     @classmethod
     def options(cls) -> list[Option]:

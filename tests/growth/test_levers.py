@@ -1,3 +1,5 @@
+from functools import partial
+
 import geopandas as gpd
 import numpy as np
 import pytest
@@ -5,7 +7,7 @@ import shapely
 from pyproj import Transformer
 
 import townlab as tl
-from townlab.growth import Ground, run
+from townlab.growth import run
 
 
 @pytest.fixture
@@ -39,17 +41,22 @@ def test_protection_moves_growth_however_the_area_is_given(city, grow, result):
     assert np.array_equal(new(runs[0]), new(runs[1]))
 
 
-def test_a_station_draws_those_who_value_one(city, grow, result):
-    land, ground = city.land, result.rasters["land"].values
-    far_home = np.argmax(np.where(ground == Ground.HOME, land.drivers["stations"], 0))
-    place = land.grid.centres([far_home])[0]
+@pytest.mark.slow
+def test_a_station_draws_those_who_value_one():
+    city = tl.generate_city(6, area_km2=60, land_cell_m=100, stores=0, rivals=0, log=False)
+    land, grow = city.land, partial(run, city, fit=tl.growth.fit(city), rounds=3)
+    usual = [grow(seed=seed) for seed in range(3)]
+    # Where there is building, since homes that fill up anyway can draw nobody more.
+    far = np.argmax(np.where(usual[0].new_residential(), land.drivers["stations"], 0))
+    place = land.grid.centres([far])[0]
     lon_lat = Transformer.from_crs(city.crs, 4326, always_xy=True).transform(*place)
-    served = grow(new_stations=lon_lat)
-    assert served.rasters["driver_stations"].values.flat[far_home] < 1
     near = land.grid.inside(shapely.Point(place).buffer(1000))
-    before, after = (r.rasters["residents_low"].values[near].sum() for r in (result, served))
-    assert after > 1.1 * before
-    assert grow().new_residents().equals(result.new_residents())  # the fit is as it was
+    for seed, result in enumerate(usual):
+        served = grow(seed=seed, new_stations=lon_lat)
+        assert served.rasters["driver_stations"].values.flat[far] < 1
+        before, after = (r.rasters["residents_low"].values[near].sum() for r in (result, served))
+        assert after > 1.1 * before
+    assert grow().new_residents().equals(usual[0].new_residents())  # the fit is as it was
 
 
 def test_density_and_vacancy_spare_land(grow, result):

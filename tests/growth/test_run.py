@@ -48,9 +48,11 @@ def test_stepping_in_threads_gives_the_run_of_the_same_seed(city, fit, result):
 def test_only_live_settings_change_mid_run(city, fit):
     model = GrowthModel(city, fit=fit, rounds=2, waves=3)
     model.change(own_weight=0, neighbour_weight=0)
-    with pytest.raises(tl.InputError, match="cannot change mid-run"):
+    with pytest.raises(tl.InputError, match="cannot change during a run"):
         model.change(vacancy=0.1)
-    assert np.nanmax(model.result().rasters["attraction_low"].values) == 0
+    result = model.result()
+    assert np.nanmax(result.rasters["attraction_low"].values) == 0
+    assert "own_weight was 1.0 at first, and was changed during the run." in result.summary["notes"]
 
 
 @pytest.mark.slow

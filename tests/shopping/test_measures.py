@@ -5,7 +5,7 @@ import shapely
 
 from townlab.shopping import hexagons
 from townlab.shopping.behaviour import categories, habits, replication
-from townlab.shopping.plots import upper_envelope
+from townlab.shopping.charts import upper_envelope
 
 AREA = shapely.box(-9000, -9000, 19_000, 9000)
 

@@ -13,6 +13,7 @@ import townlab as tl
 from townlab.shopping.chance import draw_options, keys_of, uniforms
 from townlab.shopping.learning import epsilon, offline_share
 from townlab.shopping.market import EVERYDAY_LOW, HIGH_LOW
+from townlab.shopping.views import strongest
 
 PRESETS = pytest.mark.parametrize("preset", ["default", "paper"])
 
@@ -254,3 +255,8 @@ def test_mesa_drives_the_model(town, model_of):
     assert model.space.crs == town.crs
     nearby = model.space.get_neighbors_within_distance(customers.to_list()[0], 1)
     assert {agent.id for agent in nearby} == {"who-000", "kiosk"}
+
+
+def test_the_shortlist_is_that_of_a_stable_sort():
+    pull = np.random.default_rng(0).choice([0, 1e-30, 0.5, 7, 1e9], (50, 40)).astype(np.float32)
+    assert np.array_equal(strongest(pull, 30), np.argsort(-pull, kind="stable")[:, :30])

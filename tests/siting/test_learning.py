@@ -14,7 +14,7 @@ QUICK = {"stores": 4, "episodes": 80, "batch_episodes": 8, "samples": 8}
 
 
 def train(trainer):
-    while not trainer.done:
+    while trainer.running:
         trainer.step()
     return trainer
 
@@ -22,7 +22,7 @@ def train(trainer):
 def test_watching_changes_nothing_and_seeds_differ(town):
     problem = make_problem(town, **QUICK)
     watched = GeoPPO(problem, seed=1)
-    while not watched.done:
+    while watched.running:
         watched.snapshot(), watched.plan(), watched.step()
     plan = solve(problem, "geoppo", seed=1)
     assert watched.history.equals(plan.trainer.history)
@@ -153,3 +153,14 @@ def test_geoppo_on_real_montreal(field_data):
     city = tl.load_city(field_data / "montreal")
     found = tl.siting.run(city, stores=20, radius_m=2000, greenfield=True, method="geoppo").summary
     assert found["coverage"] > max(0.98 * found["bound"], found["greedy_coverage"])
+
+
+def test_a_stepped_trainer_gives_the_result_of_a_run_and_notes_a_change(town):
+    trainer = train(GeoPPO(make_problem(town, method="geoppo", **QUICK), seed=1))
+    stepped, whole = trainer.result(), tl.siting.run(town, method="geoppo", seed=1, **QUICK)
+    assert stepped.tables["methods"].equals(whole.tables["methods"])
+    assert stepped.summary["notes"] == whole.summary["notes"]
+    trainer.change(clip=0.5, stores=QUICK["stores"])
+    assert trainer.result().summary["notes"][-1].startswith("clip was 0.2 at first")
+    with pytest.raises(InputError, match="'stores' cannot change during a run"):
+        trainer.change(stores=5)

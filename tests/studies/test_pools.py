@@ -97,17 +97,19 @@ def cluster(tmp_path):
         address = json.loads(card.read_text())["address"]
         for _ in range(2):
             start("worker", address, "--nthreads", "1", "--no-nanny")
-        yield address, started[1:]
+        yield address, started
     finally:
         for process in started:
             process.kill()
             process.wait()
 
 
-def test_dask_equals_a_serial_run_though_a_worker_is_killed(file, serial, cluster, tmp_path):
+def test_dask_equals_a_serial_run_though_a_worker_is_killed_and_names_a_lost_scheduler(
+    file, serial, cluster, tmp_path
+):
     from distributed import Client
 
-    address, workers = cluster
+    address, (scheduler, *workers) = cluster
     with Client(address, set_as_default=False) as client:
         client.wait_for_workers(2, timeout=120)
     out = tmp_path / "out"
@@ -117,3 +119,9 @@ def test_dask_equals_a_serial_run_though_a_worker_is_killed(file, serial, cluste
         workers[0].kill()
         assert stored(out) < 12
         pd.testing.assert_frame_equal(measured(study.result().tables["runs"]), serial)
+
+        longer = background.submit(tl.studies.run_file, file, scheduler=address, out=out, seeds=50)
+        wait_for(lambda: stored(out) > 12 or longer.done())
+        scheduler.kill()
+        with pytest.raises(ConnectionError, match="has gone"):
+            longer.result()

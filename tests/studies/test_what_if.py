@@ -62,7 +62,9 @@ def test_a_plan_that_changes_nothing_has_exactly_no_effect(town, policy, pricing
 def test_new_stores_win_from_rivals_and_shorten_trips(town, tmp_path):
     result = tl.studies.what_if(town, stores=2, newcomers=30_000, training_steps=100, **SMALL)
     plans = result.tables["plans"].set_index("plan")
-    assert list(plans.index) == ["for today", "for the grown city"]
+    assert list(plans.index) == ["for today", "for the grown city", "where it is crowded"]
+    assert result.summary["plan"] == "for the grown city"
+    assert result.summary["crowded_net_gain"] == plans["net_gain"].iloc[2]
     assert (
         plans["coverage"].iloc[1] >= plans["coverage"].iloc[0] > result.summary["coverage_before"]
     )
@@ -90,7 +92,8 @@ def test_own_sites_may_come_from_a_file(town, policy, tmp_path):
     (tmp_path / "sites.csv").write_text(f"Lon;Lat\n{lon};{lat}\n")
     options = {"policy": policy, "years": 0, **SMALL}
     result = tl.studies.what_if(town, sites=tmp_path / "sites.csv", **options)
-    assert result.plans == ["for today", "your plan"]
+    assert result.plans == ["for today", "where it is crowded", "your plan"]
+    assert result.summary["plan"] == "your plan"
     found = result.tables["sites"].iloc[-1][["x", "y"]].to_numpy(float)
     assert np.allclose(found, place.get_coordinates(), rtol=0, atol=0.01)
 
@@ -102,3 +105,13 @@ def test_own_sites_may_come_from_a_file(town, policy, tmp_path):
 def test_a_bad_plan_is_refused(town, plan, message):
     with pytest.raises(tl.InputError, match=message):
         tl.studies.what_if(town, **plan)
+
+
+@pytest.mark.slow
+def test_the_rule_of_thumb_builds_in_the_crowd_though_it_is_served(town, policy):
+    ours = town.stores.geometry[town.stores["own"]].iloc[0]
+    people = town.population.copy()
+    people.loc[people.distance(ours).idxmin(), "count"] = 100 * people["count"].sum()
+    crowded = town.replace(population=people)
+    sites = tl.studies.what_if(crowded, policy=policy, stores=1, years=0, **SMALL).tables["sites"]
+    assert sites.set_index("plan").distance(ours)["where it is crowded"] < 1000

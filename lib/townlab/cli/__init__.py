@@ -1,20 +1,27 @@
 """The `townlab` command. Each command imports its work only when run, so help is instant."""
 
+import errno
+import os
 import sys
+import threading
 
 import click
 
 from townlab.cli import cities, course, launch, models, pretraining, studies
 from townlab.errors import InputError
+from townlab.memory import rare_collections
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="townlab")
-def townlab() -> None:
+@click.pass_context
+def townlab(context: click.Context) -> None:
     """Teach and analyse how learning agents shape a city.
 
     CITY is a folder with a city.toml, or a sample: montreal, san_francisco or toledo.
     """
+    if context.invoked_subcommand != "app":  # a server has to free what its visitors leave
+        context.with_resource(rare_collections())
 
 
 for module in (models, studies, cities, launch, course, pretraining):
@@ -34,7 +41,11 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(2)
     except click.Abort:
         click.echo("Interrupted. Nothing is half-written, and earlier results are safe.", err=True)
+        if arguments is None and any(not thread.daemon for thread in threading.enumerate()[1:]):
+            os._exit(130)  # Python would wait for a solver's thread, perhaps for minutes
         sys.exit(130)
     except OSError as error:
-        click.echo(f"Error: {error}. Earlier results are safe.", err=True)
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        cause = "The disk is full. Free some space, or choose another folder" if full else error
+        click.echo(f"Error: {cause}. Earlier results are safe.", err=True)
         sys.exit(1)

@@ -1,6 +1,7 @@
 """Options that commands share, and options made from a model's settings."""
 
 import itertools
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -24,7 +25,11 @@ overwrite_option: Decorator = click.option(
 
 
 def out_folder(out: Path | None, name: str, *, overwrite: bool, marker: str) -> Path:
-    """Where to write. A folder that has `marker` is refused now, not after a long run."""
+    """Where to write. A bad folder, or one with `marker`, is refused before a long run."""
+    wanted = (out or Path("results")).absolute()
+    nearest = next(path for path in (wanted, *wanted.parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"No folder can be written in {nearest}. Choose another --out.")
     if out is None:
         stem = re.sub(r"\W+", "-", name.lower()).strip("-")[:80]
         names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))

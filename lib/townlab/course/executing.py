@@ -21,6 +21,7 @@ def execute(path: str | Path) -> Path:
     """Run a notebook from a fresh kernel, and save it in place. If it fails, it stays as it was."""
     import nbclient
     import nbformat
+    from nbclient.exceptions import CellControlSignal, DeadKernelError
 
     path = Path(path)
     try:
@@ -39,7 +40,9 @@ def execute(path: str | Path) -> Path:
     client.widget_registry = {}  # its stand-in for an Output widget needs the stored state
     try:
         client.execute()
-    except nbclient.exceptions.CellExecutionError as error:
+    except AssertionError:  # on Ctrl-C, nbclient shuts its kernel down twice and trips over that
+        raise KeyboardInterrupt from None
+    except (CellControlSignal, DeadKernelError) as error:
         raise InputError(f"{path} failed, and is unchanged. Mend this cell.\n{error}") from error
     notebook.metadata = METADATA
     for number, cell in enumerate(notebook.cells, 1):

@@ -1,3 +1,6 @@
+from . import baselines as baselines
+from . import preferences as preferences
+from . import trees as trees
 from .capacity import nearby_density as nearby_density
 from .capacity import new_room as new_room
 from .capacity import spare_room as spare_room
@@ -14,9 +17,9 @@ from .result import GrowthResult as GrowthResult
 from .rules import Verdict as Verdict
 from .rules import judge as judge
 from .running import run as run
-from .scores import Outcome as Outcome
-from .scores import Scorer as Scorer
-from .scores import figure_of_merit as figure_of_merit
+from .scoring import Outcome as Outcome
+from .scoring import Scorer as Scorer
+from .scoring import figure_of_merit as figure_of_merit
 from .settings import GrowthSettings as GrowthSettings
 from .simulation import Simulation as Simulation
 from .simulation import Snapshot as Snapshot

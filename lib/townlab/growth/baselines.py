@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from townlab.arrays import Layer, Mask
 from townlab.city.land import Land
 from townlab.growth import trees
 from townlab.growth.change import common_classes, contrast, recall
-from townlab.growth.neighbourhood import Layer, Mask, distance_m, distance_to_centre_m, window_mean
+from townlab.growth.neighbourhood import distance_m, distance_to_centre_m, window_mean
 from townlab.growth.rules import lowest
 
 WINDOWS = (3, 5, 11, 21, 41)  # cells

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, logsumexp
 
-from townlab.growth.neighbourhood import Layer, Mask
+from townlab.arrays import Layer, Mask
 
 RIDGE = 1e-4  # keeps a slope finite when a part separates the cells perfectly
 STEEPEST = 50.0

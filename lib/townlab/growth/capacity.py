@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from townlab.arrays import Layer, Mask
 from townlab.city.grid import Grid
-from townlab.growth.neighbourhood import Layer, Mask
 
 NEAREST = 4
 

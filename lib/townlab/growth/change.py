@@ -8,10 +8,11 @@ import numpy as np
 import xgboost
 from numpy.typing import NDArray
 
+from townlab.arrays import Cells, Layer, Mask
 from townlab.city.land import NO_CLASS, Land
 from townlab.growth import trees
 from townlab.growth.drivers import until
-from townlab.growth.neighbourhood import Cells, Layer, Mask, distance_m, soft_mean
+from townlab.growth.neighbourhood import distance_m, soft_mean
 
 SCALES = (3, 9, 27)  # window widths, in cells
 HOME_SCALES = (3, 5, 9, 17, 33, 65)
@@ -109,8 +110,8 @@ def learn_change(past: Past, drivers: Mapping[str, Layer]) -> tuple[ChangeModel,
     classes = common_classes(past.before)
     features = trees.table(_features(past.before, drivers, classes), past.cells)
     folds = trees.spatial_folds(past.cells, past.before.grid.shape[1])
-    model = ChangeModel(trees.train(features, past.converted, TREES, OPTIONS), classes)
-    return model, trees.held_out(features, past.converted, folds, TREES, OPTIONS)
+    booster, log_odds = trees.train_and_test(features, past.converted, folds, TREES, OPTIONS)
+    return ChangeModel(booster, classes), log_odds
 
 
 def _features(

@@ -6,32 +6,32 @@ import numpy as np
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from townlab import figures as look
+from townlab import figures
 from townlab.figures import Figure
 
 if TYPE_CHECKING:
     from townlab.growth.result import GrowthResult
 
 METHODS = {
-    "agents": look.LEARNER,
-    "XGBoost ranking": look.PINK,
-    "nearest to built": look.RULE,
-    "random": look.GREY,
+    "agents": figures.LEARNER,
+    "XGBoost ranking": figures.PINK,
+    "nearest to built": figures.RULE,
+    "random": figures.GREY,
 }
 VERDICTS = {
-    "accepted": (look.BLUE, "housed"),
-    "few_choosers": (look.ORANGE, "refused: too few choosers"),
-    "no_neighbours": (look.PINK, "refused: no neighbours"),
-    "protected": (look.GREEN, "refused: protected"),
-    "not_needed": (look.SKY, "refused: enough cells built"),
-    "no_room": (look.GREY, "no room on offer"),
+    "accepted": (figures.BLUE, "housed"),
+    "few_choosers": (figures.ORANGE, "refused: too few choosers"),
+    "no_neighbours": (figures.PINK, "refused: no neighbours"),
+    "protected": (figures.GREEN, "refused: protected"),
+    "not_needed": (figures.SKY, "refused: enough cells built"),
+    "no_room": (figures.GREY, "no room on offer"),
 }
 MOST_DRIVERS, MOST_CURVES = 20, 6
 
 
 def accuracy(result: "GrowthResult") -> Figure:
     """The agents beside the baselines, exactly and by tolerance."""
-    figure, (bars, lines) = look.panels(1, 2, size=(10, 4.2))
+    figure, (bars, lines) = figures.panels(1, 2, size=(10, 4.2))
     merit = result.tables["methods"].set_index("method")["figure_of_merit"]
     bars.bar_label(
         bars.barh(merit.index, merit, color=[METHODS[m] for m in merit.index]),
@@ -49,7 +49,7 @@ def accuracy(result: "GrowthResult") -> Figure:
     finding = (
         f"The agents score {merit['agents']:.3f}; the best baseline, {rival}, {merit[rival]:.3f}"
     )
-    return look.headline(figure, finding, result.generated)
+    return figures.headline(figure, finding, result.generated)
 
 
 def preferences(result: "GrowthResult") -> Figure:
@@ -57,37 +57,37 @@ def preferences(result: "GrowthResult") -> Figure:
     table, groups = result.tables["preferences"], result.groups
     drivers = _ranked_drivers(result)[:MOST_DRIVERS]
     size = (3.2 * len(groups) + 4.5, 0.3 * len(drivers) + 2.5)
-    figure, axes = look.panels(1, len(groups), size=size, sharex=True, sharey=True)
+    figure, axes = figures.panels(1, len(groups), size=size, sharex=True, sharey=True)
     for ax, group in zip(axes, groups, strict=True):
         rows = table[table["group"] == group].set_index("driver").loc[drivers]
-        colours = np.where(rows["direction"] < 0, look.ORANGE, look.BLUE)
-        ax.barh([look.plain(name) for name in drivers], rows["importance"], color=colours)
-        title = f"{look.plain(group)} (blocked R² {rows['blocked_r2'].iloc[0]:.2f})"
+        colours = np.where(rows["direction"] < 0, figures.ORANGE, figures.BLUE)
+        ax.barh([figures.plain(name) for name in drivers], rows["importance"], color=colours)
+        title = f"{figures.plain(group)} (blocked R² {rows['blocked_r2'].iloc[0]:.2f})"
         ax.set(title=title, xlabel="importance (share of the trees' gain)")
     axes[0].invert_yaxis()
     key = [
-        Patch(color=look.BLUE, label="prefers more"),
-        Patch(color=look.ORANGE, label="prefers less"),
+        Patch(color=figures.BLUE, label="prefers more"),
+        Patch(color=figures.ORANGE, label="prefers less"),
     ]
     axes[-1].legend(handles=key, frameon=False, loc="lower right")
     finding = f"Of the drivers, {drivers[0]} says most about where people live"
     if not table["importance"].any():
         finding = "No driver says anything about where people live"
-    return look.headline(figure, finding, result.generated)
+    return figures.headline(figure, finding, result.generated)
 
 
 def effects(result: "GrowthResult") -> Figure:
     """The mean SHAP value along each of the leading drivers."""
     drivers, curves = _ranked_drivers(result)[:MOST_CURVES], result.tables["shap"]
     rows, columns = -(-len(drivers) // 3), min(len(drivers), 3)
-    figure, axes = look.panels(rows, columns, size=(10, 2.8 * rows + 1), sharey=True)
+    figure, axes = figures.panels(rows, columns, size=(10, 2.8 * rows + 1), sharey=True)
     for ax, driver in zip(axes, drivers, strict=False):
-        ax.axhline(0, color=look.GREY, linewidth=0.6)
+        ax.axhline(0, color=figures.GREY, linewidth=0.6)
         for number, group in enumerate(result.groups):
             curve = curves[(curves["driver"] == driver) & (curves["group"] == group)]
-            colour = look.INCOMES.get(group, look.SERIES[number % len(look.SERIES)])
-            ax.plot(curve["value"], curve["shap"], color=colour, label=look.plain(group))
-        ax.set_xlabel(f"{look.plain(driver)} (the layer's unit)")
+            colour = figures.INCOMES.get(group, figures.SERIES[number % len(figures.SERIES)])
+            ax.plot(curve["value"], curve["shap"], color=colour, label=figures.plain(group))
+        ax.set_xlabel(f"{figures.plain(driver)} (the layer's unit)")
     for spare in axes[len(drivers) :]:
         spare.remove()
     target = result.summary["preference_target"]
@@ -100,7 +100,7 @@ def effects(result: "GrowthResult") -> Figure:
     finding = (
         f"The largest effect: the density of group '{top['group']}' {way} with {top['driver']}"
     )
-    return look.headline(figure, finding, result.generated)
+    return figures.headline(figure, finding, result.generated)
 
 
 def passes(result: "GrowthResult") -> Figure:
@@ -108,7 +108,7 @@ def passes(result: "GrowthResult") -> Figure:
     table, found = result.tables["passes"], result.summary
     last = table[(table["year"] == found["end"]) & (table["round"] == found["rounds"])]
     counts = last.groupby("pass")[list(VERDICTS)].sum()
-    figure, (ax,) = look.panels(size=(9, 4.5))
+    figure, (ax,) = figures.panels(size=(9, 4.5))
     edges, below = np.arange(len(counts) + 1) + 0.5, np.zeros(len(counts))
     for verdict, (colour, label) in VERDICTS.items():
         if verdict == "accepted" or counts[verdict].any():
@@ -122,7 +122,7 @@ def passes(result: "GrowthResult") -> Figure:
         f"The last round takes {found['passes']:,} passes and {int(below.sum()):,} choices "
         f"to house {counts['accepted'].sum():,} people"
     )
-    return look.headline(figure, finding, result.generated)
+    return figures.headline(figure, finding, result.generated)
 
 
 def learning(result: "GrowthResult") -> Figure:
@@ -141,7 +141,7 @@ def learning(result: "GrowthResult") -> Figure:
         shown["share of cells"] = ["perfect_match", "close_match", "poor_match", "mac_n", "mac_p"]
         first, last = table["figure_of_merit"].iloc[[0, -1]]
         finding += f", and the figure of merit from {first:.3f} to {last:.3f}"
-    figure, axes = look.panels(2, len(shown) // 2, size=(11, 6), sharex=True)
+    figure, axes = figures.panels(2, len(shown) // 2, size=(11, 6), sharex=True)
     for ax, (unit, columns) in zip(axes, shown.items(), strict=True):
         for column in columns:
             label = column.upper() if column.startswith("mac") else column.replace("_", " ")
@@ -151,7 +151,7 @@ def learning(result: "GrowthResult") -> Figure:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         if len(columns) > 1:
             ax.legend(frameon=False, fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
-    return look.headline(figure, finding, result.generated)
+    return figures.headline(figure, finding, result.generated)
 
 
 def _ranked_drivers(result: "GrowthResult") -> list[str]:

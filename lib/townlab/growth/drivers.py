@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from townlab.arrays import Layer
 from townlab.city.land import NO_CLASS, Land
-from townlab.growth.neighbourhood import Layer, distance_m, distance_to_centre_m
+from townlab.growth.neighbourhood import distance_m, distance_to_centre_m
 
 FEW_DRIVERS = 3
 INCOME_ORDER = {"low": 0, "middle": 1, "medium": 1, "mid": 1, "high": 2}

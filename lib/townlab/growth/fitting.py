@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from townlab.arrays import Layer
 from townlab.city.city import City
 from townlab.city.land import Land
 from townlab.errors import InputError, check_limit
 from townlab.growth import trees
+from townlab.growth.absorption import Absorption, last_absorption
 from townlab.growth.baselines import rankings
 from townlab.growth.calibration import blend, choice_slope
 from townlab.growth.capacity import nearby_density
@@ -26,7 +28,6 @@ from townlab.growth.change import (
 )
 from townlab.growth.demand import start_year
 from townlab.growth.drivers import drivers_of, groups_of, people_of, same_land, until
-from townlab.growth.neighbourhood import Layer
 from townlab.growth.preferences import MOST_CELLS, Preferences, learn_preferences
 from townlab.growth.settings import GrowthSettings
 
@@ -58,6 +59,7 @@ class Fit:
     change: ChangeModel | None
     slopes: Mapping[str, float]  # log-odds for a unit of each part of the utility
     group_slopes: tuple[float, ...]  # how strongly each group follows its own preferences
+    absorption: Absorption | None
     calibrated_on: str
 
     @property
@@ -170,6 +172,7 @@ def fit(city: City, *, preset: str = "default", **settings: Any) -> Fit:
         change=change,
         slopes=slopes,
         group_slopes=_group_slopes(land, preferences, drivers, chosen),
+        absorption=last_absorption(land),
         calibrated_on="growth in {}–{}".format(*land.years[-2:])
         if real_past
         else f"the homes of {land.years[-1]}",

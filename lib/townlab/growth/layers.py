@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from townlab.city.grid import Raster
 from townlab.city.land import NO_CLASS
-from townlab.growth.scores import NOT_SCORED
+from townlab.growth.scoring import NOT_SCORED
 
 if TYPE_CHECKING:
     from townlab.growth.model import GrowthModel

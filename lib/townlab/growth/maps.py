@@ -9,10 +9,10 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from townlab import figures as look
+from townlab import figures
 from townlab.figures import Figure
 from townlab.growth.layers import Ground, layer_names
-from townlab.growth.scores import Outcome
+from townlab.growth.scoring import Outcome
 
 if TYPE_CHECKING:
     from townlab.growth.result import GrowthResult
@@ -32,11 +32,11 @@ def errors(result: "GrowthResult") -> Figure:
     figure = _classes(
         result,
         [
-            (outcome == Outcome.HIT, look.HIT, f"hit ({found['hits']:,})"),
-            (outcome == Outcome.MISS, look.MISS, f"miss ({found['misses']:,})"),
+            (outcome == Outcome.HIT, figures.HIT, f"hit ({found['hits']:,})"),
+            (outcome == Outcome.MISS, figures.MISS, f"miss ({found['misses']:,})"),
             (
                 outcome == Outcome.FALSE_ALARM,
-                look.FALSE_ALARM,
+                figures.FALSE_ALARM,
                 f"false alarm ({found['false_alarms']:,})",
             ),
         ],
@@ -45,23 +45,25 @@ def errors(result: "GrowthResult") -> Figure:
         f"The agents find {found['hits']:,} of the {found['observed_cells']:,} cells built in "
         f"{found['start']}–{found['end']}: figure of merit {found['figure_of_merit']:.3f}"
     )
-    return look.headline(figure, finding, result.generated)
+    return figures.headline(figure, finding, result.generated)
 
 
 def growth(result: "GrowthResult") -> Figure:
     """The new residential cells, by period (the paper's Figure 12)."""
     found = result.summary
-    year = found["end"] * result.rasters["new_residential"].values.astype(np.int32)
+    year = found["end"] * result.new_residential().astype(np.int32)
     if "converted_by" in result.rasters:
         year = result.rasters["converted_by"].values
     years = np.unique(year[year > 0]).tolist()
-    colours = colormaps["plasma"](np.linspace(0.1, 0.8, len(years))) if years[1:] else [look.BLUE]
+    colours = (
+        colormaps["plasma"](np.linspace(0.1, 0.8, len(years))) if years[1:] else [figures.BLUE]
+    )
     marks = [(year == by, colours[k], f"new by {by}") for k, by in enumerate(years)]
     finding = (
         f"{found['placed']:,} newcomers settle by {found['end']}, "
         f"and {found['new_cells']:,} cells become residential"
     )
-    return look.headline(_classes(result, marks), finding, result.generated)
+    return figures.headline(_classes(result, marks), finding, result.generated)
 
 
 def probability(result: "GrowthResult") -> Figure:
@@ -73,19 +75,19 @@ def probability(result: "GrowthResult") -> Figure:
         f"{(share > 0).sum():,} cells convert in at least one of {runs} runs, "
         f"and {(share == 1).sum():,} in all"
     )
-    return look.headline(figure, finding, result.generated)
+    return figures.headline(figure, finding, result.generated)
 
 
 def attractiveness(result: "GrowthResult") -> Figure:
     """Each group's preferences as a map (equation 4; the paper's Figure 7)."""
     maps = _by_group(result, "attractiveness")
-    ground, new = result.rasters["land"].values, result.rasters["new_residential"].values > 0
+    ground, new = result.rasters["land"].values, result.new_residential()
     mean = np.mean(list(maps.values()), axis=0)
     finding = "No cell converts, however attractive"
     if new.any():
         share = (mean[ground == Ground.OPEN] < np.median(mean[new])).mean()
         finding = f"The typical new cell is more attractive than {share:.0%} of open land"
-    return look.headline(
+    return figures.headline(
         _amounts(result, maps, "attractiveness (0 to 1)"), finding, result.generated
     )
 
@@ -98,7 +100,7 @@ def capacity(result: "GrowthResult") -> Figure:
     finding = (
         f"Existing homes have room for {homes:,.0f} more people, and open land for {sites:,.0f}"
     )
-    return look.headline(_amounts(result, shown, "people per cell"), finding, result.generated)
+    return figures.headline(_amounts(result, shown, "people per cell"), finding, result.generated)
 
 
 def residents(result: "GrowthResult") -> Figure:
@@ -106,7 +108,7 @@ def residents(result: "GrowthResult") -> Figure:
     maps = {name: np.where(n > 0, n, np.nan) for name, n in _by_group(result, "residents").items()}
     on_new_land, placed = result.tables["groups"][["on_new_land", "placed"]].sum()
     finding = f"{on_new_land:,} of {placed:,} newcomers settle on new land, the rest in spare room"
-    return look.headline(_amounts(result, maps, "newcomers per cell"), finding, result.generated)
+    return figures.headline(_amounts(result, maps, "newcomers per cell"), finding, result.generated)
 
 
 def _by_group(result: "GrowthResult", kind: str) -> dict[str, NDArray[Any]]:
@@ -120,7 +122,9 @@ def _by_group(result: "GrowthResult", kind: str) -> dict[str, NDArray[Any]]:
 def _show(ax: Axes, result: "GrowthResult", values: NDArray[Any], **style: Any) -> Any:
     """Draw no more cells than a figure has pixels."""
     step = -(-max(values.shape) // MOST_PIXELS)
-    return look.show_cells(ax, values[::step, ::step], result.rasters["land"].grid.bounds, **style)
+    return figures.show_cells(
+        ax, values[::step, ::step], result.rasters["land"].grid.bounds, **style
+    )
 
 
 def _backdrop(ax: Axes, result: "GrowthResult") -> list[Patch]:
@@ -134,9 +138,9 @@ def _backdrop(ax: Axes, result: "GrowthResult") -> list[Patch]:
         vmin=0,
         vmax=3,
     )
-    look.frame_map(ax, result.outline, land.grid.bounds)
+    figures.frame_map(ax, result.outline, land.grid.bounds)
     present = [style for kind, style in GROUND.items() if (land.values == kind).any()]
-    return [Patch(facecolor=colour, edgecolor=look.GREY, label=name) for colour, name in present]
+    return [Patch(facecolor=colour, edgecolor=figures.GREY, label=name) for colour, name in present]
 
 
 def _canvas(result: "GrowthResult", count: int) -> tuple[Figure, list[Axes]]:
@@ -145,7 +149,7 @@ def _canvas(result: "GrowthResult", count: int) -> tuple[Figure, list[Axes]]:
     rows, columns = -(-count // 3), min(count, 3)
     width = 6.5 if count == 1 else 4
     height = width * min(max((north - south) / (east - west), 0.5), 1.1) + 0.5
-    figure, axes = look.panels(rows, columns, size=(columns * width + 2, rows * height + 0.8))
+    figure, axes = figures.panels(rows, columns, size=(columns * width + 2, rows * height + 0.8))
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]
@@ -172,14 +176,14 @@ def _amounts(
     known = np.concatenate([values[np.isfinite(values)] for values in maps.values()])
     low, high = span or (np.percentile(known, [1, 99]) if len(known) else (0, 1))
     # Without its palest end, which would vanish against open land.
-    colours = ListedColormap(colormaps[look.AMOUNTS](np.linspace(0.25, 1, 192)))
+    colours = ListedColormap(colormaps[figures.AMOUNTS](np.linspace(0.25, 1, 192)))
     land = result.rasters["land"]
     has_data = np.where(land.values == land.nodata, np.nan, np.float32(1))
     for ax, (title, values) in zip(axes, maps.items(), strict=True):
         # One plain ground, since the colours of land use would be read as amounts.
-        _show(ax, result, has_data, cmap=ListedColormap([look.PALE]))
-        look.frame_map(ax, result.outline, land.grid.bounds)
+        _show(ax, result, has_data, cmap=ListedColormap([figures.PALE]))
+        figures.frame_map(ax, result.outline, land.grid.bounds)
         image = _show(ax, result, values, cmap=colours, vmin=low, vmax=max(high, low + 1e-6))
-        ax.set_title(look.plain(title))
+        ax.set_title(figures.plain(title))
     figure.colorbar(image, ax=axes, label=unit, shrink=0.7, extend="neither" if span else "both")
     return figure

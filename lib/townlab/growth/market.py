@@ -6,10 +6,11 @@ from math import ceil
 import numpy as np
 from numpy.typing import NDArray
 
+from townlab.arrays import Cells, Mask
 from townlab.errors import check_limit
 from townlab.growth.choice import NOWHERE, choose
 from townlab.growth.demand import Demand, apportion
-from townlab.growth.neighbourhood import Cells, Mask, neighbour_sum, neighbours_of
+from townlab.growth.neighbourhood import neighbour_sum, neighbours_of
 from townlab.growth.rules import Verdict, judge, lowest
 from townlab.growth.settings import MAX_NEWCOMERS, GrowthSettings
 

@@ -7,16 +7,15 @@ import mesa
 import numpy as np
 from numpy.typing import NDArray
 
+from townlab.arrays import Mask
 from townlab.city.city import City
 from townlab.city.grid import Raster
-from townlab.errors import InputError, some
-from townlab.growth import fitting, layers, levers, outputs, periods
+from townlab.growth import fitting, layers, levers, outcome, periods
 from townlab.growth.demand import end_year, find_demand, start_year
 from townlab.growth.fitting import Fit, Surfaces
-from townlab.growth.neighbourhood import Mask
 from townlab.growth.result import GrowthResult
 from townlab.growth.rules import Verdict
-from townlab.growth.scores import Scorer, compactness
+from townlab.growth.scoring import Scorer, compactness
 from townlab.growth.settings import GrowthSettings
 from townlab.growth.simulation import Simulation, Snapshot
 from townlab.settings import check_seed
@@ -46,7 +45,7 @@ class GrowthModel(mesa.Model):  # type: ignore[misc]
             asked = asked.replace(start=fit.start)
         start = start_year(whole, asked)
         end = end_year(whole, start, asked)
-        self.settings = asked = asked.replace(start=start, end=end)
+        self.settings = self.first_settings = asked = asked.replace(start=start, end=end)
 
         # Whatever a user can get wrong comes before the fit, which takes time.
         self.years = periods.period_years(start, end, asked.periods)
@@ -62,7 +61,6 @@ class GrowthModel(mesa.Model):  # type: ignore[misc]
         self.earlier: list[Snapshot] = []  # how each finished period ended, but for the current
         self.round_log: list[dict[str, Any]] = []
         self.pass_log: list[dict[str, Any]] = []
-        self.notes: list[str] = []
         self._begin_period(self.at_start)
         self.seconds = perf_counter() - began
 
@@ -90,16 +88,12 @@ class GrowthModel(mesa.Model):  # type: ignore[misc]
 
     def change(self, **changes: Any) -> None:
         """Change live settings. They take effect at the next learning."""
-        live = [option.name for option in GrowthSettings.options() if option.live]
-        if fixed := [name for name in changes if name not in live]:
-            raise InputError(f"{some(fixed)} cannot change mid-run. These can: {some(live)}.")
-        self.settings = self.simulation.settings = self.settings.replace(**changes)
-        self.notes.append(f"In round {self.simulation.round}, settings changed: {changes}.")
+        self.settings = self.simulation.settings = self.settings.replace_live(**changes)
 
     def new_residential(self) -> Mask:
         """The cells converted so far, in earlier periods too."""
-        outcomes = (*self.earlier, self.snapshot())
-        return np.asarray(np.any([outcome.new_residential() for outcome in outcomes], axis=0))
+        so_far = (*self.earlier, self.snapshot())
+        return np.asarray(np.any([period.new_residential() for period in so_far], axis=0))
 
     def rasters(self) -> dict[str, Raster]:
         """Drivers, attractiveness, capacity, residents and errors as they stand, by name."""
@@ -109,7 +103,7 @@ class GrowthModel(mesa.Model):  # type: ignore[misc]
         """Step to the end if need be, and score the run beside the baselines."""
         while self.running:
             self.step()
-        return outputs.result(self, probability)
+        return outcome.conclude(self, probability)
 
     def residents(self, most: int = 2000) -> "mesa.agent.AgentSet":
         """Mesa-Geo views of this round's housed residents: all, or an even sample of `most`.
@@ -125,7 +119,9 @@ class GrowthModel(mesa.Model):  # type: ignore[misc]
     def _begin_period(self, surfaces: Surfaces) -> None:
         period = len(self.earlier)
         demand = self.demand.split(np.diff(self.years).tolist())[period]
-        town = periods.make_town(surfaces, self.protected, self.settings)
+        town, self.calibrated = periods.make_town(
+            surfaces, self.protected, self.settings, self.fit.absorption, demand.people
+        )
         self._land = surfaces.land
         self.simulation = Simulation(town, demand, self.settings, self.rng, self.years[period + 1])
 

@@ -6,11 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from townlab.arrays import Cells, Layer, Mask
 from townlab.city.grid import Grid
-
-type Mask = NDArray[np.bool_]
-type Layer = NDArray[np.float32]
-type Cells = NDArray[np.integer[Any]]  # cell numbers, row by row
 
 
 def window_mean(values: NDArray[Any], width: int) -> Layer:

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from townlab.arrays import Mask
 from townlab.city.land import Land
 from townlab.errors import InputError
+from townlab.growth.absorption import Absorption, vacancy_and_density
 from townlab.growth.capacity import new_room, spare_room
 from townlab.growth.choice import MAX_EXPONENT
 from townlab.growth.drivers import groups_of, people_of
 from townlab.growth.fitting import Surfaces
 from townlab.growth.market import Town
-from townlab.growth.neighbourhood import Mask
 from townlab.growth.settings import GrowthSettings
 from townlab.growth.simulation import Snapshot
 
@@ -23,16 +24,24 @@ def period_years(start: int, end: int, periods: int) -> list[int]:
     return [start + (end - start) * period // periods for period in range(periods + 1)]
 
 
-def make_town(surfaces: Surfaces, protected: Mask, settings: GrowthSettings) -> Town:
-    """Work out each cell's capacity (equations 6 to 8) and the logit's temperature."""
+def make_town(
+    surfaces: Surfaces,
+    protected: Mask,
+    settings: GrowthSettings,
+    past: Absorption | None,
+    newcomers: int | None,
+) -> tuple[Town, dict[str, float]]:
+    """Each cell's capacity (equations 6 to 8) and the logit's temperature, and the values used."""
     land, density = surfaces.land, surfaces.density
     homes, sites = land.is_residential(land.years[-1]), land.is_convertible(land.years[-1])
     if density is None:
         density = np.full(land.grid.shape, settings.people_per_cell, np.float32)
+    residents = float(density[homes].sum(dtype=float))
+    vacancy, factor = vacancy_and_density(settings, past, newcomers, residents)
     capacity = np.where(
         homes,
-        spare_room(density * homes, settings.vacancy),
-        new_room(density * settings.density_factor, settings.vacancy) * sites,
+        spare_room(density * homes, vacancy),
+        new_room(density * factor, vacancy) * sites,
     )
     # Past the upper limit, the weights of the poorer cells would all round to the same.
     slope = min(max(settings.sharpness * surfaces.log_odds_per_unit, 1), 2 * MAX_EXPONENT)
@@ -43,7 +52,9 @@ def make_town(surfaces: Surfaces, protected: Mask, settings: GrowthSettings) -> 
     utility[:, ~(homes | sites)] = utility[:, homes | sites].min(axis=1, keepdims=True)
     for shared in (homes, capacity, utility, protected):
         shared.setflags(write=False)
-    return Town(homes, protected, capacity, utility, settings.temperature or 1 / slope)
+    temperature = settings.temperature or 1 / slope
+    used = {"temperature": temperature, "vacancy": vacancy, "density_factor": factor}
+    return Town(homes, protected, capacity, utility, temperature), used
 
 
 def grown(land: Land, outcome: Snapshot) -> Land:

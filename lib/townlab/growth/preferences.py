@@ -9,10 +9,11 @@ import xgboost
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
+from townlab.arrays import Cells, Layer
 from townlab.city.land import Land
 from townlab.growth import trees
 from townlab.growth.drivers import groups_of, people_of
-from townlab.growth.neighbourhood import Cells, Layer, window_mean
+from townlab.growth.neighbourhood import window_mean
 
 TREES = 60
 OPTIONS = {"max_depth": 4, "eta": 0.15, "max_bin": 64, "min_child_weight": 5}
@@ -85,8 +86,7 @@ def learn_preferences(land: Land, drivers: Mapping[str, Layer]) -> Preferences:
     importance, direction, mean_shap = np.zeros((3, len(groups), len(drivers)))
     blocked_r2, curves = [], []
     for row, density in enumerate(targets):
-        booster = trees.train(features, density, TREES, OPTIONS)
-        predicted = trees.held_out(features, density, folds, TREES, OPTIONS)
+        booster, predicted = trees.train_and_test(features, density, folds, TREES, OPTIONS)
         blocked_r2.append(r_squared(density, predicted))
         importance[row] = importances(booster)
         shap = booster.predict(xgboost.DMatrix(explained), pred_contribs=True)

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from townlab.arrays import Mask
 from townlab.figures import Figure
 from townlab.growth.layers import layer_names
 from townlab.results.result import Result
@@ -25,6 +26,10 @@ class GrowthResult(Result):
     def groups(self) -> list[str]:
         """The income groups, poorest first."""
         return list(self.tables["groups"]["group"])
+
+    def new_residential(self) -> Mask:
+        """The cells that converted."""
+        return np.asarray(self.rasters["new_residential"].values > 0)
 
     def new_residents(self) -> pd.DataFrame:
         """A row for each cell and group that gained people: cell, x, y, group and residents."""

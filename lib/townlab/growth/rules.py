@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from townlab.growth.neighbourhood import Mask
+from townlab.arrays import Mask
 
 
 class Verdict(IntEnum):

@@ -8,6 +8,7 @@ from townlab.city.city import City
 from townlab.growth.fitting import Fit
 from townlab.growth.model import GrowthModel
 from townlab.growth.result import GrowthResult
+from townlab.memory import released
 from townlab.progress import progress_bar
 from townlab.settings import MAX_SEED
 
@@ -34,28 +35,18 @@ def run(
         first = GrowthModel(city, preset=preset, seed=seed, fit=fit, protect=protect, **settings)
     chosen = first.settings
     rounds = chosen.rounds * chosen.periods * chosen.replicates
-    with progress_bar("Settling", rounds, show=progress) as bar:
+    with released(first), progress_bar("Settling", rounds, show=progress) as bar:
         _finish(first, bar)
         times_converted = first.new_residential().astype(np.float32)
         for more in range(1, chosen.replicates):
-            next_seed = (seed + more) % (MAX_SEED + 1)
-            model = GrowthModel(
-                city, seed=next_seed, fit=first.fit, protect=protect, **dict(chosen)
-            )
-            _finish(model, bar)
-            times_converted += model.new_residential()
-            first.seconds += model.seconds
-            _release(model)
-    with progress_bar("Scoring", 1, show=progress):
+            options = {**dict(chosen), "seed": (seed + more) % (MAX_SEED + 1), "protect": protect}
+            with released(GrowthModel(city, fit=first.fit, **options)) as model:
+                _finish(model, bar)
+                times_converted += model.new_residential()
+                first.seconds += model.seconds
+        bar.set_description("Scoring")
         probability = np.asarray(times_converted / chosen.replicates, np.float32)
-        result = first.result(probability if chosen.replicates > 1 else None)
-    _release(first)
-    return result
-
-
-def _release(model: GrowthModel) -> None:
-    """A Mesa model refers to itself, so its arrays would otherwise wait for a rare collection."""
-    model.__dict__.clear()
+        return first.result(probability if chosen.replicates > 1 else None)
 
 
 def _finish(model: GrowthModel, bar: Any) -> None:

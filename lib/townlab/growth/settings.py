@@ -9,6 +9,7 @@ from townlab.settings import Settings, setting
 
 MAX_NEWCOMERS = 50_000_000
 MAX_VISION = 1000
+MAX_VACANCY = 0.9
 
 
 class GrowthSettings(Settings):
@@ -22,6 +23,8 @@ class GrowthSettings(Settings):
         "withdraw_share": 0.0,
         "waves": 1,
         "learning_weight": 0.5,
+        "vacancy": 0.05,
+        "density_factor": 1.0,
     }
     # Only these shape a fit, so one fit serves any value of the others.
     FITTED: ClassVar[tuple[str, ...]] = ("start", "signed_drivers", "utility")
@@ -58,7 +61,12 @@ class GrowthSettings(Settings):
     )
     waves: int = setting(40, "Passes over which newcomers arrive", low=1, high=1000)
 
-    vacancy: float = setting(0.05, "Spare room in homes, as a share of residents", low=0, high=0.9)
+    vacancy: float | None = setting(
+        None,
+        "Spare room in homes, as a share of residents; by default calibrated",
+        low=0,
+        high=MAX_VACANCY,
+    )
     people_per_cell: float = setting(
         20.0, "Residents of each home cell, in a city without a population", low=1, high=100_000
     )
@@ -96,8 +104,11 @@ class GrowthSettings(Settings):
     station_driver: str | None = setting(
         None, "The driver that new stations join; by default the one named for stations"
     )
-    density_factor: float = setting(
-        1.0, "Lever: density of new building, relative to nearby homes", low=0.05, high=20
+    density_factor: float | None = setting(
+        None,
+        "Lever: density of new building, relative to nearby homes; by default calibrated",
+        low=0.05,
+        high=20,
     )
     income_mix: tuple[float, ...] = setting(
         (), "Lever: newcomers' shares, from the lowest income to the highest; by default today's"

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from townlab.arrays import Cells, Mask
 from townlab.growth.choice import NOWHERE, logit_weights
 from townlab.growth.demand import Demand
 from townlab.growth.market import Choices, Market, Town
-from townlab.growth.neighbourhood import Cells, Mask, neighbour_sum
+from townlab.growth.neighbourhood import neighbour_sum
 from townlab.growth.rules import Verdict
 from townlab.growth.settings import GrowthSettings
 from townlab.rl import roth_erev

@@ -7,7 +7,8 @@ import numpy as np
 import xgboost
 from numpy.typing import NDArray
 
-from townlab.growth.neighbourhood import Cells, Layer
+from townlab.arrays import Cells, Layer
+from townlab.threads import in_threads
 
 FOLDS = 4
 BLOCKS_ACROSS = 6
@@ -42,21 +43,23 @@ def spatial_folds(cells: Cells, columns: int) -> NDArray[np.int64]:
     return np.asarray((2 * row + column) % FOLDS, np.int64)
 
 
-def held_out(
+def train_and_test(
     features: Layer,
     target: NDArray[Any],
     folds: NDArray[np.int64],
     trees: int,
     options: Mapping[str, Any],
-) -> Layer:
-    """Predict each fold with trees that were grown on the others."""
+) -> tuple[xgboost.Booster, Layer]:
+    """Trees grown on every row, and each fold as predicted by trees grown on the others."""
+    tests = [test for fold in np.unique(folds) if not (test := folds == fold).all()]
+    booster, *others = in_threads(
+        lambda rows: train(features[rows], target[rows], trees, options),
+        [slice(None), *(~test for test in tests)],
+    )
     predicted = np.zeros(len(target), np.float32)
-    for fold in np.unique(folds):
-        test = folds == fold
-        if not test.all():
-            booster = train(features[~test], target[~test], trees, options)
-            predicted[test] = predict(booster, features[test])
-    return predicted
+    for test, other in zip(tests, others, strict=True):
+        predicted[test] = predict(other, features[test])
+    return booster, predicted
 
 
 def sample(cells: Cells, most: int) -> Cells:

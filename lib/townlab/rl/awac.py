@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
+
+from townlab.rl.adam import Adam
 
 type Observation = tuple[Tensor, ...]  # the arguments of the actor and of the critic
 
@@ -79,12 +80,7 @@ class AWAC:
         self._actor_weights: list[Tensor] = list(actor.parameters())
         self._critic_weights: list[Tensor] = list(critic.parameters())
         self._target_weights: list[Tensor] = list(self.target.parameters())
-        self._weights = self._actor_weights + self._critic_weights
-        self._adam = {
-            "mean": [torch.zeros_like(weight) for weight in self._weights],
-            "square": [torch.zeros_like(weight) for weight in self._weights],
-            "count": [torch.zeros(()) for _ in self._weights],
-        }
+        self._adam = Adam(self._actor_weights + self._critic_weights)
 
     @torch.enable_grad()
     def update(self, batch: Batch, *, temperature: float, learning_rate: float) -> Losses:
@@ -100,7 +96,8 @@ class AWAC:
         surprise = nn.functional.cross_entropy(logits, batch.action, reduction="none")
         actor_loss = weights @ surprise / len(weights)
         # The two losses share no weights, so one backward pass serves both.
-        self._descend(critic_loss + actor_loss, self._weights, learning_rate)
+        gradients = torch.autograd.grad(critic_loss + actor_loss, self._adam.weights)
+        self._adam.step(gradients, learning_rate)
         with torch.no_grad():
             torch._foreach_lerp_(self._target_weights, self._critic_weights, self.target_rate)
         return Losses(critic_loss.item(), actor_loss.item(), effective_share(weights))
@@ -109,25 +106,8 @@ class AWAC:
     def imitate(self, state: Observation, action: Tensor, *, learning_rate: float) -> float:
         """One step of behaviour cloning, which is the actor's update with equal weights."""
         loss = nn.functional.cross_entropy(self.actor(*state), action)
-        self._descend(loss, self._actor_weights, learning_rate)
+        self._adam.step(torch.autograd.grad(loss, self._actor_weights), learning_rate)
         return loss.item()
-
-    def _descend(self, loss: Tensor, weights: list[Tensor], learning_rate: float) -> None:
-        # Adam as one fused call: the optimiser class would take longer than these networks do.
-        gradients = list(torch.autograd.grad(loss, weights))
-        mean, square, count = (kept[: len(weights)] for kept in self._adam.values())
-        with torch.no_grad():
-            adam(
-                *(weights, gradients, mean, square, [], count),
-                lr=learning_rate,
-                beta1=0.9,
-                beta2=0.999,
-                eps=1e-8,
-                fused=True,
-                amsgrad=False,
-                weight_decay=0.0,
-                maximize=False,
-            )
 
     def tensors(self) -> dict[str, Tensor]:
         """Everything that the next update depends on. These are the live tensors, not copies."""
@@ -135,7 +115,7 @@ class AWAC:
             "actor": self._actor_weights,
             "critic": self._critic_weights,
             "target": self._target_weights,
-            **self._adam,
+            **self._adam.state,
         }
         return {
             f"{name}.{number}": tensor.detach()

@@ -4,12 +4,14 @@ The network is any module that maps a dictionary of tensors to (logits, values).
 played side by side and all last the same number of steps, so a rollout is steps × episodes.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from townlab.rl.adam import Adam
 
 type Observation = Mapping[str, Tensor]
 
@@ -60,6 +62,12 @@ def clipped_objective(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
     return torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
 
 
+def shortened(gradients: Sequence[Tensor], longest: float) -> list[Tensor]:
+    """The gradients, scaled down so that together they are no longer than `longest`."""
+    scale = (longest / (torch.nn.utils.get_total_norm(gradients) + 1e-6)).clamp(max=1)
+    return [gradient * scale for gradient in gradients]
+
+
 @dataclass(frozen=True)
 class Rollout:
     """What the policy saw and did. Every tensor starts with steps × episodes."""
@@ -89,7 +97,7 @@ class PPO:
     max_gradient: float = 1.0
 
     def __post_init__(self) -> None:
-        self.optimiser = torch.optim.Adam(self.network.parameters(), fused=True)
+        self._adam = Adam(self.network.parameters())
 
     def update(self, rollout: Rollout) -> dict[str, float]:
         """Learn from one rollout, and return the mean of each loss and diagnostic."""
@@ -100,7 +108,6 @@ class PPO:
             advantage = advantage - advantage.mean(dim=1, keepdim=True)
         advantage = advantage / (advantage.square().mean().sqrt() + 1e-5)
         columns = rollout.legal, rollout.actions, rollout.log_probabilities, advantage, returns
-        self.optimiser.param_groups[0]["lr"] = self.learning_rate
 
         count = rollout.actions.numel()
         parts = -(-count // self.batch_size)  # of equal size, so that none is left with one row
@@ -129,10 +136,9 @@ class PPO:
         value_loss = torch.nn.functional.smooth_l1_loss(values, returns)
         spread = entropy(log_probabilities).mean()
 
-        self.optimiser.zero_grad()
-        (policy_loss + self.value_weight * value_loss - self.entropy_weight * spread).backward()
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.max_gradient, foreach=True)
-        self.optimiser.step()
+        loss = policy_loss + self.value_weight * value_loss - self.entropy_weight * spread
+        gradients = torch.autograd.grad(loss, self._adam.weights, materialize_grads=True)
+        self._adam.step(shortened(gradients, self.max_gradient), self.learning_rate)
         return {
             "policy_loss": policy_loss.item(),
             "value_loss": value_loss.item(),

@@ -4,12 +4,10 @@ Equation numbers are those of Gao and others, doi:10.1007/s11707-024-1121-2. Equ
 are the earlier rule that the paper starts from; 12 to 14 are its own.
 """
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-type Floats = NDArray[np.floating[Any]]
+from townlab.arrays import Floats
 
 
 def classic_update(attraction: Floats, chosen: int, reward: float, retention: float) -> Floats:

@@ -14,12 +14,12 @@ from .market import STAY as STAY
 from .market import STRATEGIES as STRATEGIES
 from .market import Market as Market
 from .model import ShoppingModel as ShoppingModel
-from .model import run as run
 from .optimum import best_routines as best_routines
 from .policy import ShoppingPolicy as ShoppingPolicy
 from .pretraining import pretrain_policies as pretrain_policies
 from .pretraining import pretrained_policy as pretrained_policy
 from .result import ShoppingResult as ShoppingResult
+from .running import run as run
 from .setting_up import prepare as prepare
 from .settings import ShoppingSettings as ShoppingSettings
 from .snapshot import Snapshot as Snapshot

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from townlab.arrays import Floats, Ints, blocks
 from townlab.shopping.chance import Use, draw_options, moment
 from townlab.shopping.clock import IS_OPEN
 from townlab.shopping.history import History
@@ -12,7 +13,6 @@ from townlab.shopping.landscape import Landscape
 from townlab.shopping.market import STAY, Market
 from townlab.shopping.pricing import Managers
 from townlab.shopping.setting_up import Evidence
-from townlab.shopping.tables import Floats, Ints
 
 type Rule = Callable[[Market], Ints]  # gives every customer's store, or STAY
 
@@ -58,13 +58,16 @@ def huff_choice(landscape: Landscape, exponents: Floats) -> Rule:
     """A store drawn from Huff's model, at the usual pace. Exponents: distance's, then area's."""
     stores = landscape.stores
     options = np.flatnonzero(stores.open).astype(np.int32)
+    area, floor_km = stores.floor_area_m2[options], landscape.settings.distance_floor_km
+    scores = np.empty((len(landscape.customers), len(options)), np.float32)
+    for rows in blocks(*scores.shape):
+        km = landscape.km[rows, options]
+        scores[rows] = np.log(huff_variables(km, area, floor_km)) @ exponents
 
     def where(market: Market, going: Ints) -> Ints:
-        km, floor_km = landscape.km[going][:, options], landscape.settings.distance_floor_km
-        scores = np.log(huff_variables(km, stores.floor_area_m2[options], floor_km)) @ exponents
         when, keys = moment(market.seed, Use.WHERE, market.step), landscape.customers.keys[going]
-        scores = np.ascontiguousarray(scores, dtype=np.float32)
-        return draw_options(when, keys, scores, np.tile(options, (len(going), 1)), stores.keys)
+        offered = np.tile(options, (len(going), 1))
+        return draw_options(when, keys, scores[going], offered, stores.keys)
 
     return at_usual_pace(landscape, where)
 

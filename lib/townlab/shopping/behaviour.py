@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from townlab.arrays import Floats, Ints
 from townlab.shopping.history import Tally
 from townlab.shopping.landscape import Landscape
 from townlab.shopping.log import TripLog
 from townlab.shopping.setting_up import Evidence
-from townlab.shopping.tables import Floats, Ints
 
 # The paper's three, and the one that it left out.
 HABITS = ("distance_km", "evening_share", "weekend_share", "trips_per_week")

@@ -15,9 +15,9 @@ from townlab.figures import Figure
 from townlab.progress import progress_bar
 from townlab.results.result import Result
 from townlab.results.storage import as_json
-from townlab.shopping import maps, plots
-from townlab.shopping.model import run
+from townlab.shopping import charts, maps
 from townlab.shopping.result import ShoppingResult
+from townlab.shopping.running import run
 
 MODES = ("online", "offline", "hybrid")
 MEASURES = (
@@ -81,7 +81,7 @@ class ModeComparison(Result):
             ax.fill_between(
                 step, mean - spread, mean + spread, color=figures.MODES[mode], alpha=0.2
             )
-        ax.set(xlabel=plots.STEP_LABEL, ylabel=f"{plots.REWARD_LABEL}, weekly mean")
+        ax.set(xlabel=charts.STEP_LABEL, ylabel=f"{charts.REWARD_LABEL}, weekly mean")
         figure.legend(loc="outside right center", frameon=False, title="Mean ± s.d.\nover seeds")
         shares = self._means("share_of_optimal")
         return self._title(figure, "Share of the optimum at the end", shares, ".0%")
@@ -89,7 +89,9 @@ class ModeComparison(Result):
     def _clusters(self, table: str, statistic: str) -> Figure:
         figure, panels = self._panels(4.5)
         for mode, ax in panels:
-            plots.draw_rewards(ax, self._of(table, mode).set_index("step"), self.tables["clusters"])
+            charts.draw_rewards(
+                ax, self._of(table, mode).set_index("step"), self.tables["clusters"]
+            )
         ax = panels[0][1]
         ax.set_ylabel(f"Reward per customer and step, {statistic}")
         figure.legend(*ax.get_legend_handles_labels(), loc="outside right center", frameon=False)
@@ -118,7 +120,7 @@ class ModeComparison(Result):
         figure, panels = self._panels(4)
         random = self.tables["pricing"][self.tables["pricing"]["pricing"] == "random"]
         for mode, ax in panels:
-            plots.draw_strategies(ax, self._of("curves", mode).set_index("step"), random)
+            charts.draw_strategies(ax, self._of("curves", mode).set_index("step"), random)
         ax = panels[0][1]
         ax.set_ylabel("Share of stores")
         figure.legend(*ax.get_legend_handles_labels(), loc="outside right center", frameon=False)
@@ -135,8 +137,8 @@ def compare(results: Iterable[ShoppingResult]) -> ModeComparison:
         measures = {name: summary[name] for name in MEASURES if name in summary}
         pieces = {
             "runs": pd.DataFrame([measures], dtype=float).assign(seed=summary["seed"]),
-            "curves": plots.weekly(tables["steps"]).reset_index(),
-            "envelopes": plots.upper_envelope(tables["steps"]).iloc[::-10].reset_index(),
+            "curves": charts.weekly(tables["steps"]).reset_index(),
+            "envelopes": charts.upper_envelope(tables["steps"]).iloc[::-10].reset_index(),
             "pricing": tables["pricing"],
             "behaviour": tables.get("behaviour"),
             "hexagons": None if mode in seen else tables["hexagons"],

@@ -9,7 +9,7 @@ import shapely
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from townlab.shopping.tables import Floats, Ints
+from townlab.arrays import Floats, Ints
 
 LEAST_TRIPS = 5  # a hexagon with fewer is left out
 LEAST_CUSTOMERS = 5  # behind any hexagon on a map

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from townlab.arrays import Floats, Ints, frozen
 from townlab.rl.replay import Columns
 from townlab.shopping.clock import FOUR_WEEKS, IS_EVENING, IS_WEEKEND, WEEK
 from townlab.shopping.landscape import Landscape
 from townlab.shopping.market import NO_TRIPS, STRATEGIES, Market, Trips
-from townlab.shopping.tables import Floats, Ints, frozen
 
 MAX_TRIPS = 2_000_000  # kept one by one; the last four weeks are kept however many they hold
 

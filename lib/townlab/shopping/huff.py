@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import log_softmax, softmax
 
+from townlab.arrays import Floats, Ints, Mask, blocks
 from townlab.city.city import City, coordinates
 from townlab.errors import InputError, some
-from townlab.shopping.tables import Agents, Floats, Ints
+from townlab.shopping.tables import Agents
 from townlab.shopping.travel import Travel
 
 type Method = Literal["likelihood", "log_centred"]
@@ -69,45 +69,55 @@ def fit_huff(
         counts, values, present = _from_table(data, variables, origin, trips)
     if not counts.any():
         raise InputError("There are no trips to fit a Huff model to.")
-    logs = _centred(np.log(values), present)
+    logs = _centred_logs(values, present)
     if method == "likelihood":
         exponents, errors = by_likelihood(counts, logs, present)
     elif offset < 0 or (counts[present] + offset == 0).any():
         raise InputError("A store with no trips has no logarithm. Give a positive `offset`.")
     else:
-        shares = _centred(np.log(np.where(present, counts + offset, 1))[..., None], present)
+        shares = _centred_logs(np.where(present, counts + offset, 1)[..., None], present)
         exponents, errors = by_least_squares(shares[present][:, 0], logs[present], len(counts))
-    errors[np.abs(logs).max(axis=(0, 1)) < 1e-9] = np.inf
+    errors[[np.ptp(variable) < 1e-9 for variable in logs.T]] = np.inf
     return HuffFit(pd.Series(exponents, variables), pd.Series(errors, variables), method)
 
 
-def by_likelihood(
-    counts: Floats, logs: Floats, present: NDArray[np.bool_]
-) -> tuple[Floats, Floats]:
+def by_likelihood(counts: Floats, logs: Floats, present: Mask) -> tuple[Floats, Floats]:
     """Newton's method on the log-likelihood, which is concave. Exponents, and their errors."""
-    totals = counts.sum(axis=1, keepdims=True)
-
-    def log_chances(exponents: Floats) -> Floats:
-        return np.asarray(log_softmax(np.where(present, logs @ exponents, -1e9), axis=1))
-
     exponents = np.zeros(logs.shape[2])
+    now = _likelihood(counts, logs, present, exponents)
     for _ in range(50):
-        now = log_chances(exponents)
-        chances = np.exp(now)
-        apart = logs - np.einsum("os,osv->ov", chances, logs)[:, None]
-        scores = np.einsum("os,osv->ov", counts, apart)
-        information = np.tensordot(apart * (totals * chances)[..., None], apart, ([0, 1], [0, 1]))
+        likelihood, scores, information = now
         inverse = np.linalg.pinv(information, rcond=1e-12)
         move = inverse @ scores.sum(axis=0)
-        while (counts * (log_chances(exponents + move) - now)).sum() < 0 and move.any():
-            move = np.where(np.abs(move) > 1e-9, move / 2, 0)  # a full step can overshoot
-        exponents = exponents + move
         if np.abs(move).max() < 1e-8:
             break
-    origins = np.count_nonzero(totals)
+        # A full step can overshoot. The sum's own rounding must not pass for that.
+        least = likelihood - 1e-12 * abs(likelihood)
+        while (now := _likelihood(counts, logs, present, exponents + move))[0] < least:
+            move = move / 2
+        exponents = exponents + move
+    origins = np.count_nonzero(counts.any(axis=1))
     if origins <= len(exponents):  # too few to cluster by
         return exponents, np.sqrt(np.diag(inverse))
     return exponents, np.sqrt(((scores @ inverse) ** 2).sum(axis=0) * origins / (origins - 1))
+
+
+def _likelihood(
+    counts: Floats, logs: Floats, present: Mask, exponents: Floats
+) -> tuple[float, Floats, Floats]:
+    """The log-likelihood, each origin's part of its slope, and its curvature (the information)."""
+    total, scores = 0.0, np.empty((len(counts), len(exponents)))
+    information = np.zeros((len(exponents), len(exponents)))
+    for rows in blocks(*counts.shape):
+        trips, values = counts[rows], logs[rows]
+        log_chances = log_softmax(np.where(present[rows], values @ exponents, -1e9), axis=1)
+        chances = np.exp(log_chances)
+        apart = values - chances[:, None] @ values
+        expected = trips.sum(axis=1, keepdims=True) * chances
+        total += float((trips * log_chances).sum())
+        scores[rows] = (trips[:, None] @ apart)[:, 0]
+        information += np.tensordot(apart * expected[..., None], apart, ([0, 1], [0, 1]))
+    return total, scores, information
 
 
 def by_least_squares(shares: Floats, logs: Floats, origins: int) -> tuple[Floats, Floats]:
@@ -130,16 +140,18 @@ def count_visits(customer: Ints, store: Ints, customers: int, stores: int) -> Fl
     return np.bincount(pair, minlength=customers * stores).reshape(-1, stores).astype(float)
 
 
-def _centred(values: Floats, present: NDArray[np.bool_]) -> Floats:
-    mask = present[..., None]
-    mean = (values * mask).sum(axis=1, keepdims=True) / mask.sum(axis=1, keepdims=True)
-    centred = (values - mean) * mask
-    return np.where(np.abs(centred) < 1e-12, 0.0, centred)  # rounding is no variation
+def _centred_logs(values: Floats, present: Mask) -> Floats:
+    """Logarithms less their origin's mean, written over the values."""
+    for rows in blocks(*present.shape):
+        logs, mask = np.log(values[rows]), present[rows, :, None]
+        logs -= (logs * mask).sum(axis=1, keepdims=True) / mask.sum(axis=1, keepdims=True)
+        values[rows] = np.where(mask & (np.abs(logs) >= 1e-12), logs, 0)  # rounding is no variation
+    return values
 
 
 def _from_city(
     city: City, variables: Sequence[str], floor_km: float
-) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+) -> tuple[Floats, Floats, Mask]:
     log, people, stores = (
         city.need(layer, "fitting a Huff model")
         for layer in ("transactions", "customers", "stores")
@@ -156,12 +168,12 @@ def _from_city(
     )
     counts = count_visits(log["customer"].cat.codes.to_numpy(), store, len(people), len(stores))
     wanted = [VARIABLES.index(name) for name in variables]
-    return counts, values[..., wanted], np.ones(counts.shape, dtype=bool)
+    return counts, values.take(wanted, axis=2), np.ones(counts.shape, dtype=bool)
 
 
 def _from_table(
     table: pd.DataFrame, variables: Sequence[str], origin: str, trips: str
-) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+) -> tuple[Floats, Floats, Mask]:
     if missing := [name for name in (origin, trips, *variables) if name not in table]:
         raise InputError(f"The table has no column {some(missing)}. It has {some(table, 12)}.")
     numbers = table[[trips, *variables]].apply(pd.to_numeric, errors="coerce").to_numpy(float)

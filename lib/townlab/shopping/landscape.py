@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from townlab.arrays import Floats, Ints
 from townlab.shopping import reward
 from townlab.shopping.settings import ShoppingSettings
-from townlab.shopping.tables import Customers, Floats, Ints, Stores
+from townlab.shopping.tables import Customers, Stores
 from townlab.shopping.travel import Travel
 from townlab.shopping.typology import Typology
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from townlab.arrays import Ints
 from townlab.rl.awac import AWAC, Batch, Losses
 from townlab.rl.replay import Columns, ReplayBuffer, linear_decay
 from townlab.rl.runtime import initialise
@@ -17,7 +18,6 @@ from townlab.shopping.market import STAY, Market, Trips
 from townlab.shopping.reward import trip_reward
 from townlab.shopping.setting_up import Evidence
 from townlab.shopping.settings import ShoppingSettings
-from townlab.shopping.tables import Ints
 from townlab.shopping.views import View, view_of
 
 REMEMBERED = 256  # customers' transitions a step; an update reads no more than that anyway
@@ -94,7 +94,7 @@ class Shoppers:
         self, landscape: Landscape, evidence: Evidence | None, seed: int, view: View | None = None
     ) -> None:
         self.seed, self.evidence = seed, evidence
-        self.view = view or view_of(landscape)
+        self._landscape, self._view = landscape, view
         self.replay = ReplayBuffer(REPLAY_STEPS * min(REMEMBERED, len(landscape.customers)))
         networks = seeded(self.view.networks(), seed, Use.WEIGHTS)
         self.awac = AWAC(*networks, max_exponent=landscape.settings.max_exponent)
@@ -102,8 +102,16 @@ class Shoppers:
 
     def move_to(self, landscape: Landscape) -> None:
         """See changed stores. Remembered actions meant the old ones, so they are forgotten."""
-        self.view, self._log_view = view_of(landscape), None
+        if landscape is not self._landscape:
+            self._landscape, self._view, self._log_view = landscape, None, None
         self.replay.clear()
+
+    @property
+    def view(self) -> View:
+        """Made when it is needed, so that opening many stores at once costs one new view."""
+        if self._view is None:
+            self._view = view_of(self._landscape)
+        return self._view
 
     @property
     def log_view(self) -> View:

@@ -12,9 +12,9 @@ from townlab.errors import InputError
 from townlab.figures import Figure
 from townlab.progress import progress_bar
 from townlab.results.result import Result
+from townlab.shopping.charts import percent
 from townlab.shopping.comparison import record_of
-from townlab.shopping.model import run
-from townlab.shopping.plots import percent
+from townlab.shopping.running import run
 
 MEASURES = (
     *("temperature", "share_of_optimal", "median_share_of_optimal", "trips_error"),

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from townlab.arrays import Floats, Ints
 from townlab.errors import InputError
 from townlab.shopping.clock import IS_EVENING, IS_OPEN, IS_WEEKEND, WEEK, steps_of
-from townlab.shopping.tables import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,10 +11,10 @@ from matplotlib.colors import to_rgba_array
 from scipy.spatial.distance import cdist
 
 from townlab import figures
+from townlab.arrays import Floats
 from townlab.figures import Figure
 from townlab.results.result import Result
 from townlab.shopping.hexagons import LEAST_CUSTOMERS
-from townlab.shopping.tables import Floats
 
 COLOURS = (*figures.SERIES[:6], figures.YELLOW, figures.GREY, "#332288", "#882255", "#999933")
 POOLED = f"Each hexagon pools {LEAST_CUSTOMERS} or more nearby customers."

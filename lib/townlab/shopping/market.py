@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from townlab.arrays import Floats, Ints, frozen
 from townlab.rl.replay import Columns
 from townlab.shopping.chance import Use, moment, uniforms
 from townlab.shopping.clock import DAY, WEEK
 from townlab.shopping.landscape import Landscape
 from townlab.shopping.reward import trip_reward
-from townlab.shopping.tables import Floats, Ints, frozen
 
 STAY = -1  # in place of a store
 STRATEGIES = ("none", "everyday_low", "high_low")

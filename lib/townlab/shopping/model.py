@@ -1,46 +1,22 @@
 """The store-choice model as a Mesa model. Its state is arrays; agents are made only on demand."""
 
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
 import geopandas as gpd
 import mesa
-import shapely
 from numpy.typing import NDArray
 
 from townlab.city.city import City
 from townlab.progress import progress_bar
 from townlab.shopping import checkpoints
-from townlab.shopping.market import STRATEGIES
 from townlab.shopping.outcome import conclude
 from townlab.shopping.policy import ShoppingPolicy
 from townlab.shopping.result import ShoppingResult
 from townlab.shopping.settings import ShoppingSettings
 from townlab.shopping.simulation import Simulation
-from townlab.shopping.tables import ATTRIBUTES, Floats, Stores
-
-
-def run(
-    city: City,
-    *,
-    preset: str = "default",
-    seed: int = 0,
-    progress: bool = False,
-    policy: ShoppingPolicy | None = None,
-    homes: gpd.GeoDataFrame | None = None,
-    **settings: Any,
-) -> ShoppingResult:
-    """Simulate who shops where, and how stores price. `settings` are `ShoppingSettings` fields.
-
-    policy  a trained policy, in place of pre-training. Mode offline then keeps it as it is
-    homes   the people to simulate (id, geometry, optionally income), in place of a sample
-    """
-    options: dict[str, Any] = {"policy": policy, "homes": homes, "progress": progress, **settings}
-    model = ShoppingModel(city, preset=preset, seed=seed, **options)
-    model.run_model(progress=progress)
-    return model.result(progress=progress)
+from townlab.shopping.tables import Stores
 
 
 class ShoppingModel(Simulation, mesa.Model):  # type: ignore[misc]
@@ -134,64 +110,12 @@ class ShoppingModel(Simulation, mesa.Model):  # type: ignore[misc]
         self._space = None
 
     def _make_agents(self) -> None:
-        customer, store = agent_classes()
+        from townlab.shopping.agents import Customer, Store  # Mesa-Geo is slow to import
+
         if not self._stores_made:
             for row, place in enumerate(self.customers.xy):
-                customer(self, row, place)
+                Customer(self, row, place)
         for row in range(self._stores_made, len(self.stores)):
-            store(self, row, self.stores.xy[row])
+            Store(self, row, self.stores.xy[row])
             self._space = None
         self._stores_made = len(self.stores)
-
-
-@cache
-def agent_classes() -> tuple[type, type]:
-    """The customer's and the store's class. Mesa-Geo is slow to import, so they are made late."""
-    from mesa_geo import GeoAgent
-
-    class Row(GeoAgent):  # type: ignore[misc]
-        """Holds a row number, and reads everything else from the model's arrays."""
-
-        def __init__(self, model: ShoppingModel, row: int, place: Floats) -> None:
-            super().__init__(model, shapely.Point(place), model.setup.city.crs)
-            self.row = row
-
-    def column(read: Any) -> property:
-        return property(lambda agent: read(agent.model)[agent.row].item())
-
-    class Customer(Row):
-        kind = "customer"
-        id = property(lambda agent: agent.model.customers.ids[agent.row])
-        cluster = column(lambda model: model.customers.cluster)
-        slots_since_trip = property(lambda agent: int(agent.model.market.since(agent.row)))
-
-        def last_trip(self, name: str) -> Any:
-            """A field of the trip made in the last step, or None."""
-            trips = self.model.history.latest
-            place = trips.customer.searchsorted(self.row)
-            went = place < len(trips.customer) and trips.customer[place] == self.row
-            return getattr(trips, name)[place].item() if went else None
-
-        @property
-        def reward(self) -> float:
-            return self.last_trip("reward") or 0.0
-
-        @property
-        def store(self) -> str | None:
-            row = self.last_trip("store")
-            return None if row is None else str(self.model.stores.ids[row])
-
-    for number, name in enumerate(ATTRIBUTES):
-        setattr(Customer, name, column(lambda model, n=number: model.customers.attributes[:, n]))
-
-    class Store(Row):
-        kind = "store"
-        id = property(lambda agent: agent.model.stores.ids[agent.row])
-        floor_area_m2 = column(lambda model: model.stores.floor_area_m2)
-        own = column(lambda model: model.stores.own)
-        open = column(lambda model: model.stores.open)
-        discount = column(lambda model: model.market.discount)
-        reward = weekly_sales = column(lambda model: model.market.weekly_sales)  # equation 1
-        promotion = property(lambda agent: STRATEGIES[agent.model.market.promotion[agent.row]])
-
-    return Customer, Store

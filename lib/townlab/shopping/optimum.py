@@ -11,10 +11,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from townlab.arrays import Floats, Ints
 from townlab.shopping.clock import IS_OPEN, WEEK
 from townlab.shopping.landscape import Landscape
 from townlab.shopping.market import STAY, Market
-from townlab.shopping.tables import Floats, Ints
 
 GAPS_TO_FULL_NEED = 8  # by then need is within 0.04% of its limit
 

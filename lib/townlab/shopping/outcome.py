@@ -125,5 +125,6 @@ def _notes(run: Simulation, first_step: int) -> Iterator[str]:
         yield f"In the log, {beyond:,} trips beyond the shortlist count as trips to its last store."
     if not run.stores.table().equals(run.setup.stores.table()):
         yield "Stores changed during the run. The optimum and the baselines are for the last ones."
+    yield from run.settings.notes_on_changes(run.landscape.settings)
     if first_step:
         yield f"The trips table starts at step {first_step:,}; earlier steps are kept as totals."

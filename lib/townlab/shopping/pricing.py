@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from townlab.arrays import Floats, Ints
 from townlab.rl.awac import AWAC, Batch
 from townlab.rl.networks import Perceptron
 from townlab.rl.replay import Columns, ReplayBuffer
@@ -16,7 +17,6 @@ from townlab.shopping.landscape import Landscape
 from townlab.shopping.learning import epsilon, seeded
 from townlab.shopping.market import HIGH_LOW, NORMAL, STRATEGIES, Market
 from townlab.shopping.settings import ShoppingSettings
-from townlab.shopping.tables import Floats, Ints
 
 INPUTS = 3 + len(STRATEGIES)
 STEP_DISCOUNT = 0.5 ** (1 / FOUR_WEEKS)  # sales four weeks ahead count half

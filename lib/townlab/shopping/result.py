@@ -5,7 +5,7 @@ from functools import partial
 
 from townlab.figures import Figure
 from townlab.results.result import Result
-from townlab.shopping import maps, plots
+from townlab.shopping import charts, maps
 
 
 class ShoppingResult(Result):
@@ -29,11 +29,11 @@ class ShoppingResult(Result):
         drawings: dict[str, Callable[[Result], Figure]] = {
             "dominance": maps.dominance,
             "margin": maps.margin,
-            "reward": plots.reward,
-            "reward_envelope": partial(plots.reward, envelope=True),
-            "methods": plots.methods,
-            "strategies": plots.strategies,
+            "reward": charts.reward,
+            "reward_envelope": partial(charts.reward, envelope=True),
+            "methods": charts.methods,
+            "strategies": charts.strategies,
         }
         if "behaviour" in self.tables:
-            drawings["behaviour"] = plots.behaviour
+            drawings["behaviour"] = charts.behaviour
         return {name: partial(draw, self) for name, draw in drawings.items()}

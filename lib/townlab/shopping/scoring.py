@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from townlab.arrays import Floats
 from townlab.shopping.behaviour import Yardstick, replication, simulated_habits
 from townlab.shopping.clock import FOUR_WEEKS, WEEK
 from townlab.shopping.history import History, Tally
 from townlab.shopping.landscape import Landscape
 from townlab.shopping.optimum import Routines
-from townlab.shopping.tables import Floats
 
 _SHORT_NAMES = {"distance_km": "distance", "evening_share": "evening", "weekend_share": "weekend"}
 

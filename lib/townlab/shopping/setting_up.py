@@ -1,17 +1,18 @@
 """From a city to the customers, stores and log of one run."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from townlab.arrays import Floats, Ints
 from townlab.city.city import City, coordinates
 from townlab.errors import InputError, some
 from townlab.shopping.chance import Use, generator, moment, uniforms
 from townlab.shopping.log import TripLog
 from townlab.shopping.settings import ShoppingSettings
-from townlab.shopping.tables import Agents, Customers, Floats, Ints, Stores
+from townlab.shopping.tables import HABITS, Agents, Customers, Stores
 from townlab.shopping.travel import Travel
 from townlab.shopping.typology import Typology, stratified_sample
 
@@ -44,6 +45,19 @@ class Setup:
     imputed: tuple[str, ...]
 
 
+@dataclass
+class _Record:
+    """What a run adds to the city's own notes and labels."""
+
+    notes: list[str] = field(default_factory=list)
+    generated: list[str] = field(default_factory=list)
+    imputed: list[str] = field(default_factory=list)
+
+    def count(self, amount: int, what: str) -> None:
+        if amount:
+            self.notes.append(f"{amount:,} {what}.")
+
+
 def prepare(
     city: City,
     settings: ShoppingSettings,
@@ -62,72 +76,97 @@ def prepare(
 
         # One log for all seeds, as a real one would be.
         city = add_log(city, customers=settings.customers, weeks=SYNTHETIC_WEEKS, seed=0)
-    travel, chain = Travel.of(city), stores.take(stores.own) if stores.own.any() else stores
-    notes, generated, imputed = [], [], []
+    travel, record = Travel.of(city), _Record()
     if not settings.rivals and (left_out := int((market_row < 0).sum())):
-        notes.append(f"The market is our {len(stores):,} stores, without {left_out:,} rivals.")
+        record.notes.append(
+            f"The market is our {len(stores):,} stores, without {left_out:,} rivals."
+        )
     if travel.network is not None:
-        notes.append(
+        record.notes.append(
             "Distances are the city's own where it lists the customer and store, "
             f"and otherwise {travel.detour:.2f} times the straight line."
         )
 
-    def facts(people: gpd.GeoDataFrame) -> tuple[Agents, Floats, Floats]:
-        places = Agents(people["id"].to_numpy(dtype=object, copy=True), coordinates(people))
-        if "income" not in people:
-            imputed.append("customers.income")
-        return places, _income(people, city), travel.nearest_km(places, chain)
-
     known, evidence = None, None
     if city.transactions is not None:
-        log, log_notes = TripLog.read(city.transactions, market_row)
-        training, held_out = log.split(settings.holdout_share)
-        del log
-        places, income, nearest_km = facts(city.need("customers", "a log"))
-        active, attributes = _attributes(training, income, nearest_km)
-        training = training.of(active, len(places))
-        if typology is None:
-            typology = Typology.fit(attributes, training, settings.clusters)
-        cluster = typology.assign(attributes)
-        known = Customers(places.ids[active], places.xy[active], attributes, cluster)
-        rows = stratified_sample(cluster, settings.customers, generator(seed, Use.SAMPLE))
-        visited = np.bincount(training.store, minlength=len(stores)) > 0
-        evidence = Evidence(
-            known.take(rows),
-            replace(stores, open=visited),
-            training.of(rows, len(known)),
-            None if held_out is None else held_out.of(active[rows], len(places)),
+        known, evidence, typology = _from_log(
+            city, stores, market_row, travel, settings, seed, typology, record
         )
-        counts = {
-            "customers have no trip in the training weeks, and are not sampled": len(places)
-            - len(known),
-            "stores have no trip in the training weeks": int((~visited).sum()),
-        }
-        notes += log_notes + [f"{count:,} {what}." for what, count in counts.items() if count]
-
     if evidence is not None and homes is None:
         customers = evidence.customers
     else:
         if homes is None and city.customers is None:
-            generated.append("customers")
+            record.generated.append("customers")
         people = _people(city, settings.customers, seed) if homes is None else _checked(homes, city)
-        places, income, nearest_km = facts(people)
+        places, income, nearest_km = _facts(people, city, stores, travel, record)
+        row = pd.Index([] if known is None else known.ids).get_indexer(places.ids)
         if settings.rivals:
             # In our log, people far from our stores seem to shop little. Someone who is not in it
             # but has a rival next door is not remote, and should not borrow that habit.
-            stranger = ~pd.Index(places.ids).isin([] if known is None else known.ids)
-            nearest_km = np.where(stranger, travel.nearest_km(places, stores), nearest_km)
+            nearest_km = np.where(row < 0, travel.nearest_km(places, stores), nearest_km)
         if typology is None:
             typology = Typology.assumed(income, nearest_km)
-            notes.append("With no log, everyone usually makes 1.5 trips a week, in any slot alike.")
-        customers, guessed = _with_habits(places, income, nearest_km, typology, known, seed)
-        if guessed:
-            imputed.append("customers.habits")
+            record.notes.append(
+                "With no log, everyone usually makes 1.5 trips a week, in any slot alike."
+            )
+        customers = _with_habits(places, income, nearest_km, typology, known, row, seed)
+        if (row < 0).any():
+            record.imputed.append("customers.habits")
     if homes is None and len(customers) < settings.customers:
-        notes.append(f"There are only {len(customers):,} customers to simulate.")
+        record.notes.append(f"There are only {len(customers):,} customers to simulate.")
     assert typology is not None
-    record = tuple(notes), tuple(generated), tuple(imputed)
-    return Setup(city, typology, customers, stores, travel, evidence, *record)
+    said = tuple(record.notes), tuple(record.generated), tuple(record.imputed)
+    return Setup(city, typology, customers, stores, travel, evidence, *said)
+
+
+def _from_log(
+    city: City,
+    stores: Stores,
+    market_row: Ints,
+    travel: Travel,
+    settings: ShoppingSettings,
+    seed: int,
+    typology: Typology | None,
+    record: _Record,
+) -> tuple[Customers, Evidence, Typology]:
+    """Everyone who shopped in the training weeks, the log of a sample of them, and the typology."""
+    log, notes = TripLog.read(city.transactions, market_row)
+    record.notes += notes
+    training, held_out = log.split(settings.holdout_share)
+    del log
+    places, income, nearest_km = _facts(
+        city.need("customers", "a log"), city, stores, travel, record
+    )
+    active, attributes = _attributes(training, income, nearest_km)
+    training = training.of(active, len(places))
+    if typology is None:
+        typology = Typology.fit(attributes, training, settings.clusters)
+    known = Customers(
+        places.ids[active], places.xy[active], attributes, typology.assign(attributes)
+    )
+    rows = stratified_sample(known.cluster, settings.customers, generator(seed, Use.SAMPLE))
+    visited = np.bincount(training.store, minlength=len(stores)) > 0
+    evidence = Evidence(
+        known.take(rows),
+        replace(stores, open=visited),
+        training.of(rows, len(known)),
+        None if held_out is None else held_out.of(active[rows], len(places)),
+    )
+    idle = len(places) - len(known)
+    record.count(idle, "customers have no trip in the training weeks, and are not sampled")
+    record.count(int((~visited).sum()), "stores have no trip in the training weeks")
+    return known, evidence, typology
+
+
+def _facts(
+    people: gpd.GeoDataFrame, city: City, stores: Stores, travel: Travel, record: _Record
+) -> tuple[Agents, Floats, Floats]:
+    """Where people live, what they earn, and how far it is to our nearest store."""
+    places = Agents(people["id"].to_numpy(dtype=object, copy=True), coordinates(people))
+    if "income" not in people:
+        record.imputed.append("customers.income")
+    chain = stores.take(stores.own) if stores.own.any() else stores
+    return places, _income(people, city), travel.nearest_km(places, chain)
 
 
 def _market(city: City, rivals: bool) -> tuple[Stores, Ints]:
@@ -203,16 +242,14 @@ def _with_habits(
     nearest_km: Floats,
     typology: Typology,
     known: Customers | None,
+    row: Ints,
     seed: int,
-) -> tuple[Customers, int]:
-    """People whom the log knows keep their habits, and the rest, who are counted, borrow some."""
+) -> Customers:
+    """People with a `row` among the known keep their habits, and the rest borrow a cluster's."""
     luck = uniforms(moment(seed, Use.CLUSTER), places.keys)
     attributes, cluster = typology.guess(income, nearest_km, luck)
-    found = np.zeros(len(places), dtype=bool)
     if known is not None:
-        row = pd.Index(known.ids).get_indexer(places.ids)
         found = row >= 0
-        habits = [1, 3, 4]
-        attributes[np.ix_(found, habits)] = known.attributes[np.ix_(row[found], habits)]
+        attributes[np.ix_(found, HABITS)] = known.attributes[np.ix_(row[found], HABITS)]
         cluster[found] = known.cluster[row[found]]
-    return Customers(places.ids, places.xy, attributes, cluster), int((~found).sum())
+    return Customers(places.ids, places.xy, attributes, cluster)

@@ -14,8 +14,9 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
+from townlab.arrays import frozen
 from townlab.city.city import City
-from townlab.errors import InputError, some
+from townlab.errors import InputError
 from townlab.progress import progress_bar
 from townlab.rl.awac import Losses
 from townlab.rl.replay import Columns
@@ -32,11 +33,13 @@ from townlab.shopping.pricing import Managers
 from townlab.shopping.setting_up import prepare
 from townlab.shopping.settings import ShoppingSettings
 from townlab.shopping.snapshot import Snapshot, decision_table
-from townlab.shopping.tables import Customers, Stores, frozen
+from townlab.shopping.tables import Customers, Stores
 
 
 class Simulation:
     """All of the model but its Mesa face. Use it through `ShoppingModel`."""
+
+    market: Market
 
     def __init__(
         self,
@@ -191,15 +194,9 @@ class Simulation:
         area = _checked_area(floor_area_m2)
         self._move_to(self.stores.changed(self.stores.row(store), floor_area_m2=area))
 
-    def change(self, **settings: Any) -> None:
-        """Change settings that are marked as live. The others need a new model."""
-        changed = self.settings.replace(**settings)
-        fixed = [each.name for each in changed.options() if not each.live]
-        if fixed := [
-            name for name in fixed if getattr(changed, name) != getattr(self.settings, name)
-        ]:
-            raise InputError(f"{some(fixed)} cannot change during a run. Make a new model.")
-        self.settings = changed
+    def change(self, **changes: Any) -> None:
+        """Change live settings. The others need a new model."""
+        self.settings = self.settings.replace_live(**changes)
 
     def policy(self) -> ShoppingPolicy:
         """A copy of what has been learned, to save or to give to another run."""

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from townlab.arrays import Floats, Ints
 from townlab.rl.awac import Losses
 from townlab.shopping.clock import DAY, DAY_OF_WEEK, DAYS, IS_OPEN, SLOTS, WEEK
 from townlab.shopping.market import Market, Trips
 from townlab.shopping.reward import trip_reward
-from townlab.shopping.tables import Customers, Floats, Ints, Stores
+from townlab.shopping.tables import Customers, Stores
 
 
 @dataclass(frozen=True, eq=False, repr=False)

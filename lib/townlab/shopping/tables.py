@@ -8,20 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from townlab.arrays import Floats, Ints, frozen
 from townlab.errors import InputError, some
 from townlab.shopping.chance import Keys, keys_of
 from townlab.shopping.clock import WEEK
 
-type Floats = NDArray[np.floating[Any]]
-type Ints = NDArray[np.integer[Any]]
-
 ATTRIBUTES = ("income", "trips_per_week", "nearest_km", "weekend_share", "evening_share")
-
-
-def frozen[T: NDArray[Any]](array: T) -> T:
-    """The same array, now read-only, so that it can be shared with a snapshot."""
-    array.flags.writeable = False
-    return array
+HABITS = [1, 3, 4]  # the attributes that only a log can tell
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from townlab.arrays import Floats, blocks
 from townlab.city.city import City, coordinates
 from townlab.errors import check_limit
-from townlab.shopping.tables import Agents, Floats
+from townlab.shopping.tables import Agents
 
 MAX_PAIRS = 100_000_000
 
@@ -46,7 +47,9 @@ class Travel:
         """Kilometres, with a row for each home and a column for each store."""
         cure = "Simulate fewer customers, or leave the rivals out."
         check_limit(len(homes) * len(stores), MAX_PAIRS, "pairs of customer and store", cure)
-        km: NDArray[np.float32] = cdist(homes.xy, stores.xy).astype(np.float32)
+        km = np.empty((len(homes), len(stores)), np.float32)
+        for rows in blocks(*km.shape):
+            km[rows] = cdist(homes.xy[rows], stores.xy)
         km *= self.detour / 1000
         if self.network is not None:
             home, store, covered = _pairs(self.network, homes.ids, stores.ids)

@@ -9,9 +9,10 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 
+from townlab.arrays import Floats, Ints
 from townlab.shopping.clock import DAY, IS_EVENING, IS_OPEN, IS_WEEKEND, WEEK
 from townlab.shopping.log import TripLog
-from townlab.shopping.tables import ATTRIBUTES, Floats, Ints
+from townlab.shopping.tables import ATTRIBUTES, HABITS
 
 BASKETS = 500  # kept for each cluster and time of day, at evenly spaced ranks
 MOST_CLUSTERED = 20_000  # customers; the rest join the nearest centre
@@ -118,7 +119,7 @@ class Typology:
         misfit = cdist(self.scores(attributes)[:, [0, 2]] / within, centres / within, "sqeuclidean")
         odds = (self.shares * np.exp((misfit.min(axis=1, keepdims=True) - misfit) / 2)).cumsum(1)
         cluster = (odds < luck[:, None] * odds[:, -1:]).sum(axis=1)
-        attributes[:, [1, 3, 4]] = self.profiles[cluster][:, [1, 3, 4]]
+        attributes[:, HABITS] = self.profiles[cluster][:, HABITS]
         return attributes, cluster
 
     @property

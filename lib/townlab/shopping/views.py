@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 from torch import Tensor, nn
 
+from townlab.arrays import Floats, Ints
 from townlab.rl.awac import Observation
 from townlab.rl.networks import OptionActor, OptionCritic, Perceptron, option_scores
 from townlab.shopping.chance import Use, draw_options, moment
@@ -18,7 +19,6 @@ from townlab.shopping.landscape import Landscape
 from townlab.shopping.log import TripLog
 from townlab.shopping.market import STAY, Market
 from townlab.shopping.reward import trip_reward
-from townlab.shopping.tables import Floats, Ints
 
 BLOCK = 2048  # customers who decide at once, which keeps the work in the processor's cache
 BARRED = -1e9  # added to the score of a store that cannot be chosen
@@ -186,7 +186,7 @@ class StoreAwareView(View):
 
     def _shortlist(self, rows: slice) -> None:
         landscape, listed = self.landscape, self._listed
-        order = np.argsort(-landscape.pull[rows], axis=1, kind="stable")[:, :listed]
+        order = strongest(landscape.pull[rows], listed)
         self.candidates[rows, :listed], self.candidates[rows, listed:] = order, order[:, -1:]
         km = np.take_along_axis(landscape.km[rows], order, axis=1)
         km = np.maximum(km, landscape.settings.distance_floor_km)
@@ -263,6 +263,14 @@ class StoreAwareView(View):
             return np.asarray(scores.numpy() + self.barred)
 
         return odds.numpy()[:, 0], scores_of
+
+
+def strongest(pull: NDArray[np.float32], count: int) -> Ints:
+    """Each row's columns with the most pull, the strongest first. The earlier wins a tie."""
+    # A positive number's bits sort as it does. With the column packed in behind them, a plain
+    # sort does the work of a stable argsort in a fraction of the time.
+    keys = (-pull.view(np.int32).astype(np.int64) << 32) + np.arange(pull.shape[1])
+    return np.sort(keys, axis=1)[:, :count] & 0xFFFFFFFF
 
 
 def view_of(landscape: Landscape, stores: int | None = None) -> View:

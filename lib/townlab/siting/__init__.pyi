@@ -1,3 +1,4 @@
+from . import baselines as baselines
 from . import equations as equations
 from .access import access_by_income as access_by_income
 from .access import describe_sites as describe_sites
@@ -21,7 +22,7 @@ from .questions import competition_tradeoff as competition_tradeoff
 from .questions import coverage_curve as coverage_curve
 from .questions import fewest_stores as fewest_stores
 from .result import SitingResult as SitingResult
-from .runner import run as run
+from .running import run as run
 from .scoring import Score as Score
 from .scoring import score as score
 from .settings import SitingSettings as SitingSettings

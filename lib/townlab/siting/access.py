@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from townlab.arrays import Floats, Ints
 from townlab.siting.distances import TOLERANCE_M
-from townlab.siting.equations import Floats, Ints
 from townlab.siting.problem import Places, Problem
 from townlab.siting.scoring import score
 

@@ -5,8 +5,8 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from townlab.arrays import Floats, Ints
 from townlab.siting.clock import Clock
-from townlab.siting.equations import Floats, Ints
 from townlab.siting.objective import Objective, linked, value_of
 
 NEIGHBOURS = 24  # most swaps move a store to one of its nearest candidates

@@ -6,10 +6,11 @@ from numpy.typing import NDArray
 from pyproj import CRS
 from scipy import sparse
 
+from townlab.arrays import Floats
 from townlab.city.grid import Grid
 from townlab.errors import check_limit
 from townlab.siting.episodes import UNPLACED, Episodes
-from townlab.siting.equations import Floats, normalise
+from townlab.siting.equations import normalise
 from townlab.siting.problem import Problem
 
 type Images = NDArray[np.float32]

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from townlab import figures as look
+from townlab import figures
 from townlab.figures import Figure
 from townlab.results.result import Result
 
@@ -11,22 +11,27 @@ from townlab.results.result import Result
 def method_colour(name: str) -> str:
     """Learners, simple rules and the optimum have the same colours in every figure."""
     if name.startswith(("geoppo", "ppo", "pretrained")):
-        return look.LEARNER
+        return figures.LEARNER
     if name.startswith(("auto", "exact", "optimum")):
-        return look.OPTIMUM
-    others = {"untrained policy": look.SKY, "ga": look.PINK, "pso": look.PINK, "given": look.INK}
-    return others.get(name, look.RULE)
+        return figures.OPTIMUM
+    others = {
+        "untrained policy": figures.SKY,
+        "ga": figures.PINK,
+        "pso": figures.PINK,
+        "given": figures.INK,
+    }
+    return others.get(name, figures.RULE)
 
 
 def methods(result: Result) -> Figure:
     """The plan's coverage beside its baselines."""
     table, summary = result.tables["methods"], result.summary
-    figure, (ax,) = look.panels(size=(8, 1.8 + 0.45 * len(table)))
+    figure, (ax,) = figures.panels(size=(8, 1.8 + 0.45 * len(table)))
     names = table["method"].where(table["feasible"], table["method"] + " (infeasible)")
     bars = ax.barh(names, table["coverage"], color=[method_colour(n) for n in table["method"]])
     ax.bar_label(bars, fmt="{:.2%}", padding=-48, color="white", weight="bold")
     if "bound" in summary:
-        ax.axvline(summary["bound"], color=look.INK, ls="--", lw=1, label="Proved bound")
+        ax.axvline(summary["bound"], color=figures.INK, ls="--", lw=1, label="Proved bound")
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
     ax.invert_yaxis()
     ax.set_xlabel("Demand covered")
@@ -34,15 +39,15 @@ def methods(result: Result) -> Figure:
     finding = f"{summary['method']} covers {summary['coverage']:.1%} of demand"
     if "greedy_coverage" in summary and summary["method"] != "greedy":
         finding += f", against {summary['greedy_coverage']:.1%} for greedy"
-    return look.headline(figure, finding, result.generated)
+    return figures.headline(figure, finding, result.generated)
 
 
 def coverage_by_store(result: Result) -> Figure:
     """Coverage as the plan's stores open one by one."""
     added, summary = result.tables["sites"]["added_coverage"].to_numpy(), result.summary
-    figure, (ax,) = look.panels(size=(8, 4.5))
+    figure, (ax,) = figures.panels(size=(8, 4.5))
     coverage = summary["coverage"] - summary["added_coverage"] + np.r_[0, added.cumsum()]
-    ax.plot(coverage, marker="o" if len(added) <= 50 else "", color=look.NEW_STORE)
+    ax.plot(coverage, marker="o" if len(added) <= 50 else "", color=figures.NEW_STORE)
     ax.set(xlabel="New stores open, in the order of the sites table", ylabel="Demand covered")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
@@ -50,19 +55,19 @@ def coverage_by_store(result: Result) -> Figure:
     if added.sum() > 0:
         half = np.searchsorted(added.cumsum(), added.sum() / 2) + 1
         finding = f"Half of the added coverage comes from the first {half} of {len(added)} stores"
-    return look.headline(figure, finding, result.generated)
+    return figures.headline(figure, finding, result.generated)
 
 
 def access(result: Result) -> Figure:
     """Coverage and distance by income, before and after."""
     table = result.tables["access"].set_index("income")
-    figure, axes = look.panels(1, 2, size=(10, 4.5))
+    figure, axes = figures.panels(1, 2, size=(10, 4.5))
     places = np.arange(len(table))
     labels = {"covered": "People covered", "km": "Mean km to our nearest store"}
     for ax, (measure, label) in zip(axes, labels.items(), strict=True):
         for shift, when, colour in (
-            (-0.2, "before", look.OWN_STORE),
-            (0.2, "after", look.NEW_STORE),
+            (-0.2, "before", figures.OWN_STORE),
+            (0.2, "after", figures.NEW_STORE),
         ):
             values = table[f"{measure}_{when}"]
             if values.sum() > 0:
@@ -78,15 +83,15 @@ def access(result: Result) -> Figure:
     if {"low", "high"} <= set(after.index):
         low, high = after["low"], after["high"]
         finding = f"The plan covers {low:.0%} of the poorest third and {high:.0%} of the richest"
-    return look.headline(figure, finding, result.generated)
+    return figures.headline(figure, finding, result.generated)
 
 
 def learning(result: Result) -> Figure:
     """Coverage, each reward term, the curriculum and PPO's losses over training."""
     curve = result.tables["learning"].set_index("episodes")
-    figure, axes = look.panels(2, 3, size=(12, 7), sharex=True)
+    figure, axes = figures.panels(2, 3, size=(12, 7), sharex=True)
     coverage, terms, radius, entropy, losses, illegal = axes
-    coverage.plot(curve["coverage"], color=look.LEARNER, label="Mean episode")
+    coverage.plot(curve["coverage"], color=figures.LEARNER, label="Mean episode")
     for _, row in result.tables["methods"].iterrows():
         if row["method"].startswith(("greedy", "optimum", "auto")):
             colour = method_colour(row["method"])
@@ -114,4 +119,4 @@ def learning(result: Result) -> Figure:
         ax.set_xlabel("Episodes played")
     first, last = curve["coverage"].iloc[[0, -1]]
     finding = f"In training, the mean episode's coverage goes from {first:.1%} to {last:.1%}"
-    return look.headline(figure, finding, result.generated)
+    return figures.headline(figure, finding, result.generated)

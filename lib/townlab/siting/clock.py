@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from townlab.siting.equations import Ints
+from townlab.arrays import Ints
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,18 @@
 """The method `auto`: greedy, annealed swaps, and HiGHS, within one time limit."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
-import numba
 import numpy as np
 
+from townlab.arrays import Ints
 from townlab.siting.annealing import anneal, nearest_candidates
+from townlab.siting.baselines import best_of, greedy, tightest_packing
 from townlab.siting.clock import Clock
-from townlab.siting.equations import Ints
 from townlab.siting.objective import Objective, value_of
 from townlab.siting.problem import Problem
 from townlab.siting.programme import Answer, lagrangian_bound, solve_programme
-from townlab.siting.rules import best_of, greedy, tightest_packing
+from townlab.threads import in_threads
 
 RESTARTS = 32
 SWAPS_PER_CHOICE = 600  # for each store and candidate
@@ -40,7 +39,8 @@ def auto(problem: Problem, rng: np.random.Generator, clock: Clock) -> Answer:
     steps = int(np.clip(3e8 / (len(objective.covers.items) + 1), 20, 300))
     patience = clock.lend(0.2)
     by_site = lagrangian_bound(objective, value_of(objective, start), steps, patience)
-    if is_linear and by_site.max() <= value_of(objective, start) + 1e-9:
+    bound = float(by_site.max())
+    if is_linear and bound <= value_of(objective, start) + 1e-9:
         return Answer(start, value_of(objective, start), True)
 
     plans = _restarts(problem, start, rng, clock)
@@ -55,13 +55,13 @@ def auto(problem: Problem, rng: np.random.Generator, clock: Clock) -> Answer:
     pairs = np.diff(objective.covers.starts)[hopeful].sum() + len(objective.conflicts.items)
     is_timed = clock.limit_s is not None
     if not problem.settings.prove or pairs > (TIMED_PROOF_PAIRS if is_timed else PROOF_PAIRS):
-        return Answer(best, by_site.max(), False)
+        return Answer(best, bound, False)
     nodes = None if is_timed else PROOF_NODES
     # HiGHS overruns its limit by a little, and the plan has still to be scored.
     proving = clock.lend(0.65)
     answer = solve_programme(objective, hopeful, best, proving, nodes, guess=False)
     sites = best_of(objective, [best, answer.sites])
-    return Answer(sites, min(answer.bound, by_site.max()), answer.proved)
+    return Answer(sites, min(answer.bound, bound), answer.proved)
 
 
 def first_plan(objective: Objective) -> Ints:
@@ -97,14 +97,12 @@ def _restarts(problem: Problem, start: Ints, rng: np.random.Generator, clock: Cl
         return anneal(objective, start, neighbours, swaps // runs, own_rng, annealing)
 
     plans = [start]
-    pool = ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
     try:
-        for plan in pool.map(restart, rng.spawn(runs)):
+        for plan in in_threads(restart, rng.spawn(runs)):
             plans.append(plan)
             clock.record(best_of(objective, plans), 0.8 * (len(plans) - 1) / runs)
     finally:
         annealing.limit_s = 0  # on an interruption, the other threads stop at once
-        pool.shutdown(cancel_futures=True)
     return plans
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
-from townlab import figures as look
+from townlab import figures
 from townlab.errors import InputError
 from townlab.figures import Figure
 from townlab.progress import progress_bar
@@ -56,7 +56,7 @@ def race(
     finding = f"{name} is first to the best plan: {coverage:.1%} covered, in {seconds:.2g} s"
 
     def draw() -> Figure:
-        figure, (ax,) = look.panels()
+        figure, (ax,) = figures.panels()
         for (name, trace), marker in zip(
             runs.groupby("method", sort=False), "osD^vP*Xh", strict=False
         ):
@@ -153,12 +153,12 @@ def _draw_spread(runs: pd.DataFrame, colours: list[str]) -> Figure:
     labels = {"objective": "Objective (summed reward)", "coverage": "Demand covered"}
     if runs["service_pressure"].any():
         labels["service_pressure"] = "Service pressure"
-    figure, axes = look.panels(1, len(labels), size=(11, 2 + 0.45 * len(groups)), sharey=True)
+    figure, axes = figures.panels(1, len(labels), size=(11, 2 + 0.45 * len(groups)), sharey=True)
     for ax, (measure, label) in zip(axes, labels.items(), strict=True):
         for row, ((_, own), colour) in enumerate(zip(groups, colours, strict=True)):
             faces = np.where(own["feasible"], colour, "white")
             ax.scatter(own[measure], [row] * len(own), c=faces, edgecolors=colour, alpha=0.8)
-            ax.plot(own[measure].mean(), row, "|", ms=18, color=look.INK)
+            ax.plot(own[measure].mean(), row, "|", ms=18, color=figures.INK)
         ax.set_xlabel(label)
     axes[1].xaxis.set_major_formatter(PercentFormatter(1))
     axes[0].set_yticks(range(len(groups)), [name for name, _ in groups])

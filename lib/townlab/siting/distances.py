@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from townlab.arrays import Floats
 from townlab.errors import check_limit
-from townlab.siting.equations import Floats
 
 TOLERANCE_M = 1e-6  # rounding must not push a point on the radius outside it
 MAX_PAIRS = 100_000_000

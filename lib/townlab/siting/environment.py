@@ -9,10 +9,10 @@ from matplotlib import colormaps
 from numpy.typing import NDArray
 
 from townlab import figures
+from townlab.arrays import Ints, Mask
 from townlab.errors import InputError
 from townlab.siting.board import CHANNELS, Board, Images
 from townlab.siting.episodes import UNPLACED, WASTED_STEP, Episodes
-from townlab.siting.equations import Flags, Ints
 from townlab.siting.problem import Problem
 
 
@@ -52,7 +52,7 @@ class SitingEnv(gymnasium.Env[Images, Any]):
         """The stores opened so far, required ones included."""
         return self.problem.with_required(self._episode.best())
 
-    def action_masks(self) -> Flags:
+    def action_masks(self) -> Mask:
         """Which actions are legal now."""
         return np.array(self._episode.legal[0])
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from townlab.siting.equations import Flags, Floats, Ints
+from townlab.arrays import Floats, Ints, Mask
 from townlab.siting.objective import Objective, linked
 
 UNPLACED = -1
@@ -75,10 +75,10 @@ def _reachable(objective: Objective) -> Floats:
 def _open(
     objective: Objective,
     sites: Ints,
-    covered: Flags,
+    covered: Mask,
     uncovered: Floats,
     bonus: Floats,
-    legal: Flags,
+    legal: Mask,
 ) -> tuple[Ints, Floats, Floats]:
     coverage_reward, bonus_reward = np.zeros(len(sites)), np.zeros(len(sites))
     for row, site in enumerate(sites):

@@ -1,19 +1,16 @@
 """The siting paper's equations, one small function each."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 from scipy.spatial.distance import cdist
 
-type Floats = NDArray[np.float64]
-type Ints = NDArray[np.int64]
-type Flags = NDArray[np.bool_]
+from townlab.arrays import Floats, Mask, blocks
 
 CROWDED_CELLS = 2  # nearer than this, two stores crowd each other
 DISPERSED_CELLS = (4, 10)  # from here to there, they are well spread
 
 
-def normalise(values: Floats, within: Flags | None = None) -> Floats:
+def normalise(values: Floats, within: Mask | None = None) -> Floats:
     """(v − min) / (max − min) over the study area, and 0 outside it. Equation 2.
 
     A constant layer tells no cell from another, so it becomes a factor of 1.
@@ -25,7 +22,7 @@ def normalise(values: Floats, within: Flags | None = None) -> Floats:
     return np.where(within, (values - low) / (high - low), 0.0)
 
 
-def amenity_index(weights: Floats, smoothing_cells: float, within: Flags | None = None) -> Floats:
+def amenity_index(weights: Floats, smoothing_cells: float, within: Mask | None = None) -> Floats:
     """H: the summed weights of each cell's amenities, blurred, from 0 to 1. Equations 3 and 4."""
     return normalise(gaussian_filter(weights, smoothing_cells), within)
 
@@ -65,8 +62,6 @@ def curriculum_radius(radius_m: float, progress: float) -> float:
 
 def _sum_over_stores(xy: Floats, store_xy: Floats, scale_m: float, power: int) -> Floats:
     total = np.zeros(len(xy))
-    rows = max(1, 1_000_000 // max(len(store_xy), 1))  # so that memory stays level
-    for start in range(0, len(xy), rows):
-        scaled = cdist(xy[start : start + rows], store_xy) / scale_m
-        total[start : start + rows] = np.exp(-(scaled**power)).sum(axis=1)
+    for rows in blocks(len(xy), len(store_xy)):
+        total[rows] = np.exp(-((cdist(xy[rows], store_xy) / scale_m) ** power)).sum(axis=1)
     return total

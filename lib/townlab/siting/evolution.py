@@ -16,9 +16,9 @@ from pymoo.core.crossover import Crossover
 from pymoo.core.mutation import Mutation
 from pymoo.core.termination import NoTermination
 
+from townlab.arrays import Floats, Ints
 from townlab.siting.clock import Clock
 from townlab.siting.episodes import UNPLACED
-from townlab.siting.equations import Floats, Ints
 from townlab.siting.objective import Objective, linked, value_of
 from townlab.siting.problem import Problem
 
@@ -86,7 +86,8 @@ class _Plans(pymoo.core.problem.Problem):  # type: ignore[misc]
         picks = self.objective.picks
         low, high = self.xy.min(axis=0) - 1, self.xy.max(axis=0) + 1
         super().__init__(n_var=2 * picks, n_obj=1, xl=np.tile(low, picks), xu=np.tile(high, picks))
-        self.tried, self.best, self._best_rank = 0, np.empty(0, dtype=np.int64), (-1, 0.0)
+        self.best: Ints = np.empty(0, dtype=np.int64)
+        self.tried, self._best_rank = 0, (-1, 0.0)
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         sites = rng.choice(np.flatnonzero(self.objective.allowed), (count, self.objective.picks))

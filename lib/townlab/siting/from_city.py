@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from townlab.arrays import Floats
 from townlab.city.city import City, coordinates
 from townlab.errors import InputError, some
 from townlab.siting.distances import within
-from townlab.siting.equations import Floats, weighted_demand
+from townlab.siting.equations import weighted_demand
 from townlab.siting.layers import Layers
 from townlab.siting.problem import Places, Problem
 from townlab.siting.settings import SitingSettings

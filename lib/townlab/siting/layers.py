@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from townlab.arrays import Floats, Ints, Mask
 from townlab.city.city import City
 from townlab.city.grid import Grid
 from townlab.errors import check_limit
-from townlab.siting.equations import Flags, Floats, Ints, amenity_index, normalise
+from townlab.siting.equations import amenity_index, normalise
 
 MAX_CELLS = 4_000_000
 
@@ -29,7 +30,7 @@ class Layers:
         return grid
 
     @cached_property
-    def inside(self) -> Flags:
+    def inside(self) -> Mask:
         """Cells whose centre is within the boundary. Equation 15."""
         return self.grid.inside(self.city.boundary)
 
@@ -39,7 +40,7 @@ class Layers:
         return self.spread(self.city.need("population", "store siting")["count"].to_numpy())
 
     @cached_property
-    def study_area(self) -> Flags:
+    def study_area(self) -> Mask:
         """A cell on the shore may have its centre in the water and still house people."""
         return self.inside | (self.people > 0)
 

@@ -7,7 +7,7 @@ import shapely
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection
 
-from townlab import figures as look
+from townlab import figures
 from townlab.city.city import coordinates
 from townlab.figures import Figure
 from townlab.results.result import Result
@@ -18,14 +18,14 @@ MAX_LABELS = 40
 def plan(result: Result) -> Figure:
     """Demand, and the reach of each store."""
     summary, settings = result.summary, result.summary["settings"]
-    figure, (ax,) = look.panels(size=(8, 7.5))
+    figure, (ax,) = figures.panels(size=(8, 7.5))
     unit = "People" if settings["demand"] == "people" else "Weighted demand"
     served = result.tables["served"]
     if "demand" in result.rasters:
         image = _cells(ax, result, "demand", vmin=0)
         unit += f" in a {settings['cell_m']:g} m cell"
     else:
-        style = {"c": served["demand"], "cmap": look.AMOUNTS, "vmin": 0, **_dots(len(served))}
+        style = {"c": served["demand"], "cmap": figures.AMOUNTS, "vmin": 0, **_dots(len(served))}
         image = ax.scatter(*coordinates(served).T, **style)
     figure.colorbar(image, ax=ax, shrink=0.6, label=unit)
     own = result.tables["stores"].query("own")
@@ -37,14 +37,14 @@ def plan(result: Result) -> Figure:
             marker="x",
             s=14,
             lw=0.8,
-            color=look.INK,
+            color=figures.INK,
             label="Not covered",
         )
     else:
-        _circles(ax, coordinates(result.tables["sites"]), settings["radius_m"], look.NEW_STORE)
+        _circles(ax, coordinates(result.tables["sites"]), settings["radius_m"], figures.NEW_STORE)
         if settings["own_stores_cover"]:
-            _circles(ax, coordinates(own), settings["radius_m"], look.OWN_STORE, alpha=0.45)
-    _finish(ax, result)
+            _circles(ax, coordinates(own), settings["radius_m"], figures.OWN_STORE, alpha=0.45)
+    _finish(ax, result, reach_m=0 if summary["network_distances"] else settings["radius_m"])
     before = summary["coverage"] - summary["added_coverage"]
     change = f"raise coverage from {before:.1%} to" if before > 1e-9 else "cover"
     whom = "people" if settings["demand"] == "people" else "weighted demand"
@@ -52,19 +52,19 @@ def plan(result: Result) -> Figure:
         f"{summary['stores']} new stores {change} {summary['coverage']:.1%} of {whom} "
         f"within {settings['radius_m'] / 1000:g} km ({summary['method']})"
     )
-    return look.headline(figure, finding, result.generated)
+    return figures.headline(figure, finding, result.generated)
 
 
 def served(result: Result) -> Figure:
     """A line from each demand point to the store that serves it."""
     table, sites = result.tables["served"], result.tables["sites"]
     table = table[table["people"] > 0]
-    figure, (ax,) = look.panels(size=(8, 7.5))
+    figure, (ax,) = figures.panels(size=(8, 7.5))
     is_new, is_served = table["store_is_new"], table["store"].notna()
     kinds = (
-        (is_new, sites, look.NEW_STORE, "Served by a new store"),
-        (is_served & ~is_new, result.tables["stores"], look.OWN_STORE, "By an existing one"),
-        (~is_served, None, look.GREY, "Not covered"),
+        (is_new, sites, figures.NEW_STORE, "Served by a new store"),
+        (is_served & ~is_new, result.tables["stores"], figures.OWN_STORE, "By an existing one"),
+        (~is_served, None, figures.GREY, "Not covered"),
     )
     size = _dots(len(table))["s"] * (0.08 + 0.9 * table["people"] / table["people"].max())
     for rows, stores, colour, label in kinds:
@@ -82,7 +82,7 @@ def served(result: Result) -> Figure:
         f"New stores are our nearest for {table['people'][is_new].sum():,.0f} people; "
         f"{table['people'][~is_served].sum():,.0f} remain out of reach"
     )
-    return look.headline(figure, finding, result.generated)
+    return figures.headline(figure, finding, result.generated)
 
 
 def layers(result: Result) -> Figure:
@@ -96,20 +96,20 @@ def layers(result: Result) -> Figure:
     if is_weighted:
         labels["demand"] = "Weighted demand a"
     labels = {name: label for name, label in labels.items() if name in result.rasters}
-    figure, axes = look.panels(1, len(labels), size=(max(3.8 * len(labels), 7), 4.6))
+    figure, axes = figures.panels(1, len(labels), size=(max(3.8 * len(labels), 7), 4.6))
     for ax, (name, label) in zip(axes, labels.items(), strict=True):
         image = _cells(ax, result, name, vmin=0)
         figure.colorbar(image, ax=ax, shrink=0.8, label=label, location="bottom")
-        look.frame_map(ax, result.outline, _bounds(result))
+        figures.frame_map(ax, result.outline, _bounds(result))
     demand = np.sort(result.tables["served"]["demand"].to_numpy())[::-1]
     cells = np.searchsorted(demand.cumsum(), demand.sum() / 2) + 1
     finding = f"Half of the demand lies in {cells:,} of the {len(demand):,} inhabited cells"
-    return look.headline(figure, finding, result.generated)
+    return figures.headline(figure, finding, result.generated)
 
 
 def existing_stores(result: Result) -> Figure:
     """The kernel density of existing stores, and the service pressure that they exert."""
-    figure, axes = look.panels(1, 2, size=(11, 6))
+    figure, axes = figures.panels(1, 2, size=(11, 6))
     labels = {
         "store_density": "Stores per km² (kernel density)",
         "service_pressure": "Service pressure",
@@ -120,36 +120,40 @@ def existing_stores(result: Result) -> Figure:
             _stores(ax, result, rivals=True)
         else:
             _new_stores(ax, result)
-        look.frame_map(ax, result.outline, _bounds(result))
-    _legend(figure)
+        figures.frame_map(ax, result.outline, _bounds(result))
+        _legend(ax)
     density = result.rasters["store_density"].values
     finding = (
         f"Existing stores peak at {np.nanmax(density):.2g} per km², "
         f"against a mean of {np.nanmean(density):.2g}"
     )
-    return look.headline(figure, finding, result.generated)
+    return figures.headline(figure, finding, result.generated)
 
 
 def probability(result: Result) -> Figure:
     """Where the trained policy puts its probability."""
-    figure, (ax,) = look.panels(size=(8, 7.5))
+    figure, (ax,) = figures.panels(size=(8, 7.5))
     image = _cells(ax, result, "probability", vmin=0)
     figure.colorbar(image, ax=ax, shrink=0.6, label="Chance of being picked, mean over the steps")
-    look.frame_map(ax, result.outline, _bounds(result))
+    figures.frame_map(ax, result.outline, _bounds(result))
     ax.set_title("Blank cells are masked, or have no candidate", fontsize=10)
     chances = np.sort(np.nan_to_num(result.rasters["probability"].values), axis=None)[::-1]
     cells = np.searchsorted(chances.cumsum(), 0.9 * chances.sum()) + 1
     finding = f"After training, 90% of the policy's probability lies on {cells:,} cells"
-    return look.headline(figure, finding, result.generated)
+    return figures.headline(figure, finding, result.generated)
 
 
 def _cells(ax: Axes, result: Result, name: str, **style: Any) -> Any:
     raster = result.rasters[name]
-    return look.show_cells(ax, raster.values, raster.grid.bounds, **style)
+    return figures.show_cells(ax, raster.values, raster.grid.bounds, **style)
 
 
 def _dots(count: int) -> dict[str, Any]:
-    return {"s": float(np.clip(25_000 / count, 1, 70)), "lw": 0.2 * (count < 5000), "ec": look.GREY}
+    return {
+        "s": float(np.clip(25_000 / count, 1, 70)),
+        "lw": 0.2 * (count < 5000),
+        "ec": figures.GREY,
+    }
 
 
 def _circles(ax: Axes, xy: Any, radius_m: float, colour: str, alpha: float = 0.9) -> None:
@@ -173,7 +177,7 @@ def _stores(ax: Axes, result: Result, rivals: bool) -> None:
             theirs[:, 1],
             s=14,
             marker="^",
-            color=look.RIVAL_STORE,
+            color=figures.RIVAL_STORE,
             label="Rival store",
             **style,
         )
@@ -183,7 +187,7 @@ def _stores(ax: Axes, result: Result, rivals: bool) -> None:
             ours[:, 1],
             s=26,
             marker="s",
-            color=look.OWN_STORE,
+            color=figures.OWN_STORE,
             label="Our store",
             **style,
         )
@@ -193,25 +197,26 @@ def _new_stores(ax: Axes, result: Result) -> None:
     xy = coordinates(result.tables["sites"])
     size = 130 if len(xy) <= MAX_LABELS else 22
     style: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.7, "zorder": 5}
-    ax.scatter(xy[:, 0], xy[:, 1], s=size, color=look.NEW_STORE, label="New store", **style)
+    ax.scatter(xy[:, 0], xy[:, 1], s=size, color=figures.NEW_STORE, label="New store", **style)
     for number, (x, y) in enumerate(xy if len(xy) <= MAX_LABELS else [], start=1):
         text: dict[str, Any] = {"ha": "center", "va": "center_baseline", "weight": "bold"}
         ax.text(x, y, str(number), color="white", fontsize=7, zorder=6, **text)
 
 
-def _finish(ax: Axes, result: Result, rivals: bool = True) -> None:
+def _finish(ax: Axes, result: Result, rivals: bool = True, reach_m: float = 0) -> None:
     _stores(ax, result, rivals)
     _new_stores(ax, result)
-    look.frame_map(ax, result.outline, _bounds(result))
+    figures.frame_map(ax, result.outline, _bounds(result, reach_m))
+    _legend(ax)
+
+
+def _legend(ax: Axes) -> None:
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False)
 
 
-def _legend(figure: Figure) -> None:
-    for ax in figure.axes:
-        if ax.get_legend_handles_labels()[0]:
-            ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False)
-
-
-def _bounds(result: Result) -> list[float]:
-    shapes = [result.outline, *result.tables["sites"].geometry]
-    return list(shapely.total_bounds(shapes))
+def _bounds(result: Result, reach_m: float = 0) -> list[float]:
+    """The city and its new stores, with their circles unless those would dwarf it."""
+    west, south, east, north = result.outline.bounds
+    reach_m = min(reach_m, max(east - west, north - south) / 2)
+    sites = result.tables["sites"].geometry
+    return list(shapely.total_bounds([result.outline, *sites, *sites.buffer(reach_m)]))

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from townlab.arrays import Ints
 from townlab.errors import InputError, check_limit
 from townlab.progress import progress_bar
 from townlab.settings import check_seed
-from townlab.siting import combined, rules
+from townlab.siting import baselines, combined
 from townlab.siting.clock import Clock, Milestone
-from townlab.siting.equations import Ints
 from townlab.siting.objective import value_of
 from townlab.siting.problem import Problem
 from townlab.siting.programme import Answer, solve_programme
@@ -123,8 +123,6 @@ def load_method(method: str) -> None:
     combined.warm_up()
     if method in LEARNERS:
         import_module("townlab.siting.pretraining")
-    if method in ("geoppo", "ppo"):
-        import_module("torch._dynamo")  # torch's optimisers load this late
     if method in ("ga", "pso"):
         import_module("townlab.siting.evolution").warm_up()
 
@@ -151,9 +149,9 @@ def _search(problem: Problem, seed: int, clock: Clock, policy: str | Path | None
             start = combined.first_plan(objective)
             return _with_bound(problem, solve_programme(objective, objective.allowed, start, clock))
         case "greedy":
-            return _plan(problem, rules.greedy(objective))
+            return _plan(problem, baselines.greedy(objective))
         case "random":
-            return _plan(problem, rules.random_sites(objective, rng))
+            return _plan(problem, baselines.random_sites(objective, rng))
         case "ga" | "pso":
             from townlab.siting.evolution import genetic_algorithm, particle_swarm
 
@@ -172,7 +170,7 @@ def _train(problem: Problem, seed: int, clock: Clock) -> Plan:
     from townlab.siting.trainer import GeoPPO
 
     trainer, step_s = GeoPPO(problem, seed), 0.0
-    while not trainer.done and not clock.is_up(spare_s=3 * step_s):  # the rest is for reading
+    while trainer.running and not clock.is_up(spare_s=3 * step_s):  # the rest is for reading
         before = clock.seconds
         trainer.step()
         step_s = clock.seconds - before
@@ -189,7 +187,7 @@ def _plan(problem: Problem, picks: Ints) -> Plan:
 
 
 def _with_bound(problem: Problem, answer: Answer) -> Plan:
-    plan = _plan(problem, rules.in_order_of_gain(problem.objective, answer.sites))
+    plan = _plan(problem, baselines.in_order_of_gain(problem.objective, answer.sites))
     if not math.isfinite(answer.bound):
         return plan
     room = (

@@ -13,10 +13,10 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
+from townlab.arrays import Floats, Ints, Mask
 from townlab.errors import InputError, some
 from townlab.siting import equations
 from townlab.siting.distances import Sparse, within
-from townlab.siting.equations import Flags, Floats, Ints
 
 if TYPE_CHECKING:
     from townlab.siting.problem import Problem
@@ -43,7 +43,7 @@ class Objective(NamedTuple):
     picks: int  # stores still to place
     weight: Floats  # the reward for covering each demand point; 0 if it is covered already
     bonus: Floats  # the reward for each site itself
-    allowed: Flags
+    allowed: Mask
     covers: Links  # site → demand points
     covered_by: Links  # demand point → sites
     conflicts: Links  # site → sites within the least spacing
@@ -106,7 +106,7 @@ def value_of(objective: Objective, sites: Ints) -> float:
     return total
 
 
-def _check_required(problem: "Problem", allowed: Flags, conflicts: Sparse) -> None:
+def _check_required(problem: "Problem", allowed: Mask, conflicts: Sparse) -> None:
     s, required = problem.settings, problem.required
     if len(required) > s.stores:
         raise InputError(

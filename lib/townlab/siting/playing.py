@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from townlab.arrays import Ints
 from townlab.rl import ppo
+from townlab.siting.baselines import batches, best_of
 from townlab.siting.clock import Clock
 from townlab.siting.episodes import UNPLACED, WASTED_STEP, Episodes
-from townlab.siting.equations import Ints
 from townlab.siting.networks import Policy
 from townlab.siting.problem import Problem
-from townlab.siting.rules import batches, best_of
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ from townlab.progress import progress_bar
 from townlab.rl.checkpoint import load_checkpoint, save_checkpoint
 from townlab.rl.ppo import PPO
 from townlab.rl.runtime import find_device, torch_threads
+from townlab.siting.baselines import greedy
 from townlab.siting.episodes import Episodes
 from townlab.siting.from_city import make_problem
 from townlab.siting.objective import value_of
 from townlab.siting.playing import play
 from townlab.siting.problem import Problem
-from townlab.siting.rules import greedy
 from townlab.siting.transfer import TransferPolicy
 
 KIND = "siting policy"

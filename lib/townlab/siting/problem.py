@@ -10,10 +10,10 @@ from pyproj import CRS
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from townlab.arrays import Floats, Ints, Mask
 from townlab.errors import InputError, some
 from townlab.siting import equations
 from townlab.siting.distances import TOLERANCE_M, Sparse, listed_within, within
-from townlab.siting.equations import Flags, Floats, Ints
 from townlab.siting.layers import Layers
 from townlab.siting.objective import Objective, build_objective
 from townlab.siting.settings import SitingSettings
@@ -86,7 +86,7 @@ class Problem:
     def replace(self, **changes: Any) -> Self:
         """The same map with other settings, such as `stores`, `radius_m` or a reward weight."""
         settings = self.settings.replace(**changes)
-        if fixed := [k for k in MAP_SETTINGS if getattr(settings, k) != getattr(self.settings, k)]:
+        if fixed := [name for name in settings.differences(self.settings) if name in MAP_SETTINGS]:
             raise InputError(f"Changing {some(fixed)} changes the map. Call make_problem again.")
         changed = replace(self, settings=settings)
         if settings.radius_m == self.settings.radius_m and "reach" in vars(self):
@@ -129,7 +129,7 @@ class Problem:
         return self.candidates.reach(self.demand_xy, self.settings.radius_m)
 
     @cached_property
-    def already_covered(self) -> Flags:
+    def already_covered(self) -> Mask:
         """The demand points that our existing stores cover."""
         covered = np.zeros(len(self.demand), dtype=bool)
         if self.settings.own_stores_cover:
@@ -174,7 +174,9 @@ class Problem:
     def site_rewards(self, xy: Floats) -> dict[str, Floats]:
         """The terms of equation 11 that depend only on where each store stands."""
         s = self.settings
-        terms = {name: np.zeros(len(xy)) for name in ("demand", "competition", "spacing")}
+        terms: dict[str, Floats] = {
+            name: np.zeros(len(xy)) for name in ("demand", "competition", "spacing")
+        }
         if s.demand_weight:
             terms["demand"] = equations.demand_reward(self._intensity(xy), s.demand_weight)
         if s.competition_weight:

@@ -9,17 +9,17 @@ such that   y_i ≤ Σ x_j over the sites that cover i     equation 8
 
 import math
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import highspy
 import numpy as np
 from scipy import sparse
 
+from townlab.arrays import Floats, Ints, Mask
 from townlab.siting.clock import Clock
 from townlab.siting.distances import Sparse
-from townlab.siting.equations import Flags, Floats, Ints
 from townlab.siting.objective import Objective
+from townlab.threads import in_threads
 
 SCALE = 1e6  # HiGHS's tolerances are absolute, so the rewards are stretched to add up to this
 
@@ -32,7 +32,7 @@ class Answer(NamedTuple):
 
 def solve_programme(
     objective: Objective,
-    among: Flags,
+    among: Mask,
     start: Ints,
     clock: Clock,
     max_nodes: int | None = None,
@@ -109,19 +109,21 @@ def lagrangian_bound(objective: Objective, target: float, steps: int, clock: Clo
 
 
 def _run(highs: highspy.Highs) -> None:
-    """Solve in another thread, so that Ctrl-C reaches this one and can stop the search."""
+    """Solve in another thread, so that Ctrl-C reaches this one.
+
+    HiGHS asks whether to stop only between its linear programmes, so nobody waits for it.
+    """
     stop = threading.Event()
     highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
 
-    def work() -> None:
-        highs.run()
-        highs.resetGlobalScheduler(False)  # HiGHS's own workers must not outlive this thread
+    def work(solver: highspy.Highs) -> None:
+        solver.run()
+        solver.resetGlobalScheduler(False)  # HiGHS's own workers must not outlive this thread
 
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            pool.submit(work).result()
-        finally:
-            stop.set()
+    try:
+        list(in_threads(work, [highs]))
+    finally:
+        stop.set()
 
 
 def _merged_points(objective: Objective, sites: Ints) -> tuple[Sparse, Floats]:
@@ -151,7 +153,7 @@ def _model(objective: Objective, sites: Ints, covered_by: Sparse, costs: Floats)
     model = highspy.HighsLp()
     model.num_row_, model.num_col_ = rows.shape
     model.sense_ = highspy.ObjSense.kMaximize
-    model.col_cost_ = costs
+    model.col_cost_ = costs.astype(float)
     model.col_lower_, model.col_upper_ = np.zeros(len(costs)), np.ones(len(costs))
     model.row_lower_ = np.r_[objective.picks, np.full(points + len(one), -np.inf)]
     model.row_upper_ = np.r_[objective.picks, np.zeros(points), np.ones(len(one))]

@@ -8,11 +8,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from townlab import figures as look
+from townlab import figures
 from townlab.errors import InputError
 from townlab.figures import Figure
 from townlab.progress import progress_bar
-from townlab.siting import rules
+from townlab.siting import baselines
 from townlab.siting.analysis import Analysis
 from townlab.siting.episodes import Episodes
 from townlab.siting.methods import Plan, solve
@@ -80,7 +80,7 @@ def fewest_stores(problem: Problem, target: float, *, seed: int = 0) -> Analysis
 
     def draw() -> Figure:
         figure, ax = _draw_by_stores(table)
-        ax.axhline(target, color=look.NEW_STORE, lw=1, label="Target")
+        ax.axhline(target, color=figures.NEW_STORE, lw=1, label="Target")
         ax.legend(frameon=False)
         return figure
 
@@ -115,9 +115,11 @@ def competition_tradeoff(
     )
 
     def draw() -> Figure:
-        figure, (ax,) = look.panels()
+        figure, (ax,) = figures.panels()
         label = "Best plan found at each competition weight γ"
-        ax.plot(table["service_pressure"], table["coverage"], "o-", color=look.OPTIMUM, label=label)
+        ax.plot(
+            table["service_pressure"], table["coverage"], "o-", color=figures.OPTIMUM, label=label
+        )
         distinct = table.drop_duplicates("coverage").to_numpy()
         for row, (weight, coverage, pressure) in enumerate(distinct):
             offset = (-14, 7) if row % 2 else (5, -13)  # on alternate sides, so that none overlap
@@ -162,7 +164,7 @@ def _by_stores(problem: Problem, plans: Sequence[Plan]) -> pd.DataFrame:
     rows = []
     for plan in plans:
         objective = problem.objective._replace(picks=len(plan.sites) - len(problem.required))
-        by_greedy = score(problem, problem.with_required(rules.greedy(objective)))
+        by_greedy = score(problem, problem.with_required(baselines.greedy(objective)))
         rows.append(
             {
                 "stores": len(plan.sites),
@@ -176,11 +178,15 @@ def _by_stores(problem: Problem, plans: Sequence[Plan]) -> pd.DataFrame:
 
 
 def _draw_by_stores(table: pd.DataFrame) -> tuple[Figure, Axes]:
-    figure, (ax,) = look.panels()
-    ax.plot(table["stores"], table["coverage"], "o-", color=look.OPTIMUM, label="Best plan found")
-    ax.plot(table["stores"], table["greedy"], ".--", color=look.RULE, label="Greedy")
+    figure, (ax,) = figures.panels()
+    ax.plot(
+        table["stores"], table["coverage"], "o-", color=figures.OPTIMUM, label="Best plan found"
+    )
+    ax.plot(table["stores"], table["greedy"], ".--", color=figures.RULE, label="Greedy")
     if table["bound"].notna().any():
-        ax.plot(table["stores"], table["bound"], "_", ms=12, color=look.INK, label="Proved bound")
+        ax.plot(
+            table["stores"], table["bound"], "_", ms=12, color=figures.INK, label="Proved bound"
+        )
     ax.set(xlabel="New stores", ylabel="Demand covered")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.yaxis.set_major_formatter(PercentFormatter(1))

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
+from townlab.arrays import Floats, Mask
 from townlab.errors import InputError, some
 from townlab.siting import equations
 from townlab.siting.distances import Sparse
-from townlab.siting.equations import Flags, Floats
 from townlab.siting.problem import Places, Problem
 
 CANDIDATE_TOLERANCE_M = 1.0  # coordinates this near to a candidate mean that candidate
@@ -29,7 +29,7 @@ class Score:
     rewards: dict[str, float]  # each term of equation 11, summed over the new stores
     faults: tuple[str, ...]  # the problem's rules that the plan breaks
     stores: Places
-    covered: Flags  # for each demand point
+    covered: Mask  # for each demand point
 
     @property
     def objective(self) -> float:

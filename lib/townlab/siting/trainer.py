@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from time import perf_counter
 from types import MappingProxyType
 from typing import Any
 
@@ -9,16 +10,20 @@ import numpy as np
 import pandas as pd
 import torch
 
-from townlab.errors import InputError, check_limit, some
+from townlab.arrays import Floats, Ints
+from townlab.errors import check_limit
 from townlab.rl import ppo
 from townlab.rl.runtime import find_device, initialise, torch_threads
 from townlab.siting.board import Board
 from townlab.siting.clock import Clock
 from townlab.siting.episodes import UNPLACED, Episodes
-from townlab.siting.equations import Floats, Ints, curriculum_radius
+from townlab.siting.equations import curriculum_radius
+from townlab.siting.methods import Plan
 from townlab.siting.networks import GatedPolicy, PaperPolicy, Policy
+from townlab.siting.outcome import conclude
 from townlab.siting.playing import Reading, play, read_plan
 from townlab.siting.problem import Problem
+from townlab.siting.result import SitingResult
 from townlab.siting.scoring import Score, score
 
 MAX_ROLLOUT = 50_000_000  # episodes in a batch × stores × actions, which all stay in memory
@@ -38,7 +43,7 @@ class TrainingSnapshot:
 
 
 class GeoPPO:
-    """Masked PPO with a shrinking radius. Call `step()` until `done`, then `plan()`."""
+    """Masked PPO with a shrinking radius. Call `step()` while it is `running`, then `result()`."""
 
     def __init__(self, problem: Problem, seed: int = 0) -> None:
         self.problem, self.settings, self.seed = problem, problem.settings, seed
@@ -54,15 +59,15 @@ class GeoPPO:
         self.policy.to(find_device(s.device))
         self.rng = np.random.default_rng(seed)
         self.learner = ppo.PPO(self.policy, self.rng)
-        self.update = 0
+        self.update, self.seconds = 0, 0.0
         self.updates = -(-s.episodes // s.batch_episodes) if problem.objective.picks else 0
         self.best_episode: Ints = np.empty(0, dtype=np.int64)  # the picks, in the latest batch
         self._rows: list[dict[str, float]] = []
         self._site_rewards = problem.site_rewards(problem.candidates.xy)
 
     @property
-    def done(self) -> bool:
-        return self.update >= self.updates
+    def running(self) -> bool:
+        return self.update < self.updates
 
     @property
     def radius_m(self) -> float:
@@ -78,16 +83,13 @@ class GeoPPO:
 
     def change(self, **changes: Any) -> None:
         """Change live settings, such as `mask` or `curriculum`, in the middle of training."""
-        settings = self.settings.replace(**changes)
-        live = {option.name for option in settings.options() if option.live}
-        if fixed := [name for name in changes if name not in live]:
-            raise InputError(f"{some(fixed)} cannot change during training. Start a new GeoPPO.")
-        self.settings = settings
+        self.settings = self.settings.replace_live(**changes)
 
     def step(self) -> None:
         """Play a batch of episodes and learn from it. Does nothing once training is done."""
-        if self.done:
+        if not self.running:
             return
+        began = perf_counter()
         s, learner, radius_m = self.settings, self.learner, self.radius_m
         learner.learning_rate, learner.clip, learner.epochs = s.learning_rate, s.clip, s.epochs
         learner.gae_lambda = s.gae_lambda
@@ -102,6 +104,7 @@ class GeoPPO:
         self.best_episode = episodes.best()
         counts = {"update": self.update, "episodes": self.update * s.batch_episodes}
         self._rows.append({**counts, "radius_m": radius_m, **self._means(episodes), **losses})
+        self.seconds += perf_counter() - began
 
     def plan(self, samples: int | None = None, clock: Clock | None = None) -> Reading:
         """Read the policy at the true radius. Training is not disturbed."""
@@ -111,6 +114,16 @@ class GeoPPO:
             return read_plan(
                 self.policy, self.problem, samples, rng, mask=self.settings.mask, clock=clock
             )
+
+    def result(self) -> SitingResult:
+        """The policy's plan so far, beside the baselines. Training can go on afterwards."""
+        began = perf_counter() - self.seconds
+        found = self.plan()
+        judged = score(self.problem, found.best)
+        plan = Plan(
+            "geoppo", found.best, judged, self.seconds, likeliest=found.likeliest, trainer=self
+        )
+        return conclude(self.problem, plan, self.seed, began)
 
     def snapshot(self) -> TrainingSnapshot:
         """What to draw: the policy's likeliest plan, and its probabilities along that episode."""

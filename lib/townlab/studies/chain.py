@@ -8,20 +8,28 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
-import pandas as pd
 import shapely
 
 import townlab as tl
 from townlab.city.city import City, coordinates
 from townlab.city.reading.sources import TEXT, WORKBOOKS
 from townlab.errors import InputError, some
+from townlab.memory import released
 from townlab.progress import progress_bar
 from townlab.settings import MAX_SEED
 from townlab.shopping.clock import WEEK
 from townlab.shopping.model import ShoppingModel
 from townlab.shopping.policy import ShoppingPolicy
 from townlab.studies import newcomers
-from townlab.studies.chain_result import GROWN, NOTHING, TODAY, YOURS, WhatIfResult, tabulate
+from townlab.studies.chain_result import (
+    CROWDED,
+    GROWN,
+    NOTHING,
+    TODAY,
+    YOURS,
+    WhatIfResult,
+    tabulate,
+)
 from townlab.studies.settings import WhatIfSettings
 from townlab.studies.trial import SETTLING_WEEKS, Plan, Trial, try_plan
 
@@ -89,9 +97,11 @@ def what_if(
                 homes=homes,
                 **dict(policy.settings) | _market_settings(asked),
             )
-            for plan in plans:
-                trials[plan.name, paired] = try_plan(model, plan, homes, area, asked)
-                bar.update()
+            setup = model.setup
+            with released(model):
+                for plan in plans:
+                    trials[plan.name, paired] = try_plan(model, plan, homes, area, asked)
+                    bar.update()
             watch(SoFar(arrived, tuple(plans), policy, dict(trials)))
 
     coverage = {plan.name: _coverage(grown, plan, asked) for plan in plans}
@@ -108,8 +118,8 @@ def what_if(
         measures=measures,
         tables=tables,
         rasters=rasters,
-        generated=("customers", *model.setup.generated),
-        imputed=model.setup.imputed,
+        generated=("customers", *setup.generated),
+        imputed=setup.imputed,
         notes=[
             "Sales are a week's, for every 1,000 customers. Intervals are 95%, over paired seeds, "
             "and take the growth forecast and the learned policy as given.",
@@ -170,16 +180,24 @@ def _coverage(city: City, plan: Plan, asked: WhatIfSettings) -> float:
 
 
 def _sited(today: City, grown: City, asked: WhatIfSettings, seed: int) -> list[Plan]:
-    """The plans that cover the most people: today's, and the grown city's."""
+    """The plans that cover the most people, today and in the grown city, and a rule of thumb."""
     count = asked.stores
     if count is None:
         count = len(asked.sites) // 2 if asked.sites or asked.closures else USUAL_STORES
-    cities = {TODAY: today} if grown is today else {TODAY: today, GROWN: grown}
-    plans = []
-    for name, city in cities.items() if count else ():
-        found = tl.siting.run(city, seed=seed, stores=count, **_siting_settings(asked))
-        sites: pd.DataFrame = found.tables["sites"].sort_values(["x", "y"])
-        plans.append(Plan(name, sites[["x", "y"]].to_numpy(), asked.closures))
+
+    def plan(name: str, city: City, **changes: Any) -> Plan:
+        settings = _siting_settings(asked) | changes
+        sites = tl.siting.run(city, seed=seed, stores=count, **settings).sites
+        return Plan(name, sites.sort_values(["x", "y"])[["x", "y"]].to_numpy(), asked.closures)
+
+    if not count:
+        return []
+    plans = [plan(TODAY, today)]
+    if grown is not today:
+        plans.append(plan(GROWN, grown))
+    if asked.baselines:  # the most people in a cell and the four beside it, served already or not
+        rule = {"method": "greedy", "radius_m": asked.cell_m, "own_stores_cover": False}
+        plans.append(plan(CROWDED, today, **rule))
     return plans
 
 

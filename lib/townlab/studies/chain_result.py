@@ -20,7 +20,8 @@ from townlab.studies.settings import WhatIfSettings
 from townlab.studies.trial import Trial, sales_effects, travel
 
 NOTHING, TODAY, GROWN, YOURS = "no change", "for today", "for the grown city", "your plan"
-COLOURS = {TODAY: figures.ORANGE, GROWN: figures.BLUE, YOURS: figures.PINK}
+CROWDED = "where it is crowded"
+COLOURS = {TODAY: figures.SKY, GROWN: figures.BLUE, CROWDED: figures.RULE, YOURS: figures.PINK}
 SALES = {
     "new_store_sales": "sold by new stores",
     "won_from_rivals": "won from rivals",
@@ -80,8 +81,10 @@ def tabulate(
     rasters = {"people": Raster(grid.spread(people.geometry, people["count"]), grid)}
     if newcomers is not None:
         rasters["newcomers"] = Raster(grid.spread(newcomers.geometry, newcomers["count"]), grid)
+    is_rule = plans["plan"] == CROWDED
     measures = {
-        **plans.iloc[-1].to_dict(),  # the user's own plan if there is one
+        **plans[~is_rule].iloc[-1].to_dict(),  # the user's own plan if there is one
+        **({"crowded_net_gain": plans["net_gain"][is_rule].item()} if is_rule.any() else {}),
         "coverage_before": coverage[NOTHING],
         "newcomers": 0 if newcomers is None else int(newcomers["count"].sum()),
     }
@@ -89,11 +92,19 @@ def tabulate(
 
 
 class WhatIfResult(Result):
-    """The summary is of the last plan: your own, or else the one for the grown city."""
+    """The summary is of your own plan, or else the one for the grown city."""
 
     MODEL = "what-if"
     TITLE = "What if"
-    HEADLINES = ("plan", "newcomers", "net_gain", "won_from_rivals", "taken_from_own", "seconds")
+    HEADLINES = (
+        "plan",
+        "newcomers",
+        "net_gain",
+        "won_from_rivals",
+        "taken_from_own",
+        "crowded_net_gain",
+        "seconds",
+    )
     REPORTED = ("plans", "effects", "comparison", "access", "sites")
 
     def figures(self) -> dict[str, Callable[[], Figure]]:
@@ -106,8 +117,9 @@ class WhatIfResult(Result):
     def _map(self) -> Figure:
         count, stores = len(self.plans), self.tables["stores"]
         west, south, east, north = self.outline.bounds
-        height = 5.2 * min((north - south) / (east - west), 1.3) + 1.6
-        figure, axes = figures.panels(1, count, size=(5.4 * count + 1.6, height))
+        down, across = (2, 2) if count == 4 else (1, count)
+        height = 5.2 * min((north - south) / (east - west), 1.3) * down + 1.6
+        figure, axes = figures.panels(down, across, size=(5.4 * across + 1.6, height))
         name = "newcomers" if "newcomers" in self.rasters else "people"
         under = self.rasters[name]
         largest = max(stores["change"].abs().max(), 1e-9)
@@ -129,7 +141,7 @@ class WhatIfResult(Result):
             if len(shut := ours[~ours["open"]]):
                 ax.plot(shut["x"], shut["y"], "kx", label="closed", zorder=5)
             figures.frame_map(ax, self.outline)
-            ax.set_title(plan.capitalize() if plan == YOURS else f"Planned {plan}")
+            ax.set_title(f"Planned {plan}" if plan in (TODAY, GROWN) else plan.capitalize())
         legend = axes[0].legend(
             title="area: sales gained (solid)\nor lost (hollow)", loc="upper left", frameon=False
         )
@@ -142,12 +154,15 @@ class WhatIfResult(Result):
     def _finding(self) -> str:
         plan, gain = self.summary["plan"], self.summary["net_gain"]
         subject = "Your plan" if plan == YOURS else f"The plan {plan}"
-        return f"{subject} changes our weekly sales by {gain:+,.0f} for every 1,000 customers"
+        finding = f"{subject} changes our weekly sales by {gain:+,.0f} for every 1,000 customers"
+        if (by_rule := self.summary.get("crowded_net_gain")) is not None:
+            finding += f", and building {CROWDED} by {by_rule:+,.0f}"
+        return finding
 
     def _by_plan(self, ax: Any, rows: pd.DataFrame, column: str, labels: Mapping[str, str]) -> None:
         for at, plan in enumerate(self.plans):
             ordered = rows[rows["plan"] == plan].set_index(column).reindex(list(labels))
-            shift = 0.22 * (at - (len(self.plans) - 1) / 2)
+            shift = 0.18 * (at - (len(self.plans) - 1) / 2)
             draw_intervals(ax, ordered, shift, color=COLOURS[plan], label=plan)
         ax.axvline(0, color=figures.GREY, linewidth=1)
         ax.set_yticks(range(len(labels)), list(labels.values()))

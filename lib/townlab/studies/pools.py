@@ -4,7 +4,7 @@ import signal
 import threading
 import warnings
 from collections.abc import Generator, Sequence
-from concurrent.futures import FIRST_COMPLETED, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, wait
 from typing import Any
 
 from tqdm import tqdm
@@ -104,3 +104,12 @@ def on_dask(worker: Worker, jobs: Sequence[Job], address: str) -> Outcomes:
                 yield future.result()
             except KilledWorker:
                 yield Outcome(futures[future], error=DIED)
+            except CancelledError:
+                raise ConnectionError(
+                    f"The scheduler at {address} has gone. Run the study again to go on"
+                ) from None
+            except Exception as error:  # a worker reports a run's own faults, so this is Dask's
+                raise InputError(
+                    f"The cluster cannot run townlab ({error}). Install the same version for the "
+                    "scheduler and for every worker."
+                ) from None

@@ -47,7 +47,7 @@ class StudyResult(Result):
             ax.remove()
         for ax, part in zip(axes, parts, strict=False):
             ax.set_yticks(range(len(part)), [figures.plain(name) for name in part[label]])
-            ax.set(ylim=(len(part) - 0.4, -0.6), title=part["measure"].iloc[0].replace("_", " "))
+            ax.set(ylim=(len(part) - 0.4, -0.6), title=_spoken(part["measure"].iloc[0]))
         return figure, zip(axes, parts, strict=False)
 
     def _estimates(self) -> Figure:
@@ -62,7 +62,9 @@ class StudyResult(Result):
         first = self._first("estimates").dropna(subset="mean")
         best = first.loc[first["mean"].idxmax()]
         where = f"is highest with {best['case']}:" if len(first) > 1 else "averages"
-        return self._titled(figure, f"{best['measure']} {where} {best['mean']:.4g}")
+        return self._titled(
+            figure, f"{_spoken(best['measure']).capitalize()} {where} {best['mean']:.4g}"
+        )
 
     def _differences(self) -> Figure:
         figure, panels = self._panels("differences", "case")
@@ -72,7 +74,8 @@ class StudyResult(Result):
             ax.set_xlabel("difference on paired seeds, 95% interval", fontsize=9)
         first = self._first("differences")
         clear = ((first["low"] > 0) | (first["high"] < 0)).sum()
-        finding = f"{first['measure'].iloc[0]} clearly differs from {first['versus'].iloc[0]}"
+        measure = _spoken(first["measure"].iloc[0]).capitalize()
+        finding = f"{measure} clearly differs from {first['versus'].iloc[0]}"
         return self._titled(figure, f"{finding} in {clear} of {len(first)} cases")
 
     def _sensitivity(self) -> Figure:
@@ -92,9 +95,10 @@ class StudyResult(Result):
         index = next(iter(bars))
         ranked = self._first("sensitivity").sort_values(index, ascending=False)
         top, others = ranked.iloc[0], ranked.iloc[1:]
+        measure = _spoken(top["measure"])
         if top[index] > max(others[index] + others[f"{index}_pm"], default=0):
-            return self._titled(figure, f"{top['factor']} moves {top['measure']} most")
-        return self._titled(figure, f"no one factor clearly moves {top['measure']} most")
+            return self._titled(figure, f"The factor that moves {measure} most is {top['factor']}")
+        return self._titled(figure, f"No one factor clearly moves {measure} most")
 
     def _scatter(self) -> Figure:
         runs, measures = self.tables["runs"], self.summary["measures"]
@@ -106,17 +110,21 @@ class StudyResult(Result):
         pairs = [(measure, factor) for measure in measures for factor in factors]
         for ax, (measure, factor) in zip(axes, pairs, strict=True):
             ax.plot(runs[factor], runs[measure], ".", alpha=0.6)
-            ax.set(xlabel=factor.replace("_", " "), ylabel=measure.replace("_", " "))
+            ax.set(xlabel=factor, ylabel=_spoken(measure))
             ax.label_outer()
-        return self._titled(figure, f"all {len(runs):,} runs, against each factor")
+        return self._titled(figure, f"All {len(runs):,} runs, against each factor")
 
     def _first(self, table: str) -> pd.DataFrame:
         rows = self.tables[table]
         return rows[rows["measure"] == rows["measure"].iloc[0]]
 
     def _titled(self, figure: Figure, finding: str) -> Figure:
-        finding = finding.replace("_", " ")
-        return figures.headline(figure, finding[0].upper() + finding[1:], self.generated)
+        return figures.headline(figure, finding, self.generated)
+
+
+def _spoken(measure: str) -> str:
+    """A measure in words. Factors keep their names, which the reader has to type."""
+    return measure.replace("_", " ")
 
 
 def draw_intervals(ax: Axes, rows: pd.DataFrame, shift: float = 0, **style: Any) -> None:

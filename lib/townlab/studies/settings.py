@@ -75,6 +75,9 @@ class WhatIfSettings(Settings):
     training_steps: int = setting(
         1000, "Steps in which customers learn, in today's city", low=1, high=50_000
     )
+    baselines: bool = setting(
+        True, "Also try a rule of thumb: build where it is most crowded today"
+    )
     pricing: Literal["normal", "learned", "random"] = setting(
         "normal", "How stores price. Promotions widen the intervals"
     )

@@ -1,9 +1,7 @@
-"""From a city to a result in one call."""
+"""From a plan to its result: measures, tables and the baselines beside them."""
 
 import time
 from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
@@ -11,51 +9,25 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from townlab.city.city import City
 from townlab.city.grid import Raster
 from townlab.errors import InputError
-from townlab.siting import access, equations, rules
+from townlab.siting import access, baselines, equations
 from townlab.siting.clock import Clock
-from townlab.siting.from_city import make_problem
-from townlab.siting.methods import LEARNERS, Plan, load_method, solve
+from townlab.siting.methods import LEARNERS, Plan, solve
 from townlab.siting.problem import Problem
 from townlab.siting.result import SitingResult
 from townlab.siting.scoring import Score, score
-from townlab.siting.settings import SitingSettings
 
 MAX_MAP_WORK = 200_000_000  # cells × stores; past it the maps of existing stores are left out
 
 
-def run(
-    city: City,
-    *,
-    preset: str = "default",
-    seed: int = 0,
-    progress: bool = False,
-    sites: ArrayLike | None = None,
-    policy: str | Path | None = None,
-    **settings: Any,
+def conclude(
+    problem: Problem, plan: Plan, seed: int, began: float, sites: ArrayLike | None = None
 ) -> SitingResult:
-    """Choose where new stores should go. `SitingSettings` lists the settings.
-
-    `sites` reports on a plan of your own instead, given as candidates' ids or rows of x and y.
-    `policy` is a file from `pretrain`, for the method "pretrained".
-    """
-    if sites is not None:
-        count = len(np.atleast_1d(sites))
-        settings = {"stores": max(count, 1), "baselines": count > 0, **settings}
-    load_method(SitingSettings.preset(preset, **settings).method)
-    started = time.perf_counter()
-    problem = make_problem(city, preset=preset, **settings)
-    if sites is None:
-        plan = solve(problem, seed=seed, progress=progress, policy=policy)
-        sites = plan.sites
-    else:
-        judged = score(problem, sites)
-        if not len(judged.stores):  # a report on the city as it stands, which breaks no rule
-            judged = replace(judged, faults=())
-        plan = Plan("given", np.empty(0, dtype=np.int64), judged)
-
+    """`began` is the `perf_counter` at the start. `sites` are a user's, in place of the plan's."""
+    if problem.layers is None:
+        raise InputError("A result needs a city. Make the problem with make_problem.")
+    sites = plan.sites if sites is None else sites
     s, notes = problem.settings, list(problem.notes)
     scores, proof = {plan.method: plan.score}, plan
     if plan.likeliest is not None:
@@ -74,6 +46,9 @@ def run(
             if proof is not plan:
                 name = "optimum" if problem.coverage_only else "optimum of the reward"
                 scores[name if proof.optimal else "auto"] = proof.score
+    last = s if plan.trainer is None else plan.trainer.settings
+    if plan.trainer is not None:
+        notes += last.notes_on_changes(plan.trainer.problem.settings)
     if plan.time_limit_hit:
         notes.append("The time limit cut the search short, so a rerun may give another plan.")
     notes += [f"The plan is infeasible. {fault}" for fault in plan.score.faults]
@@ -92,10 +67,10 @@ def run(
         tables["learning"] = trainer.history
         rasters["probability"] = Raster(trainer.snapshot().probabilities, trainer.board.grid)
     return SitingResult.build(
-        city,
-        s if plan.trainer is None else plan.trainer.settings,
+        problem.layers.city,
+        last,
         seed=seed,
-        seconds=time.perf_counter() - started,
+        seconds=time.perf_counter() - began,
         measures=_measures(problem, plan, proof, scores),
         tables=tables,
         rasters=rasters,
@@ -115,12 +90,15 @@ def _simple_baselines(problem: Problem, plan: Plan, seed: int) -> Iterator[tuple
         else:
             untrained = GeoPPO(plan.trainer.problem, seed).plan()
         yield "untrained policy", score(problem, untrained.best)
-        picks = rules.randomised_greedy(objective, problem.settings.samples, rng)
+        picks = baselines.randomised_greedy(objective, problem.settings.samples, rng)
         yield "randomised greedy", score(problem, problem.with_required(picks))
     if plan.method != "greedy":
-        yield "greedy", score(problem, problem.with_required(rules.greedy(objective)))
+        yield "greedy", score(problem, problem.with_required(baselines.greedy(objective)))
     if plan.method != "random":
-        yield "random", score(problem, problem.with_required(rules.random_sites(objective, rng)))
+        yield (
+            "random",
+            score(problem, problem.with_required(baselines.random_sites(objective, rng))),
+        )
 
 
 def _reference(problem: Problem, seed: int) -> Plan | None:

@@ -4,7 +4,7 @@ import pytest
 from townlab.city.grid import Grid
 from townlab.growth import Scorer, figure_of_merit
 from townlab.growth.baselines import top_cells
-from townlab.growth.scores import compactness
+from townlab.growth.scoring import compactness
 
 
 def marked(*cells):

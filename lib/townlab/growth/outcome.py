@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from townlab.arrays import Layer, Mask
 from townlab.city.grid import Raster
 from townlab.growth.baselines import top_cells
 from townlab.growth.layers import layer_names
-from townlab.growth.neighbourhood import Layer, Mask, distance_to_centre_m, neighbour_sum
+from townlab.growth.neighbourhood import distance_to_centre_m, neighbour_sum
 from townlab.growth.result import AGENTS, GrowthResult
 from townlab.growth.rules import Verdict, judge
-from townlab.growth.scores import Scorer, compactness
+from townlab.growth.scoring import Scorer, compactness
 
 if TYPE_CHECKING:
     from townlab.growth.model import GrowthModel
@@ -24,7 +25,7 @@ RULES = {
 }
 
 
-def result(model: "GrowthModel", probability: Layer | None) -> GrowthResult:
+def conclude(model: "GrowthModel", probability: Layer | None) -> GrowthResult:
     """Gather a finished model's outcome, and score it where the end year has a map."""
     began = perf_counter()
     fit, new, rasters = model.fit, model.new_residential(), model.rasters()
@@ -50,7 +51,7 @@ def result(model: "GrowthModel", probability: Layer | None) -> GrowthResult:
         **{name: int(groups[name].sum()) for name in ("newcomers", "placed", "unplaced")},
         "rounds": model.settings.rounds,
         "passes": model.snapshot().passes,
-        "temperature": model.simulation.town.temperature,
+        **model.calibrated,
         "calibrated_on": fit.calibrated_on,
         "preference_target": fit.preferences.target,
         "blocked_r2": float(np.mean(fit.preferences.blocked_r2)),
@@ -184,4 +185,4 @@ def _notes(model: "GrowthModel", measures: dict[str, Any], refusals: pd.DataFram
             f"{observed:,} cells really converted, against {new_cells:,} here, which lowers every "
             f"method's figure of merit. To judge location alone, set new_cells to {observed}."
         )
-    return notes + model.notes
+    return notes + settings.notes_on_changes(model.first_settings)

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from townlab.arrays import Mask
 from townlab.city.grid import Grid
 from townlab.city.land import NO_CLASS, Land
-from townlab.growth.neighbourhood import Mask, neighbour_sum
+from townlab.growth.neighbourhood import neighbour_sum
 
 TOLERANCES = (0, 1, 2, 3, 5, 10)  # in cell widths
 NOT_SCORED = 255

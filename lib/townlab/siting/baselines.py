@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from townlab.arrays import Floats, Ints
 from townlab.siting.clock import Clock
 from townlab.siting.episodes import Episodes
-from townlab.siting.equations import Floats, Ints
 from townlab.siting.objective import Objective, value_of
 
 GREEDY_NOISE = 0.02  # the best of 0.01 to 0.1 on generated cities, so that the baseline is fair

@@ -1,0 +1,56 @@
+"""How much land a number of newcomers needs, going by where the last ones went.
+
+Equations 6 and 8 give every city the same spare room, and every new cell its neighbours' density.
+Those two numbers decide how many cells convert, so the default measures them instead.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from townlab.city.land import NO_CLASS, Land
+from townlab.growth.capacity import nearby_density
+from townlab.growth.change import FEWEST_CHANGED
+from townlab.growth.settings import MAX_VACANCY, GrowthSettings
+
+
+@dataclass(frozen=True)
+class Absorption:
+    """How one period's rise in people was housed."""
+
+    share_on_new_land: float
+    relative_density: float  # people gained by a converted cell, over those in the nearest homes
+
+
+def last_absorption(land: Land) -> Absorption | None:
+    """That of the land's last period, if both its years have a population and it grew."""
+    years = land.years[-2:]
+    if len(years) < 2 or not set(years) <= set(land.population):
+        return None
+    first, last = years
+    before, after = (np.nansum(list(land.population[year].values()), axis=0) for year in years)
+    homes = land.is_residential(first) & (before > 0)
+    new = land.is_convertible(first) & ~land.protected & land.is_residential(last)
+    gain = np.where(land.maps[last] != NO_CLASS, after - before, 0).astype(float)
+    if new.sum() < FEWEST_CHANGED or not homes.any() or min(gain.sum(), gain[new].sum()) <= 0:
+        return None
+    nearby = nearby_density(before, homes, new, land.grid)[new].sum(dtype=float)
+    return Absorption(min(gain[new].sum() / gain.sum(), 1.0), gain[new].sum() / nearby)
+
+
+def vacancy_and_density(
+    settings: GrowthSettings, past: Absorption | None, newcomers: int | None, residents: float
+) -> tuple[float, float]:
+    """The vacancy and density factor to use: as set, else as in the past, else as published.
+
+    Homes get room for the share of these newcomers that took no new land last time. A demand in
+    cells names no newcomers, and needs no such help.
+    """
+    if past is None or not newcomers:
+        vacancy = GrowthSettings.PAPER["vacancy"] if settings.vacancy is None else settings.vacancy
+        return vacancy, settings.density_factor or GrowthSettings.PAPER["density_factor"]
+    vacancy = settings.vacancy
+    if vacancy is None:
+        vacancy = min((1 - past.share_on_new_land) * newcomers / residents, MAX_VACANCY)
+    # Equation 8 takes the vacancy off again.
+    return vacancy, settings.density_factor or past.relative_density / (1 - vacancy)

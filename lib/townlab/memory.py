@@ -1,0 +1,28 @@
+"""When memory is given back."""
+
+import atexit
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def released[T](model: T) -> Iterator[T]:
+    """A Mesa model refers to itself, so its arrays would otherwise wait for a rare collection."""
+    try:
+        yield model
+    finally:
+        vars(model).clear()
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """For a command that soon ends: a fifth of its time would go on searching its imports for
+    garbage, as they load and again as Python exits."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
