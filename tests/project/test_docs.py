@@ -8,17 +8,34 @@ from pathlib import Path
 
 import click
 import pytest
+import tomlkit
 
+import townlab as tl
 from townlab.city.reading.spec import parse_spec
-from townlab.cli import townlab
+from townlab.cli import main, townlab
 from townlab.studies import Study, designs
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("data_samples/**/*.md")])
+SHORT = {
+    "shop": {"steps": 28, "pretrain_updates": 2, "customers": 30},
+    "grow": {"rounds": 1, "replicates": 1},
+    "study": {"workers": 1},
+    "site": {"episodes": 32, "samples": 2},
+    "whatif": {"years": 0, "training_steps": 2, "replicates": 2, "customers": 30, "weeks": 1},
+}
+# These need a server, a network or a kernel, and have tests that provide one.
+TESTED_ELSEWHERE = {"lab", "app", "offline", "execute", "--osm", "--scheduler"}
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+def commands(page):
+    lines = re.findall(r"^(?:\./run|townlab) (.*)", "".join(blocks(page, "sh")), re.M)
+    split = [shlex.split(line, comments=True) for line in lines]
+    return [words for words in split if words[0] not in ("test", "bench", "python")]
 
 
 def pages_with(language):
@@ -34,6 +51,32 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     runpy.run_path("example.py")
 
 
+@pytest.mark.slow
+@pages_with("sh")
+def test_commands_run_when_cut_short(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    city = tl.generate_city(5, area_km2=60, land=False, log=False, stores=3)
+    tl.city.write_city(city, "my_city")
+    if any(words[0] == "new" for words in commands(page)):
+        Path("my_city/city.toml").unlink()
+    Path("experiments").mkdir()
+    for file in ROOT.glob("experiments/*.toml"):
+        study = tomllib.loads(file.read_text("utf-8"))
+        study |= {
+            "seeds": 1,
+            "samples": 2,
+            "settings": study.get("settings", {}) | SHORT[study["model"]],
+        }
+        for name, levels in study["vary"].items():
+            study["vary"][name] = levels[:1] if isinstance(levels, list) else levels
+        Path("experiments", file.name).write_text(tomlkit.dumps(study), "utf-8")
+    for words in commands(page):
+        if not TESTED_ELSEWHERE & set(words):
+            short = SHORT.get(words[0], {}).items()
+            main([*words, *(f"--{name.replace('_', '-')}={value}" for name, value in short)])
+            assert list(Path().rglob("report.html")) or words[0] not in SHORT
+
+
 @pages_with("toml")
 def test_toml_examples_are_valid(page):
     for block in blocks(page, "toml"):
@@ -47,13 +90,11 @@ def test_toml_examples_are_valid(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_commands_parse_and_links_lead_somewhere(page):
     text = page.read_text("utf-8")
-    for line in re.findall(r"^(?:\./run|townlab) (.*)", "".join(blocks(page, "(?:ba)?sh")), re.M):
-        words = shlex.split(line, comments=True)
-        if words[0] not in ("test", "bench", "python"):
-            command = townlab
-            while isinstance(command, click.Group):
-                command = command.commands[words.pop(0)]
-            command.make_context(command.name, words)
+    for words in commands(page):
+        command = townlab
+        while isinstance(command, click.Group):
+            command = command.commands[words.pop(0)]
+        command.make_context(command.name, words)
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists(), link
 
