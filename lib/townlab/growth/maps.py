@@ -70,7 +70,7 @@ def probability(result: "GrowthResult") -> Figure:
     """How often each cell converts over the seeds."""
     share, runs = result.rasters["probability"].values, result.summary["settings"]["replicates"]
     shown = {"": np.where(share > 0, share, np.nan)}
-    figure = _amounts(result, shown, "share of runs in which the cell converts", (0, 1))
+    figure = _amounts(result, shown, "share of runs in which the cell converts", 0, 1)
     finding = (
         f"{(share > 0).sum():,} cells convert in at least one of {runs} runs, "
         f"and {(share == 1).sum():,} in all"
@@ -100,7 +100,9 @@ def capacity(result: "GrowthResult") -> Figure:
     finding = (
         f"Existing homes have room for {homes:,.0f} more people, and open land for {sites:,.0f}"
     )
-    return figures.headline(_amounts(result, shown, "people per cell"), finding, result.generated)
+    return figures.headline(
+        _amounts(result, shown, "people per cell", 0), finding, result.generated
+    )
 
 
 def residents(result: "GrowthResult") -> Figure:
@@ -108,7 +110,9 @@ def residents(result: "GrowthResult") -> Figure:
     maps = {name: np.where(n > 0, n, np.nan) for name, n in _by_group(result, "residents").items()}
     on_new_land, placed = result.tables["groups"][["on_new_land", "placed"]].sum()
     finding = f"{on_new_land:,} of {placed:,} newcomers settle on new land, the rest in spare room"
-    return figures.headline(_amounts(result, maps, "newcomers per cell"), finding, result.generated)
+    return figures.headline(
+        _amounts(result, maps, "newcomers per cell", 0), finding, result.generated
+    )
 
 
 def _by_group(result: "GrowthResult", kind: str) -> dict[str, NDArray[Any]]:
@@ -169,12 +173,15 @@ def _amounts(
     result: "GrowthResult",
     maps: dict[str, NDArray[Any]],
     unit: str,
-    span: tuple[float, float] | None = None,
+    low: float | None = None,
+    high: float | None = None,
 ) -> Figure:
     """Maps side by side on one colour scale, which a few extreme cells do not stretch."""
     figure, axes = _canvas(result, len(maps))
     known = np.concatenate([values[np.isfinite(values)] for values in maps.values()])
-    low, high = span or (np.percentile(known, [1, 99]) if len(known) else (0, 1))
+    least, most = np.percentile(known, [1, 99]) if len(known) else (0, 1)
+    extend = "both" if low is None else "max" if high is None else "neither"
+    low, high = least if low is None else low, most if high is None else high
     # Without its palest end, which would vanish against open land.
     colours = ListedColormap(colormaps[figures.AMOUNTS](np.linspace(0.25, 1, 192)))
     land = result.rasters["land"]
@@ -185,5 +192,5 @@ def _amounts(
         figures.frame_map(ax, result.outline, land.grid.bounds)
         image = _show(ax, result, values, cmap=colours, vmin=low, vmax=max(high, low + 1e-6))
         ax.set_title(figures.plain(title))
-    figure.colorbar(image, ax=axes, label=unit, shrink=0.7, extend="neither" if span else "both")
+    figure.colorbar(image, ax=axes, label=unit, shrink=0.7, extend=extend)
     return figure

@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection
+from matplotlib.ticker import MaxNLocator
 
 from townlab import figures
 from townlab.city.city import coordinates
@@ -99,7 +100,9 @@ def layers(result: Result) -> Figure:
     figure, axes = figures.panels(1, len(labels), size=(max(3.8 * len(labels), 7), 4.6))
     for ax, (name, label) in zip(axes, labels.items(), strict=True):
         image = _cells(ax, result, name, vmin=0)
-        figure.colorbar(image, ax=ax, shrink=0.8, label=label, location="bottom")
+        figure.colorbar(
+            image, ax=ax, shrink=0.8, label=label, location="bottom", ticks=MaxNLocator(4)
+        )
         figures.frame_map(ax, result.outline, _bounds(result))
     demand = np.sort(result.tables["served"]["demand"].to_numpy())[::-1]
     cells = np.searchsorted(demand.cumsum(), demand.sum() / 2) + 1
