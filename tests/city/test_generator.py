@@ -318,6 +318,8 @@ def test_a_log_added_to_a_real_city_is_labelled(districts):
         ({"land_cell_m": 5000}, "smaller land_cell_m"),
         ({"block_m": 5000}, "smaller block_m"),
         ({"years": (2020, 2010)}, "different years in order"),
+        ({"years": (2000.5, 2010)}, "years must be a whole number"),
+        ({"within": "toledo"}, r"load_city\('toledo'\)"),
         ({"people": 1000, "newcomers": 500}, "fewer newcomers"),
     ],
 )

@@ -5,9 +5,10 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from townlab.arrays import Floats
 from townlab.city.city import City, coordinates
 from townlab.city.generator.limits import MAX_CUSTOMERS, check_count
-from townlab.city.generator.sampling import Floats, draw_rows, ids, point_layer
+from townlab.city.generator.sampling import draw_rows, ids, point_layer
 from townlab.errors import InputError
 
 

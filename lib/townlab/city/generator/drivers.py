@@ -10,8 +10,9 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from townlab.arrays import Floats, Mask
 from townlab.city.generator.layout import Layout
-from townlab.city.generator.sampling import Floats, Mask, cells_under, metres_to, noise, resample
+from townlab.city.generator.sampling import cells_under, metres_to, noise, resample
 from townlab.city.grid import Grid
 from townlab.city.land import Features
 

@@ -16,6 +16,7 @@ from townlab.city.generator.sampling import draw_rows, ids, point_layer, scatter
 from townlab.city.generator.terrain import invent_terrain, terrain_within
 from townlab.city.generator.transport import build_roads, place_stations
 from townlab.city.land import Land
+from townlab.errors import InputError
 from townlab.settings import check_seed
 
 PEOPLE_PER_KM2 = 4000
@@ -56,6 +57,8 @@ def generate_city(
 
     `land=False, log=False` is by far the quickest, and changes none of the other layers.
     """
+    if not isinstance(within, City | None):
+        raise InputError(f"within must be a City, such as load_city({within!r}).")
     real_people = None if within is None else within.population
     if within is not None:
         area_km2 = within.boundary.area / 1e6

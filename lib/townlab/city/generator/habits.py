@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from townlab.city.generator.sampling import Floats
+from townlab.arrays import Floats
 
 
 class Cluster(NamedTuple):

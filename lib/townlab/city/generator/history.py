@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from townlab.arrays import Floats, Mask
 from townlab.city.generator.drivers import (
     metres_to_roads,
     preferences,
@@ -18,7 +19,7 @@ from townlab.city.generator.drivers import (
     vector_drivers,
 )
 from townlab.city.generator.layout import Layout
-from townlab.city.generator.sampling import Floats, Mask, metres_to, noise, resample
+from townlab.city.generator.sampling import metres_to, noise, resample
 from townlab.city.grid import Grid
 from townlab.city.land import NO_CLASS, Land
 from townlab.errors import InputError

@@ -6,8 +6,8 @@ import geopandas as gpd
 import numpy as np
 from scipy import ndimage
 
+from townlab.arrays import Floats
 from townlab.city.generator.sampling import (
-    Floats,
     axes,
     cells_under,
     draw_rows,

@@ -32,6 +32,8 @@ def check_history(years: Sequence[int], newcomers: int, people: float) -> None:
     """Refuse years out of order, and growth that leaves nobody for the first map."""
     if not 2 <= len(years) <= 20 or list(years) != sorted(set(years)):
         raise InputError(f"years must be 2 to 20 different years in order, not {list(years)}.")
+    for year in years:
+        check_count("each of years", year, 0, 9999)
     check_range("newcomers", newcomers, 0, people)
     if newcomers * (len(years) - 1) >= people:
         raise InputError(

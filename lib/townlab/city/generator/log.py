@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from townlab.arrays import Floats
 from townlab.city.city import City, coordinates
 from townlab.city.generator.customers import draw_customers
 from townlab.city.generator.habits import CLUSTERS, assign_clusters, draw_habits
 from townlab.city.generator.limits import MAX_CUSTOMERS, MAX_TRIPS, MAX_WEEKS, check_count
-from townlab.city.generator.sampling import Floats
 from townlab.errors import InputError, check_limit
 from townlab.settings import check_seed
 

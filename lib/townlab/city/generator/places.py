@@ -5,8 +5,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from townlab.arrays import Floats
 from townlab.city.generator.layout import MEDIAN_INCOME, Layout
-from townlab.city.generator.sampling import Floats, draw_rows, ids, point_layer, scatter
+from townlab.city.generator.sampling import draw_rows, ids, point_layer, scatter
 from townlab.city.grid import Grid
 
 # Class: how many to a km², how tightly they follow density (an exponent), and their weight.

@@ -9,10 +9,8 @@ from numpy.typing import NDArray
 from pyproj import CRS
 from scipy import fft, ndimage
 
+from townlab.arrays import Floats, Mask
 from townlab.city.grid import Grid
-
-type Floats = NDArray[np.floating[Any]]
-type Mask = NDArray[np.bool_]
 
 
 def noise(grid: Grid, size_m: float, rng: np.random.Generator, smoothness: float = 1.5) -> Floats:

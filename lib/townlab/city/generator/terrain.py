@@ -9,7 +9,8 @@ import shapely
 from pyproj import CRS
 from scipy import ndimage
 
-from townlab.city.generator.sampling import Floats, Mask, axes, metres_to, noise
+from townlab.arrays import Floats, Mask
+from townlab.city.generator.sampling import axes, metres_to, noise
 from townlab.city.grid import Grid
 from townlab.errors import InputError
 

@@ -6,8 +6,9 @@ import shapely
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from townlab.arrays import Floats, Mask
 from townlab.city.generator.layout import Layout, curve
-from townlab.city.generator.sampling import Floats, Mask, values_at
+from townlab.city.generator.sampling import values_at
 
 ROAD_WEIGHTS = {"motorway": 0.9, "primary": 0.8, "secondary": 0.7, "local": 0.6}
 
