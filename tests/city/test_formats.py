@@ -106,3 +106,14 @@ def test_geojson_ids_that_look_like_dates_stay_as_written(tmp_path):
     file = geojson(tmp_path / "s.geojson", point, {"code": "2001/02/03"}, {"code": "2001/02/04"})
     ids = tl.make_city(stores={"file": file, "id": "code"}).stores["id"]
     assert ids.tolist() == ["2001/02/03", "2001/02/04"]
+
+
+@pytest.mark.parametrize("ids", [["5", "9"], [5, 9]])
+def test_geojson_may_keep_ids_on_the_features(tmp_path, ids):
+    point = {"type": "Point", "coordinates": [-73.5, 45.5]}
+    features = [{"type": "Feature", "id": one, "geometry": point, "properties": {}} for one in ids]
+    (tmp_path / "s.geojson").write_text(
+        json.dumps({"type": "FeatureCollection", "features": features})
+    )
+    stores = tl.make_city(stores={"file": tmp_path / "s.geojson", "id": "id"}).stores
+    assert stores["id"].tolist() == ["5", "9"]

@@ -98,6 +98,7 @@ def save(frame, ending, folder):
     return {"file": path}
 
 
+@pytest.mark.slow
 @given(
     seed=st.integers(0, 1000),
     crs=st.sampled_from([4326, 3857, 32188, 32618]),

@@ -11,7 +11,7 @@ from pyproj import CRS
 
 from townlab.city.reading.findings import rows
 from townlab.city.reading.schemas import checked
-from townlab.city.reading.sources import Located, crs_name
+from townlab.city.reading.sources import Located, crs_name, same_crs
 from townlab.city.reading.tables import read_table
 from townlab.city.reading.text import folded
 
@@ -74,7 +74,7 @@ def _repair(shapes: NDArray[np.object_]) -> NDArray[np.bool_]:
 def project(layer: Layer, crs: CRS, notes: list[str]) -> gpd.GeoDataFrame:
     """The layer in the city's CRS, the same whatever the file's CRS, format or row order."""
     frame = layer.frame
-    if frame.crs != crs:
+    if not same_crs(frame.crs, crs):
         notes.append(f"{layer.source.place}: reprojected from {crs_name(frame.crs)}.")
     shapes = frame.to_crs(crs).geometry.to_numpy()
     shapes = shapely.transform(shapes, lambda xy: xy.round(DECIMALS))

@@ -140,5 +140,7 @@ def read_vector(source: Located, wanted: Collection[str]) -> pd.DataFrame:
         DATE_AS_STRING="YES",  # or GeoJSON's ids that look like dates would be respelt
     )
     # A GeoPackage keeps one column, often "id", as its row key.
-    key = info["fid_column"]
+    # So does GeoJSON with its features' own whole numbers; with none, rows count up from 0.
+    numbered = info["driver"] == "GeoJSON" and not frame.index.equals(pd.RangeIndex(len(frame)))
+    key = "id" if numbered else info["fid_column"]
     return frame.assign(**{key: frame.index}) if key and key not in frame else frame

@@ -8,12 +8,13 @@ import shapely
 from numpy.typing import NDArray
 from pyproj import CRS
 
+from townlab.arrays import Floats
 from townlab.city.grid import Grid
 from townlab.city.land import NO_CLASS, Features, Land
 from townlab.city.reading.features import LINES, POINTS, POLYGONS, project, read_features
 from townlab.city.reading.findings import Findings
 from townlab.city.reading.projection import check_together, footprint
-from townlab.city.reading.rasters import RasterFile, Values, open_raster
+from townlab.city.reading.rasters import RasterFile, open_raster
 from townlab.city.reading.sources import Located, locate, same_crs
 from townlab.city.reading.spec import Driver, LandSpec, Source
 from townlab.errors import InputError, some
@@ -117,7 +118,7 @@ class LandReader:
         values = self._open(source, key).on(grid, "counts", self.findings.notes)
         return np.nan_to_num(values).astype(np.float32, copy=False)
 
-    def _driver(self, driver: Driver, name: str, grid: Grid) -> Values:
+    def _driver(self, driver: Driver, name: str, grid: Grid) -> Floats:
         source = self._locate(driver, f"drivers.{name}")
         if not source.is_raster:
             raise source.problem('vector features need kind = "distance" or kind = "density".')

@@ -83,7 +83,8 @@ def match_columns(
             problems.append(f"{len(found)} columns are called {name!r}. Rename all but one.")
         else:
             close = get_close_matches(name, names, n=1)
-            hint = f"Did you mean {close[0]!r}?" if close else f"It has {some(filled(names), 15)}."
+            listed = some(filled(names), 15) or "no columns"
+            hint = f"Did you mean {close[0]!r}?" if close else f"It has {listed}."
             problems.append(f"there is no column {name!r} (for {key}). {hint}")
     if problems:
         raise InputError(*(f"{source.place}: {problem}" for problem in problems))

@@ -15,12 +15,12 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.warp import Resampling, reproject, transform_bounds
 from rasterio.windows import Window
 
+from townlab.arrays import Floats
 from townlab.city.grid import MAX_CELLS, Grid, Raster
 from townlab.city.reading.sources import Located, same_crs
 from townlab.errors import check_limit
 
 type Meaning = Literal["classes", "counts", "amounts"]
-type Values = NDArray[np.floating[Any]]
 
 ALIGNMENT = {
     "classes": (Resampling.nearest, "by the nearest cell"),
@@ -57,7 +57,7 @@ class RasterFile:
 
     def read(
         self, meaning: Meaning, notes: list[str], window: Window | None = None
-    ) -> tuple[Values, Affine]:
+    ) -> tuple[Floats, Affine]:
         """Values with NaN for no data, and the transform of the part that was read."""
         window = window or Window(0, 0, self.shape[1], self.shape[0])
         size = int(window.width) * int(window.height)
@@ -104,7 +104,7 @@ class RasterFile:
         near = np.allclose(self.corners(), corners, rtol=0, atol=grid.cell_width_m / 1000)
         return bool(near) and self.shape == grid.shape and same_crs(self.crs, grid.crs)
 
-    def on(self, grid: Grid, meaning: Meaning, notes: list[str]) -> Values:
+    def on(self, grid: Grid, meaning: Meaning, notes: list[str]) -> Floats:
         """The values on the city's grid."""
         same = self.is_on(grid)
         window = None if same else self.window(grid.bounds, grid.crs)
@@ -125,7 +125,7 @@ class RasterFile:
             notes.append(f"{self.source.place}: aligned with the land grid, {how}.")
         return values
 
-    def _refuse(self, bad: NDArray[np.bool_], values: Values, window: Window, why: str) -> None:
+    def _refuse(self, bad: NDArray[np.bool_], values: Floats, window: Window, why: str) -> None:
         """Name the first bad cell, if there is one."""
         if bad.any():
             row, column = np.unravel_index(bad.argmax(), bad.shape)

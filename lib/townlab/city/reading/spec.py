@@ -192,7 +192,7 @@ class LandSpec(Labelled):
 
 
 class CitySpec(Part):
-    name: str = "City"
+    name: Annotated[str, Field(min_length=1)] = "City"
     crs: Crs | None = None
     credit: Several[str] = []
     boundary: Source | None = None

@@ -20,6 +20,7 @@ from townlab.errors import InputError
 
 EPOCH = datetime(1970, 1, 1)
 DAY_S = 86_400
+BATCH_ROWS = 1_000_000
 LATEST_S = 200 * 365 * DAY_S
 SPREADSHEET_EPOCH_DAYS = 25_569  # 1970, counted from a spreadsheet's day 0
 PARTS = (
@@ -79,15 +80,19 @@ def _read(column: pd.Series, place: str, day_first: bool | None) -> tuple[Second
     with suppress(pa.ArrowInvalid):  # plain ISO 8601, the usual form of a long log, is quick
         return _seconds(pc.cast(text, pa.timestamp("s")).to_pandas()), None
 
-    parts = pc.extract_regex(pc.utf8_normalize(text, "NFKC"), PARTS)
-    date, clock_text, half, zone = (
-        pc.struct_field(parts, name).to_pandas() for name in ("date", "clock", "half", "zone")
-    )
-    days = _days(date.set_axis(column.index), place, day_first)
-    clock = _each(clock_text + half, _time_of_day)
+    # Few parts are distinct, so batches of them take little memory once they are encoded.
+    batches = []
+    for start in range(0, len(text), BATCH_ROWS):
+        found = pc.extract_regex(pc.utf8_normalize(text.slice(start, BATCH_ROWS), "NFKC"), PARTS)
+        date, digits, half, zone = (pc.struct_field(found, at).cast(pa.string()) for at in range(4))
+        named = {"date": date, "clock": pc.binary_join_element_wise(digits, half, ""), "zone": zone}
+        batches.append(pa.table({name: part.dictionary_encode() for name, part in named.items()}))
+    parts = pa.concat_tables(batches).to_pandas().set_axis(column.index)
+    days = _days(parts["date"], place, day_first)
+    clock = _each(parts["clock"], _time_of_day)
     if np.isnan(clock).all():
         clock[:] = 0  # dates alone get a message of their own
-    return days + clock, _each(zone, _offset)
+    return days + clock, _each(parts["zone"], _offset)
 
 
 def _seconds(times: pd.Series) -> Seconds:
