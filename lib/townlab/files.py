@@ -15,19 +15,32 @@ def staged(folder: str | Path, *, overwrite: bool = False) -> Iterator[Path]:
     A full disk or an interruption while writing therefore leaves `folder` as it was.
     """
     folder = Path(folder)
+    is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
-    # Inside the target, so that each move is a rename within one file system.
-    with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as scratch:
-        yield Path(scratch)
-        written = sorted(Path(scratch).iterdir())
-        taken = [file.name for file in written if (folder / file.name).exists()]
-        if taken and not overwrite:
-            raise InputError(
-                f"{folder} already holds {some(taken)}. Choose another folder, "
-                "or ask to overwrite (--overwrite, or overwrite=True in Python)."
-            )
+    try:
+        # Inside the target, so that each move is a rename within one file system.
+        with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as scratch:
+            yield Path(scratch)
+            _move_in(Path(scratch), folder, overwrite)
+    finally:
+        if is_new and not any(folder.iterdir()):
+            folder.rmdir()
+
+
+def _move_in(scratch: Path, folder: Path, overwrite: bool) -> None:
+    written = sorted(scratch.iterdir())
+    taken = [file.name for file in written if (folder / file.name).exists()]
+    if taken and not overwrite:
+        raise InputError(
+            f"{folder} already holds {some(taken)}. Choose another folder, "
+            "or ask to overwrite (--overwrite, or overwrite=True in Python)."
+        )
+    try:
         for file in written:
             file.replace(folder / file.name)
+    except KeyboardInterrupt:  # too late to stop: half would be old and half new
+        _move_in(scratch, folder, overwrite)
+        raise
 
 
 def check_format(found: object, newest: int, place: str | Path) -> None:

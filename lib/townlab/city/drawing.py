@@ -27,7 +27,7 @@ type Panel = Callable[[Axes], None]
 
 def draw_layers(city: City) -> figures.Figure:
     """Every layer of a city. Customers appear as counts in cells, never as homes."""
-    drawn = _vector_panels(city) | (_land_panels(city.land) if city.land else {})
+    drawn = _vector_panels(city) | (_land_panels(city.land, city.count_unit) if city.land else {})
     drawn = drawn or {("boundary", "boundary"): lambda ax: None}
     columns = min(len(drawn), math.ceil(math.sqrt(len(drawn))), 4)
     rows = math.ceil(len(drawn) / columns)
@@ -101,7 +101,7 @@ def _vector_panels(city: City) -> dict[tuple[str, str], Panel]:
 
     panels: dict[tuple[str, str], Panel] = {}
     if (people := city.population) is not None:
-        panels["population", "population"] = density(people, people["count"], "people")
+        panels["population", "population"] = density(people, people["count"], city.count_unit)
     if city.stores is not None:
         panels["stores", "stores"] = dots(city.stores, "own", ("rivals", "ours"))
     if city.candidates is not None:
@@ -119,7 +119,7 @@ def _vector_panels(city: City) -> dict[tuple[str, str], Panel]:
     return panels
 
 
-def _land_panels(land: Land) -> dict[tuple[str, str], Panel]:
+def _land_panels(land: Land, count_unit: str) -> dict[tuple[str, str], Panel]:
     kinds = {
         "other": figures.GREY,
         "convertible": figures.PALE,
@@ -148,7 +148,7 @@ def _land_panels(land: Land) -> dict[tuple[str, str], Panel]:
     for year, groups in land.population.items():
         people = np.sum(list(groups.values()), axis=0)
         panels["land", f"residents in {year}"] = partial(
-            _counts, counts=people, grid=land.grid, unit="people per cell"
+            _counts, counts=people, grid=land.grid, unit=f"{count_unit} per cell"
         )
     for name, values in land.drivers.items():
         kind = land.features[name].kind if name in land.features else ""

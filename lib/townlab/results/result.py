@@ -54,6 +54,8 @@ class Result:
 
         `generated`, `imputed` and `notes` are what the run adds to the city's own.
         """
+        if city.count_unit != "people":
+            notes = [*notes, f"{city.name} counts {city.count_unit}, so read that for people."]
         summary = {
             "format_version": storage.FORMAT_VERSION,
             "version": version("townlab"),
