@@ -86,11 +86,13 @@ class Tab:
         page.set_default_timeout(1000 * PATIENCE_S)
         page.route(re.compile(f"^(?!{origin}|blob:|data:)"), self._block)
         page.on("pageerror", lambda error: self.faults.append(str(error)[:500]))
-        page.on(
-            "console", lambda note: note.type == "error" and self.faults.append(note.text[:500])
-        )
+        page.on("console", self._hear)
         page.add_init_script(script)
         page.goto(url)
+
+    def _hear(self, note):
+        if note.type == "error" or note.text.startswith("WebGL: INVALID"):
+            self.faults.append(note.text[:500])
 
     def _block(self, route):
         self.faults.append(f"asked for {route.request.url}")

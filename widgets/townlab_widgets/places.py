@@ -1,5 +1,6 @@
 """Where things are in a city: its size and outline, and the way between metres and degrees."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -11,6 +12,7 @@ from townlab.arrays import Floats
 from townlab.city.city import City
 
 EARTH_M = 6_378_137.0
+ROUND_RADII_M = (200, 400, 1000, 2000, 5000, 10_000, 20_000)
 
 
 def span_m(city: City) -> float:
@@ -28,6 +30,17 @@ def extent(city: City) -> Floats:
     """West, south, east and north of everything that may be drawn."""
     sites = [] if city.candidates is None else city.candidates.geometry.to_numpy()
     return np.asarray(shapely.total_bounds([city.boundary, *sites]))
+
+
+def service_radius_m(city: City, stores: int = 20) -> float:
+    """A round radius at which so many stores could cover most of the city, but not all of it."""
+    exact = np.sqrt(0.6 * city.boundary.area / (np.pi * stores))
+    return float(min(ROUND_RADII_M, key=lambda radius: abs(np.log(radius / exact))))
+
+
+def cell_within(city: City, wanted_m: float, most_across: int) -> float:
+    """The cell that is wanted, or a larger one in whole hundreds if the city would need more."""
+    return max(wanted_m, 100.0 * math.ceil(span_m(city) / most_across / 100))
 
 
 def nearest(places: Floats, xy: Floats) -> tuple[int, float]:

@@ -15,6 +15,7 @@ from townlab_widgets.places import EARTH_M, extent, to_degrees, to_metres
 WORLD_PIXELS = 512  # the width of the world at zoom 0
 TITLE_SHARE = 0.14  # of a panel's height, above it
 GAP_SHARE = 0.04
+MOST_ACROSS = 4  # panels in a row; the titles of more would collide
 
 
 def mercator(lon_lat: ArrayLike) -> Floats:
@@ -54,7 +55,7 @@ def columns_for(panels: int, panel_shape: float, screen_shape: float) -> int:
     def size(columns: int) -> float:
         return min(screen_shape / columns / panel_shape, 1 / math.ceil(panels / columns))
 
-    return max(range(1, panels + 1), key=size)
+    return max(range(1, min(panels, MOST_ACROSS) + 1), key=size)
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,8 @@ class Sheet:
         """From one panel to the next. They spread into any spare width, to make room for titles."""
         wide, high = np.ptp(self._box, axis=0) * (1 + GAP_SHARE) + [0, self._title]
         room = math.ceil(self.panels / self._across) * high * self.width / self.height
-        return np.array([np.clip(0.92 * room / self._across, wide, 2 * wide), high])
+        widest = max(2 * wide, 1.2 * high)
+        return np.array([np.clip(0.92 * room / self._across, wide, widest), high])
 
     @cached_property
     def _offsets(self) -> Floats:

@@ -36,7 +36,7 @@ class GameScene(SitingScene[GameMoment]):
     @classmethod
     def suited_to(cls, city: City, preset: str) -> dict[str, Any]:
         suited = super().suited_to(city, preset)
-        return suited | {"stores": min(suited.get("stores", STORES), required_in(city) + STORES)}
+        return suited | {"stores": min(suited["stores"], required_in(city) + STORES)}
 
     def start(self) -> None:
         super().start()

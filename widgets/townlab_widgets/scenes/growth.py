@@ -121,7 +121,8 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
 
     def menus(self) -> dict[str, Menu]:
         views = {k: v for k, v in VIEWS.items() if k != "errors" or self.model.scorer is not None}
-        groups = {EVERYONE: "All"} | {name: name.capitalize() for name in self.model.groups}
+        named = self.model.groups if len(self.model.groups) > 1 else ()
+        groups = {EVERYONE: "All"} | {name: name.capitalize() for name in named}
         drivers = {name: name.replace("_", " ") for name in self.model.at_start.drivers}
         tools = {"protect": "Protect an area"}
         if self.settings.station_driver or any(map(STATION_WORDS.search, drivers)):
@@ -171,9 +172,9 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
             panels=[panel],
             legend=legend,
             stats=[
-                Stat("housed", f"{sum(now.placed[rows]):,}", BLUE),
-                Stat("waiting", f"{sum(now.waiting[rows]):,}"),
-                Stat(f"new cells by {now.year}", f"{now.new_cells:,}"),
+                Stat("housed", _brief(sum(now.placed[rows])), BLUE),
+                Stat("waiting", _brief(sum(now.waiting[rows]))),
+                Stat(f"new cells by {now.year}", _brief(now.new_cells)),
             ],
             cards=[self._lever_bars(rounds) or _verdict_bars(counts), self._chart(rounds)],
             generated=[name for name in self.city.generated if name == "land"],
@@ -242,6 +243,13 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         lines += [series(name, colour, name, True) for name, colour in BASELINES.items()]
         title = f"Figure of merit against the map of {self.model.years[-1]}"
         return Chart(title, "rounds", self.settings.rounds, lines)
+
+
+def _brief(count: int) -> str:
+    """Short enough for three to stand side by side in large type."""
+    if count >= 1e6:
+        return f"{count / 1e6:.1f}M"
+    return f"{count:,}" if count < 1e5 else f"{count / 1e3:.0f}k"
 
 
 def _verdict_bars(counts: Any) -> Bars:

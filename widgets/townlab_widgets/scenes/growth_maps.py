@@ -29,7 +29,7 @@ GROUND = {
     Ground.OPEN: ("open land", "#FFFFFF"),
     Ground.HOME: ("homes", "#CDD1D6"),
     Ground.PROTECTED: ("protected", "#CFE8CF"),
-    Ground.OTHER: ("other land", "#00000000"),
+    Ground.OTHER: ("other land", "#FFFFFF00"),
 }
 ERRORS = {
     Outcome.HIT: ("hit", HIT),
@@ -38,7 +38,7 @@ ERRORS = {
 }
 STATION, FENCE = "#6A3D9A", "#1B5E20"
 MOST_PIXELS, MOST_DOTS, SHADES = 900, 500, 24
-CELLS_ACROSS = 250  # on a finer grid, new cells are drawn larger than life
+CELLS_ACROSS, MOST_ENLARGED = 250, 3  # on a finer grid, new cells are drawn larger than life
 
 type Drawn = tuple[Panel, list[Key]]
 
@@ -49,6 +49,8 @@ class GrowthMaps:
         ground = model.rasters()["land"].values
         self.ground = np.minimum(ground, Ground.OTHER).astype(np.uint8)
         self._lots = np.random.default_rng(0).integers(256, size=ground.shape, dtype=np.uint16) << 8
+        self._step = -(-max(ground.shape) // MOST_PIXELS)  # cells to a pixel
+        self._width = max(min(round(max(ground.shape) / CELLS_ACROSS), MOST_ENLARGED), self._step)
         self.habitable = self.ground != Ground.OTHER
         self.colours = [
             INCOMES.get(name, SERIES[place % len(SERIES)])
@@ -128,11 +130,11 @@ class GrowthMaps:
         keys: list[Key],
         dots: Dots | None = None,
     ) -> Drawn:
-        if (width := round(max(values.shape) / CELLS_ACROSS)) > 1:
+        if self._width > 1:
             # A marked cell spreads over the ground beside it, or it would be under a pixel wide.
             # Where two meet, lots decide, so that no class looks commoner than it is.
             marked = values >= len(GROUND)
-            spread = ndimage.maximum_filter((self._lots + values) * marked, width)
+            spread = ndimage.maximum_filter((self._lots + values) * marked, self._width)
             values = np.where((spread > 0) & ~marked, spread.astype(np.uint8), values)
         palette = rgba([colour for _, colour in GROUND.values()] + colours)
         kinds = [kind for kind in (Ground.HOME, Ground.PROTECTED) if (self.ground == kind).any()]
@@ -156,7 +158,7 @@ class GrowthMaps:
     def _panel(
         self, values: NDArray[np.uint8], palette: Any, keys: list[Key], dots: Dots | None = None
     ) -> Drawn:
-        step = -(-max(values.shape) // MOST_PIXELS)
+        step = self._step
         cells = Cells(np.ascontiguousarray(values[::step, ::step]), palette, self.grid.bounds)
         marks, counts = None, [len(self.old_stations), len(self.new_stations)]
         if len(self.new_stations):

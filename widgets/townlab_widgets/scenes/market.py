@@ -1,6 +1,7 @@
 """Shoppers and stores learning together: one market, or the three modes on one clock."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -188,7 +189,7 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
 
     def _reward_chart(self, moment: tuple[MarketMoment, ...]) -> Chart:
         rule = self._series(0, moment[0], "nearest_store", "nearest store, best timing", GREY, True)
-        series = [*self._by_mode(moment, "share_of_optimal"), rule]
+        series = [*map(_without_clumsy_start, self._by_mode(moment, "share_of_optimal")), rule]
         title = "Reward, as a share of the exact optimum"
         return Chart(title, "weeks", self._weeks_shown(moment[0]), series, percent=True)
 
@@ -259,6 +260,12 @@ class ModesScene(MarketScene):
             logged = evidence.customers.attributes[:, ATTRIBUTES.index("trips_per_week")].mean()
             series.append(Series("the log", INK, [0, weeks], [logged, logged], dashed=True))
         return Chart("Trips a week, for each shopper", "weeks", weeks, series)
+
+
+def _without_clumsy_start(shares: Series) -> Series:
+    """Online shoppers can begin below −500%, beside which all that follows would look flat."""
+    y = np.asarray(shares.y)
+    return replace(shares, y=np.where(y < np.min(y[-1:], initial=-1), np.nan, y))
 
 
 def _shown(week: Mapping[str, float], column: str, form: str) -> str:

@@ -35,6 +35,7 @@ PRICES = {
     "high_low": ("high-low", RED),
 }
 HOME = "#A9B4BF"
+ROOM_FOR_STORES = 60  # more are drawn smaller
 MOST_LINES, MOST_HEXAGONS_ACROSS, CHOICES_SHOWN = 240, 100, 4
 
 
@@ -86,7 +87,8 @@ def _stores(state: Snapshot) -> Dots:
     colours = rgba([colour for _, colour in PRICES.values()])[state.promotion]
     sales = state.weekly_sales
     radius = 4 + 6 * np.sqrt(sales / sales.max()) if sales.any() else np.full(len(sales), 6.0)
-    return Dots(state.stores.xy, colours, radius.round(1))
+    crowding = max(len(sales) / ROOM_FOR_STORES, 1) ** 0.35
+    return Dots(state.stores.xy, colours, (radius / crowding).round(1))
 
 
 def _with_rings(stores: Dots, xy: Floats, colour: str) -> Dots:

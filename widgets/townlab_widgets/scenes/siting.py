@@ -14,10 +14,11 @@ from townlab.siting.from_city import make_problem
 from townlab.siting.scoring import Score, score
 from townlab.siting.settings import SitingSettings
 from townlab_widgets.picture import Dots, Key, Panel, Tiles, ramp_key, rgba, shades
-from townlab_widgets.places import span_m
+from townlab_widgets.places import cell_within, service_radius_m
 from townlab_widgets.scenes.scene import Scene, call
 
-MAX_CELLS, MAX_PLACES = 10_000, 5000
+MAX_CELLS, MAX_PLACES, USUAL_STORES = 10_000, 5000, 20
+MOST_MARKED = 100  # candidates; more would hide the demand
 COVERED = "#FBEDE3"
 
 
@@ -42,15 +43,16 @@ class SitingScene[M](Scene[SitingSettings, M]):
 
     @classmethod
     def suited_to(cls, city: City, preset: str) -> dict[str, Any]:
-        """Larger cells for a large region, and fewer stores where there are few candidates.
+        """A radius and cells to suit the city's size, and fewer stores where candidates are few.
 
         By default the city starts empty, since a chain may already cover nearly everyone.
         """
-        suited: dict[str, Any] = {"cell_m": 1000.0 * np.ceil(span_m(city) / 70_000).item()}
-        suited["greenfield"] = preset == "default"
+        stores = USUAL_STORES
         if city.candidates is not None:
-            suited["stores"] = min(max(len(city.candidates) // 4, required_in(city) + 1), 20)
-        return suited
+            stores = min(max(len(city.candidates) // 4, required_in(city) + 1), stores)
+        radius_m = service_radius_m(city, stores)
+        sizes = {"radius_m": radius_m, "cell_m": cell_within(city, radius_m / 2, 70)}
+        return {"stores": stores, "greenfield": preset == "default", **sizes}
 
     def start(self) -> None:
         cure = "Raise cell_m, or use Python or the command line."
@@ -58,6 +60,8 @@ class SitingScene[M](Scene[SitingSettings, M]):
         self.problem = problem = make_problem(self.city, **dict(self.settings))
         places = max(len(problem.demand), len(problem.candidates))
         check_limit(places, MAX_PLACES, "demand points or candidates in an app", cure)
+        listed = self.city.candidates is not None
+        self._marks_candidates = listed and len(problem.candidates) <= MOST_MARKED
         self._share = np.sqrt(problem.demand / problem.demand.max())
         self._demand_colours = shades(0.1 + 0.85 * self._share**1.3)
 
@@ -84,7 +88,7 @@ class SitingScene[M](Scene[SitingSettings, M]):
     def stores(self, plan: Score, radius_m: float) -> tuple[Dots | None, Dots]:
         """New stores' service areas, where they are circles, and every store."""
         problem = self.problem
-        free = problem.candidates.xy[: 0 if self.city.candidates is None else None]
+        free = problem.candidates.xy[: None if self._marks_candidates else 0]
         groups = free, problem.rivals.xy, problem.own.xy, plan.stores.xy
         counts = [len(group) for group in groups]
         colours = np.repeat(rgba([INK, RIVAL_STORE, OWN_STORE, NEW_STORE]), counts, axis=0)
@@ -97,7 +101,7 @@ class SitingScene[M](Scene[SitingSettings, M]):
             Key("new store", (NEW_STORE,)): True,
             Key("ours", (OWN_STORE,)): len(self.problem.own),
             Key("rival", (RIVAL_STORE,)): len(self.problem.rivals),
-            Key("candidate", (INK,)): self.city.candidates is not None,
+            Key("candidate", (INK,)): self._marks_candidates,
         }
         return [key for key, there in present.items() if there]
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from townlab.arrays import Floats
 from townlab.city.city import City, coordinates
+from townlab.errors import check_limit
 from townlab.figures import BLUE, GREEN, INCOMES, NEW_STORE, OWN_STORE, RIVAL_STORE
 from townlab.shopping import ShoppingPolicy
 from townlab.studies import WhatIfResult, WhatIfSettings, mean_interval, what_if
@@ -15,7 +16,14 @@ from townlab.studies.chain import SoFar
 from townlab.studies.chain_result import COLOURS, CROWDED, GROWN, NOTHING, SALES, TODAY, YOURS
 from townlab.studies.trial import Plan, Trial, sales_effects, travel
 from townlab_widgets.picture import Bar, Bars, Picture, Stat
-from townlab_widgets.places import nearest, span_m, to_degrees, toggled
+from townlab_widgets.places import (
+    cell_within,
+    nearest,
+    service_radius_m,
+    span_m,
+    to_degrees,
+    toggled,
+)
 from townlab_widgets.scenes import guides
 from townlab_widgets.scenes.relay import Relay
 from townlab_widgets.scenes.scene import Look, Menu, Scene, call
@@ -26,7 +34,7 @@ WORK = ("Growing the city", "Siting the stores", "Training the shoppers")
 PLANS = {YOURS: "Yours", GROWN: "Grown city", TODAY: "Today", CROWDED: "Crowded"}
 SALES_COLOURS = {"new_store_sales": NEW_STORE, "won_from_rivals": RIVAL_STORE}
 SALES_COLOURS |= {"taken_from_own": OWN_STORE, "market_growth": GREEN}
-MOST_POLICIES = 4
+MOST_POLICIES, MAX_CELLS = 4, 40_000
 
 type Stage = tuple[int, SoFar]
 
@@ -41,8 +49,8 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
     FEATURED = ("stores", "floor_area_m2", "years", "newcomers", "replicates")
     LIMITS: ClassVar[Mapping[str, tuple[float, float]]] = {
         "stores": (0, 30),
-        "radius_m": (100, 5000),
-        "cell_m": (400, 5000),
+        "radius_m": (100, 20_000),
+        "cell_m": (100, 5000),
         "years": (0, 30),
         "newcomers": (0, 1_000_000),
         "customers": (30, 5000),
@@ -51,7 +59,14 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
         "training_steps": (1, 4000),
     }
 
+    @classmethod
+    def suited_to(cls, city: City, preset: str) -> dict[str, Any]:
+        radius_m = service_radius_m(city)
+        return {"radius_m": radius_m, "cell_m": min(cell_within(city, radius_m / 4, 150), 5000)}
+
     def start(self) -> None:
+        cells = self.city.grid(self.settings.cell_m).size
+        check_limit(cells, MAX_CELLS, "cells in an app", "Raise cell_m.")
         self._key = self.city, self.seed, self.settings.training_steps
         self.relay: Relay[SoFar, WhatIfResult] = Relay(self._study)
         self.so_far, self.maps = SoFar(), WhatIfMaps(self.city, self.settings)
@@ -130,7 +145,9 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
             caption = f"Our weekly sales change by {_about(effects['net_gain'], '+,.0f')}"
             if sold > 0 and not plan.closures:
                 caption = f"{taken / sold:.0%} of the new stores' sales are taken from our own"
-            stats, cards = [], [_gains(so_far), _sales(effects), _trips(pairs)]
+            gain = Stat("our net gain", f"{effects['net_gain'].mean():+,.0f}", COLOURS[plan.name])
+            stats = [gain, Stat("sold by new stores", f"{sold:,.0f}", NEW_STORE)]
+            cards = [_gains(so_far), _sales(effects), _trips(pairs)]
         clock = f"Seed {seeds} of {self.settings.replicates}" if seeds else STAGES[stage]
         used = ("stores", "land", "transactions", "population", "population.income")
         generated = [name for name in used if name in self.city.generated]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from townlab.arrays import Floats
@@ -27,11 +28,14 @@ type Drawn = tuple[list[Panel], list[Key]]
 class WhatIfMaps:
     def __init__(self, city: City, asked: WhatIfSettings) -> None:
         people, stores = city.need("population", ""), city.need("stores", "")
-        self.grid, self.far_m = city.grid(span_m(city) / CELLS_ACROSS), 2 * asked.radius_m
+        self.grid = city.grid(span_m(city) / CELLS_ACROSS)
         self.people = self.grid.spread(people.geometry, people["count"]).ravel()
         x, y = coordinates(stores).T
         kind = np.where(stores["own"], "own", "rival")
         self.stores = pd.DataFrame({"id": stores["id"].to_numpy(), "kind": kind, "x": x, "y": y})
+        usual_m = np.median(_metres(self.grid.centres(np.flatnonzero(self.people)), self.stores))
+        radii = np.ceil(1.5 * np.nan_to_num(usual_m, posinf=0) / asked.radius_m)
+        self.far_m = asked.radius_m * max(radii, 2)  # the end of the ramp
         self.own_plan = Plan(YOURS, to_metres(city, asked.sites).astype(float), asked.closures)
 
     def city_now(self, so_far: SoFar) -> Drawn:
@@ -58,7 +62,9 @@ class WhatIfMaps:
             panels = [Panel("Sales before", GREY, marks=marks[0])]
             panels.append(Panel(f"Won or lost: {plan.name}", NEW_STORE, marks=marks[1]))
             return panels, [*_keys(after), Key("a circle's area follows its sales", ("#00000000",))]
-        xy = self.grid.centres(np.flatnonzero(self.people + self._arrived(so_far)))
+        # A population of points leaves gaps between them that are not empty land.
+        lived = (self.people + self._arrived(so_far) > 0).reshape(self.grid.shape)
+        xy = self.grid.centres(np.flatnonzero(lived | ndimage.binary_closing(lived)))
         panels = [
             Panel(title, colour, tiles=self._access(xy, stores), marks=_marks(stores))
             for title, colour, stores in (("Before", GREY, before), (named, NEW_STORE, after))
@@ -81,10 +87,14 @@ class WhatIfMaps:
         return pd.concat([old, new], ignore_index=True) if len(new) else old
 
     def _access(self, xy: Floats, stores: pd.DataFrame) -> Tiles:
-        ours = stores.loc[stores["kind"].isin(["own", "new"]), ["x", "y"]].to_numpy()
-        metres = KDTree(ours).query(xy)[0] if len(ours) else np.full(len(xy), np.inf)
-        colours = shades(np.minimum(metres / self.far_m, 1))
+        colours = shades(np.minimum(_metres(xy, stores) / self.far_m, 1))
         return Tiles(xy, colours, 4, self.grid.cell_width_m)
+
+
+def _metres(xy: Floats, stores: pd.DataFrame) -> Floats:
+    """To the nearest store of ours, which is infinite if there is none."""
+    ours = stores.loc[stores["kind"].isin(["own", "new"]), ["x", "y"]].to_numpy()
+    return np.asarray(KDTree(ours).query(xy)[0])
 
 
 def _marks(stores: pd.DataFrame, size: Floats | None = None) -> Dots:

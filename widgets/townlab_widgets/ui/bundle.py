@@ -19,6 +19,8 @@ REPAIRS = {
     'o.deck.redraw("Initial render")': '(o.deck.layerManager.updateLayers(),o.deck.redraw("new"))',
     # All maps share these workers, so ending them with one map would leave every later map blank.
     'await this.state?.earcutWorkerPool?.terminate(),console.log("terminated")': "",
+    # An image that is decoded after a later one would delete that one, and leave the map black.
+    "this.component&&(o=": "this.component&&n>=i.resolvedLoadCount&&(o=",
     # Several lines a frame would fill the browser's console.
     'console.time("readParquet");': "",
     'console.timeEnd("readParquet"),': "",
