@@ -15,7 +15,9 @@ from townlab.shopping.typology import stratified_sample
 
 def test_slots_and_the_rule_for_night():
     hours = [8, 11.99, 12, 16.99, 17, 22.99, 23.5, 27.99, 28, 31.99, 6 * 24 + 25]
-    times = pd.Timestamp("2020-03-02") + pd.to_timedelta(hours, "h")  # a Monday
+    times = pd.Timestamp("2020-03-02") + pd.to_timedelta(
+        [round(60 * h) for h in hours], "min"
+    )  # a Monday
     steps, at_night = steps_of(times.to_numpy())
     assert steps.tolist() == [0, 0, 1, 1, 2, 2, 2, 2, 4, 4, 26]
     assert at_night == 5
