@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import townlab as tl
 from townlab import InputError, siting
 from townlab.figures import png
 
@@ -154,3 +155,10 @@ def test_table_4_the_ablation_and_every_analysis_figure(town):
     ):
         assert found.plot().get_suptitle() == found.finding
         assert png(found.plot())
+
+
+def test_a_figure_names_the_generated_layers_that_siting_uses_and_the_summary_all(town):
+    labelled = town.replace(generated=("land", "population.income", "stores"))
+    result = tl.siting.run(labelled, stores=1, method="greedy")
+    assert result.plot().get_supxlabel() == "Generated data: population.income, stores"
+    assert "land" in result.summary["generated"]

@@ -96,7 +96,7 @@ def test_a_global_analysis_finds_the_factor_that_does_nothing(town, design, inde
     radius, learning_rate = study.tables["sensitivity"][index][:2]
     assert radius > 0.1
     assert learning_rate == 0
-    assert study.plot().get_suptitle() == "Radius m moves coverage most"
+    assert study.plot().get_suptitle() == "The factor that moves coverage most is radius_m"
 
 
 SIZES = {

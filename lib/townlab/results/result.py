@@ -34,6 +34,7 @@ class Result:
     HEADLINES: ClassVar[tuple[str, ...]]  # the summary's keys that a reader sees first
     # Tables that are safe in a report: short, and about no single customer. The first is printed.
     REPORTED: ClassVar[tuple[str, ...]]
+    UNREAD: ClassVar[tuple[str, ...]] = ()  # the layers of a city that the model never uses
 
     @classmethod
     def build(
@@ -83,7 +84,12 @@ class Result:
     @property
     def generated(self) -> list[str]:
         """The layers behind this result that are not real."""
-        return list(self.summary["generated"])
+        return self.used_of(self.summary["generated"])
+
+    @classmethod
+    def used_of(cls, layers: Iterable[str]) -> list[str]:
+        """Those of the layers, or of their columns, that the model uses."""
+        return [name for name in layers if name.split(".")[0] not in cls.UNREAD]
 
     def figures(self) -> dict[str, Callable[[], Figure]]:
         """How to draw each figure, by name. The first is the main one."""

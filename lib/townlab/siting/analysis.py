@@ -10,6 +10,7 @@ from townlab.figures import Figure
 from townlab.results.report import as_text
 from townlab.siting.methods import Plan
 from townlab.siting.problem import Problem
+from townlab.siting.result import SitingResult
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,13 +24,18 @@ class Analysis:
     draw: Callable[[], Figure]
     runs: pd.DataFrame | None = None
 
+    @property
+    def generated(self) -> list[str]:
+        """The layers behind this analysis that are not real."""
+        layers = self.problem.layers
+        return SitingResult.used_of(layers.city.generated if layers else ())
+
     def plot(self) -> Figure:
         """The figure, titled with the finding."""
-        layers = self.problem.layers
-        return figures.headline(self.draw(), self.finding, layers.city.generated if layers else ())
+        return figures.headline(self.draw(), self.finding, self.generated)
 
     def __repr__(self) -> str:
         lines = [self.finding, as_text(self.table).to_string(index=False)]
-        if (layers := self.problem.layers) and layers.city.generated:
-            lines.append(f"Generated data: {', '.join(layers.city.generated)}")
+        if self.generated:
+            lines.append(f"Generated data: {', '.join(self.generated)}")
         return "\n".join(lines)

@@ -25,6 +25,7 @@ class SitingResult(Result):
     TITLE = "Store siting"
     HEADLINES = ("method", "stores", "coverage", "added_coverage", "covered_demand", "bound", "gap")
     REPORTED = ("methods", "sites", "access")
+    UNREAD = ("land", "customers", "transactions")
 
     @property
     def sites(self) -> gpd.GeoDataFrame:

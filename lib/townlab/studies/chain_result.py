@@ -151,10 +151,15 @@ class WhatIfResult(Result):
         figure.colorbar(image, ax=axes, shrink=0.6, label=label)
         return figures.headline(figure, self._finding(), self.generated)
 
+    @property
+    def _subject(self) -> str:
+        return "Your plan" if self.summary["plan"] == YOURS else f"The plan {self.summary['plan']}"
+
     def _finding(self) -> str:
-        plan, gain = self.summary["plan"], self.summary["net_gain"]
-        subject = "Your plan" if plan == YOURS else f"The plan {plan}"
-        finding = f"{subject} changes our weekly sales by {gain:+,.0f} for every 1,000 customers"
+        gain = self.summary["net_gain"]
+        finding = (
+            f"{self._subject} changes our weekly sales by {gain:+,.0f} for every 1,000 customers"
+        )
         if (by_rule := self.summary.get("crowded_net_gain")) is not None:
             finding += f", and building {CROWDED} by {by_rule:+,.0f}"
         return finding
@@ -172,7 +177,7 @@ class WhatIfResult(Result):
         figure, [ax] = figures.panels(size=(9, 4.5))
         self._by_plan(ax, self.tables["effects"], "measure", SALES)
         ax.set_xlabel("weekly sales for every 1,000 customers, with 95% intervals")
-        ax.legend(title="plan", frameon=False)
+        figure.legend(title="plan", frameon=False, loc="outside right center")
         return figures.headline(figure, self._finding(), self.generated)
 
     def _access(self) -> Figure:
@@ -184,8 +189,12 @@ class WhatIfResult(Result):
             ax.set(title=title, xlabel="change in km, 95% interval")
             ax.locator_params(axis="x", nbins=4)
         figure.legend(
-            *axes[0].get_legend_handles_labels(), title="plan", loc="outside right center"
+            *axes[0].get_legend_handles_labels(),
+            title="plan",
+            frameon=False,
+            loc="outside right center",
         )
         metres = 1000 * (self.summary["trip_km_change"] or 0)
-        finding = f"The mean trip changes by {metres:+,.0f} m ({self.summary['plan']})"
+        verb = "lengthens" if metres > 0 else "shortens"
+        finding = f"{self._subject} {verb} the mean trip by {abs(metres):,.0f} m"
         return figures.headline(figure, finding, self.generated)
