@@ -2,12 +2,15 @@
 
 import json
 import re
+import signal
 import urllib.error
 import urllib.request
 from urllib.parse import urlsplit
 
 import psutil
 import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 import townlab as tl
 
@@ -22,6 +25,7 @@ CLIPPED = """() => [...document.querySelectorAll(".tl *:not(.tl-canvas *, svg *,
       || overflowX !== "visible" && each.scrollWidth > each.clientWidth + 1
       || overflowY !== "visible" && each.scrollHeight > each.clientHeight + 1);
   }).map(each => each.className + ": " + each.textContent.trim().slice(0, 60))"""
+ONWARD = ("ArrowRight", "ArrowRight", "PageDown")
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
@@ -105,11 +109,18 @@ def test_market_from_the_home_page(server, visit, tmp_path):
     tab.press("Watch")
     changes_the_map(tab, lambda: (tab.press("Three modes"), tab.see("The same shoppers")))
 
+    # Another app opens in the same page, after the first map has been taken down.
+    tab.page.evaluate("window.samePage = true")
+    tab.page.get_by_role("link", name="Growth").click()
+    tab.see("Round 1 of")
+    tab.wait_for_map()
+    assert tab.page.evaluate("window.samePage") and tab.page.url.endswith("/growth")
+
 
 def test_growth_by_keyboard_on_a_large_screen(server, visit):
     tab = visit(server.url + "growth", (1920, 1080))
     tab.wait_for_map()
-    changes_the_map(tab, lambda: [tab.page.keyboard.press("ArrowRight") for _ in range(3)])
+    changes_the_map(tab, lambda: [tab.page.keyboard.press(key) for key in ONWARD])
     tab.see("pass 3")
     tab.page.keyboard.press("ArrowLeft")
     tab.see("pass 2")
@@ -158,6 +169,19 @@ def test_the_server_is_private_and_serves_only_what_it_holds(server):
     for path, headers, status in [("", {"Host": "other"}, 400), ("_solara/cdn/a@1/b.js", {}, 404)]:
         with pytest.raises(urllib.error.HTTPError, match=str(status)):
             direct.open(urllib.request.Request(server.url + path, headers=headers))
+    address = server.url.replace("http", "ws") + "jupyter/api/kernels/a/channels?session_id=b"
+    with pytest.raises(InvalidStatus, match="403"):
+        connect(address, origin="http://127.0.0.1:1", proxy=None)
+
+
+def test_ctrl_c_ends_the_server_quietly_while_it_is_working(driving):
+    with driving.serving("app", "--port", 0, "--no-browser") as server:
+        process = psutil.Process(server.process.pid)
+        began = process.cpu_times().user
+        driving.until(lambda: process.cpu_times().user > began + 3, "pre-training to begin")
+        server.process.send_signal(signal.SIGINT)
+        assert server.process.wait(driving.PATIENCE_S) == 0
+        assert server.log.read_text().endswith(("stops it)\n", "is ready.\n"))
 
 
 def test_an_app_in_jupyterlab(driving, visit, tmp_path):

@@ -5,12 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 from pyproj import Geod
 
 import townlab as tl
-from townlab_widgets import controls, sheet
+from townlab_widgets import controls, places, sheet
 from townlab_widgets.picture import Chart, Series
 from townlab_widgets.recipe import Recipe
 from townlab_widgets.scenes.relay import Relay
@@ -52,6 +53,23 @@ def test_a_click_finds_its_panel_and_place(town, panels):
         assert found == panel and xy == pytest.approx(place, abs=0.01)
     titles = laid.titles(**laid.view)
     assert ((titles > 0) & (titles < [900, 500])).all()
+
+
+def test_six_tall_panels_take_two_rows_so_that_their_titles_fit():
+    assert sheet.columns_for(6, 0.2, 1.8) == 3
+
+
+@pytest.mark.parametrize(("area_km2", "radius_m"), [(4, 200), (430, 2000), (2500, 5000)])
+def test_the_service_radius_follows_the_size_of_the_city(town, area_km2, radius_m):
+    # 20 π r² = 0.6 × area gives 195, 2,026 and 4,886 m
+    square = shapely.box(0, 0, 1000, 1000 * area_km2)
+    assert places.service_radius_m(town.replace(boundary=square)) == radius_m
+
+
+def test_a_click_adds_a_place_or_removes_the_one_that_it_hit():
+    assert places.toggled((), np.array([1.0, 2.0]), []) == [1, 2]
+    assert places.toggled((1, 2, 3, 4), np.array([5.0, 6.0]), [False, False])[4:] == [5, 6]
+    assert places.toggled((1, 2, 3, 4), np.array([5.0, 6.0]), [True, False]) == [3, 4]
 
 
 def test_the_scale_bar_matches_the_ground():

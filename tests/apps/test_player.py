@@ -1,5 +1,6 @@
 """The worker, with a scene that only counts."""
 
+import errno
 import queue
 import threading
 import weakref
@@ -151,6 +152,15 @@ def test_a_fault_stops_play_and_a_reset_recovers(open_tab):
     tab.player.reset(seed=5)
     tab.player.step()
     tab.sees("15")
+
+
+def test_a_full_disk_is_told_in_plain_words(open_tab):
+    def write(run):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    tab = open_tab()
+    tab.player.later(write)
+    assert "fault" not in tab.sees("No space left on device")
 
 
 def test_only_so_many_apps_run_at_once(monkeypatch, open_tab):

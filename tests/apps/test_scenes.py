@@ -2,7 +2,9 @@
 
 import io
 import json
+import tempfile
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -120,6 +122,15 @@ def test_a_click_on_a_shopper_shows_the_models_own_numbers(start):
     assert reward.bars[-1].value == f"{table['reward'][1]:,.0f}"
     run.click(0, model.customers.xy[7])
     assert run.look.selected is None
+    run.click(0, model.customers.xy[7])
+    run.choose("tool", "store")  # or the click that dismisses the card would open a store
+    assert run.picture().cards[0].title.startswith("Reward, as a share")
+
+
+def test_exports_need_no_disk(start, monkeypatch, tmp_path):
+    run = advance(start(SCENES["game"]), 1)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    assert all(make(run, "town") for _, make in export.FILES.values())
 
 
 def test_a_commands_summary_replays(town):
@@ -171,7 +182,7 @@ def test_the_game_scores_clicks_and_keeps_its_rules(start, monkeypatch, capsys):
     run = start(SCENES["game"])
     best = run.scene.plans["auto"].score
     for xy in best.stores.xy:
-        run.click(0, xy + 100)
+        run.click(0, xy + 40)
     picture = run.picture()
     assert picture.stats[0].value == f"{best.coverage:.1%}"
     assert "You beat" in picture.caption or "You matched" in picture.caption
@@ -191,6 +202,9 @@ def test_the_what_if_shows_the_librarys_figures(start, town, monkeypatch):
     shown = [bar.value.split()[0] for bar in run.picture().cards[0].bars]
     assert shown == [f"{gain:+,.0f}" for gain in gains]
     assert run.look["plan"] == "your plan"
+    run.choose("plan", "for today")
+    run.choose("view", "sales")
+    assert run.lasting.chosen == {"view": "sales"}  # so a new plan of one's own is what shows
     run.scene.close()
 
 
@@ -205,6 +219,25 @@ def test_a_sample_runs_what_it_can_and_says_what_it_lacks(sample, able):
         run = advance(Run([kind], city, first_recipe(kind, city)), 1)
         run.scene.close()
         assert not run.picture().generated
+
+
+def test_every_scene_starts_on_a_village():
+    sizes = {"stores": 2, "rivals": 1, "customers": 60, "weeks": 8}
+    village = tl.generate_city(5, area_km2=4, people=6000, land=False, **sizes)
+    for kind in (*SITING.scenes, *WHAT_IF.scenes):
+        run = advance(Run([kind], village, first_recipe(kind, village)), 1)
+        run.scene.close()
+        assert run.scene.settings.radius_m == 200 and run.picture().panels
+
+
+def test_growth_offers_only_what_the_city_can_do(start, town):
+    bare = replace(town.land, population={}, drivers={}, features={})
+    run = start(SCENES["growth"], town.replace(land=bare))
+    menus = run.scene.menus()
+    assert list(menus["group"].choices.values()) == ["All"]
+    assert list(menus["tool"].choices) == ["protect"]
+    with pytest.raises(tl.InputError, match="off the land map"):
+        run.click(0, np.zeros(2))
 
 
 def test_a_city_with_no_log_learns_online_or_from_a_labelled_one(start, town):

@@ -40,6 +40,8 @@ def app(city: str, port: int, host: str, no_browser: bool) -> None:
     from townlab_widgets.web.server import serve
 
     serve(city, host, port, open_browser=not no_browser)
+    # Nothing is left to write. A usual exit would abort if a worker were still inside torch.
+    os._exit(0)
 
 
 @click.command()

@@ -60,13 +60,13 @@ def serve(source: str, host: str, port: int, *, open_browser: bool) -> None:
         print(f"townlab is serving {city.name} at {url} (Ctrl+C stops it)", flush=True)
         if not private:
             print("Anyone who can reach this address can see the city's data.", flush=True)
-        threading.Thread(target=_warm_up, args=(city,), daemon=True).start()
-        if open_browser:
-            webbrowser.open(url)
         options: dict[str, Any] = {"ws_max_size": MAX_MESSAGE_BYTES, "timeout_graceful_shutdown": 2}
         # Compressing costs more than it saves: the map's messages are compressed already.
         config = uvicorn.Config(app, log_level="warning", ws_per_message_deflate=False, **options)
         with contextlib.suppress(KeyboardInterrupt):
+            threading.Thread(target=_warm_up, args=(city,), daemon=True).start()
+            if open_browser:
+                webbrowser.open(url)
             uvicorn.Server(config).run([listener])
 
 
