@@ -15,6 +15,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "apps"))
 from driving import Tab, chromium, free_port, serving, until
 
 WATCH_S, SOAK_S = 10, 300
+FLAT_OUT_S = 4  # any longer, and the run could end while it is being timed
 SOAKED = ["market"] * 6 + ["growth", "siting"] * 2
 
 # Counts the bytes that a page's sockets receive.
@@ -58,11 +59,11 @@ page = SolaraViz(model, components=[view], play_interval=1)
 """
 
 
-def watch(tab, count):
+def watch(tab, count, seconds=WATCH_S):
     """Counts a second, and kB for each count."""
     tab.page.wait_for_timeout(1500)
     first, began, received = count(), time.perf_counter(), tab.page.evaluate("received")
-    tab.page.wait_for_timeout(1000 * WATCH_S)
+    tab.page.wait_for_timeout(1000 * seconds)
     counted, received = count() - first, tab.page.evaluate("received") - received
     return counted / (time.perf_counter() - began), received / 1000 / max(counted, 1)
 
@@ -88,9 +89,15 @@ def frames():
                 tab.press("Play")
                 tab.page.wait_for_timeout(700)
             tab.press("flat out")
-            steps = watch(tab, lambda: tab.number("step"))[0]
+            steps = watch(tab, lambda: tab.number("step"), FLAT_OUT_S)[0]
             measures = {"first_map_s": first_map_s, "flat_out_steps_a_second": steps}
             measures |= {"median_pause_ms": median(pauses), "worst_pause_ms": max(pauses)}
+            tab.press("Pause")
+            began = time.perf_counter()
+            tab.page.get_by_role("link", name="Siting").click()
+            tab.see("Update 0")
+            tab.wait_for_map()
+            measures["next_app_s"] = time.perf_counter() - began
             show("The Market app", [measures | {"faults": len(tab.faults)}])
             tab.page.close()
         rate, size = _mesa_geo(browser)

@@ -12,12 +12,12 @@ from pyproj import Geod
 
 import townlab as tl
 from townlab_widgets import controls, places, sheet
-from townlab_widgets.picture import Chart, Series
+from townlab_widgets.picture import Bar, Bars, Chart, Series
 from townlab_widgets.recipe import Recipe
 from townlab_widgets.scenes.relay import Relay
 from townlab_widgets.scenes.sharing import shared
 from townlab_widgets.timeline import MOST_BYTES, MOST_MOMENTS, Timeline
-from townlab_widgets.ui.readout import chart
+from townlab_widgets.ui.readout import bars, chart
 
 
 @given(st.integers(1, 3000))
@@ -84,6 +84,11 @@ def test_a_chart_puts_points_on_its_ticks_and_drops_gaps():
     drawn = chart(Chart("", "weeks", 10, [line], percent=True))
     assert drawn["series"][0]["points"] == "0.0,100.0 50.0,50.0 100.0,0.0"
     assert {"at": 25.0, "text": "75%"} in drawn["ticks"]
+
+
+def test_a_loss_and_a_gain_run_opposite_ways_from_zero():
+    drawn = bars(Bars("", [Bar("loss", -1, "", "red"), Bar("gain", 0.25, "", "blue")]))["bars"]
+    assert [(bar["left"], bar["share"]) for bar in drawn] == [(0, 0.8), (0.8, 0.2)]
 
 
 def test_units_come_from_a_setting_name():

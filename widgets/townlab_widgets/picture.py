@@ -155,7 +155,7 @@ def axis_end(reached: float, least: float) -> float:
 @dataclass(frozen=True)
 class Bar:
     label: str
-    share: float  # of the full length
+    share: float  # of the full length, from −1 to 1
     value: str
     colour: str
 

@@ -145,7 +145,7 @@ def shopper_cards(answers: Sequence[Answer]) -> list[Bars]:
     largest = max(*map(abs, amounts.values()), 1e-9)
     colours = {"cost": RED, "reward": GREEN if best["reward"] > 0 else RED}
     bars = [
-        Bar(name, abs(value) / largest, f"{value:,.0f}", colours.get(name, SKY))
+        Bar(name, value / largest, f"{value:,.0f}", colours.get(name, SKY))
         for name, value in amounts.items()
     ]
     formula = f"(pull + saving) × timing {best['multiplier']:.2f} × need {best['need']:.2f} − cost"

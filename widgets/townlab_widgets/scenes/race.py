@@ -118,7 +118,7 @@ class RaceScene(SitingScene[dict[str, Standing]]):
         finished = sum(standing.finished for standing in moment.values())
         caption = f"{RACERS[order[0]][0]} leads, and {finished} of {len(moment)} have finished"
         if finished == len(moment):
-            caption = f"{RACERS[order[0]][0]} wins"
+            caption = _result(moment)
         axis_s = axis_end(seconds, 1)
         return Picture(
             clock=f"{seconds:.1f} s of work",
@@ -141,3 +141,11 @@ class RaceScene(SitingScene[dict[str, Standing]]):
 
     def code(self, settings: Mapping[str, Any]) -> list[str]:
         return [*super().code(settings), *self.solving(self.racers)]
+
+
+def _result(standings: dict[str, Standing]) -> str:
+    best = max(each.plan.coverage for each in standings.values())
+    first = [RACERS[m][0] for m, each in standings.items() if each.plan.coverage > best - 1e-9]
+    if len(first) > 2:
+        return f"{len(first)} methods tie for first"
+    return f"{first[0]} wins" if len(first) == 1 else f"{first[0]} and {first[1]} tie"

@@ -193,11 +193,11 @@ def _about(values: Any, form: str) -> str:
 
 
 def _bars(rows: Sequence[tuple[str, Any, str]], form: str) -> list[Bar]:
-    """For each label, values by seed and colour: the mean's size, and its interval."""
-    sizes = np.nan_to_num([abs(np.mean(values)) for _, values, _ in rows])
+    """For each label, values by seed and colour: the mean and its interval."""
+    means = np.nan_to_num([np.mean(values) for _, values, _ in rows])
     return [
-        Bar(label, size / (sizes.max() or 1), _about(values, form), colour)
-        for size, (label, values, colour) in zip(sizes, rows, strict=True)
+        Bar(label, mean / (np.abs(means).max() or 1), _about(values, form), colour)
+        for mean, (label, values, colour) in zip(means, rows, strict=True)
     ]
 
 

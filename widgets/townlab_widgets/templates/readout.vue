@@ -11,7 +11,8 @@
         <div class="tl-rows">
           <template v-for="bar in card.bars">
             <span :title="bar.label">{{ bar.label }}</span>
-            <u><i :style="{ width: 100 * bar.share + '%', background: bar.colour }"></i></u>
+            <u><i :style="{ marginLeft: 100 * bar.left + '%', width: 100 * bar.share + '%',
+                            background: bar.colour }"></i></u>
             <b>{{ bar.value }}</b>
           </template>
         </div>

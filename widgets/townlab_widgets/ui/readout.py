@@ -17,7 +17,15 @@ def readout(picture: Picture) -> dict[str, Any]:
 
 
 def bars(card: Bars) -> dict[str, Any]:
-    rows = [asdict(bar) | {"share": round(float(bar.share), 3)} for bar in card.bars]
+    """Each bar's start and length along its track. Those below zero run to the left."""
+    shares = np.array([bar.share for bar in card.bars], dtype=float)
+    zero = -shares.min(initial=0)
+    span = max(zero + shares.max(initial=0), 1)
+    places = np.c_[zero + np.minimum(shares, 0), np.abs(shares)] / span
+    rows = [
+        asdict(bar) | {"left": left, "share": share}
+        for bar, (left, share) in zip(card.bars, places.round(3).tolist(), strict=True)
+    ]
     return {"title": card.title, "bars": rows, "note": card.note}
 
 
