@@ -1,4 +1,4 @@
-"""Start-up, and what each command adds to its model: imports, reading, drawing and saving."""
+"""What users wait for: start-up, each command, the calls around a model, and each chapter."""
 
 import json
 import subprocess
@@ -24,15 +24,20 @@ def start_up():
     show("Start-up, best of three (target: 0.5 s)", rows)
 
 
+def cities():
+    for name, area_km2, stores in [("small", 50, 6), ("large", 1500, 120)]:
+        size = {"area_km2": area_km2, "stores": stores, "customers": 40 * stores}
+        yield name, tl.generate_city(901, **size)
+
+
 def commands():
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        for name, area_km2, stores in [("small", 50, 6), ("large", 1500, 120)]:
-            city = tl.generate_city(901, area_km2=area_km2, stores=stores, customers=40 * stores)
+        for name, city in cities():
             toml = tl.city.write_city(city, Path(folder, name))
-            for command in ("check", "site", "grow", "shop"):
+            for command in ("check", "site", "grow", "shop", "whatif"):
                 out = Path(folder, f"{name}-{command}")
-                row = {"km2": area_km2, "command": command}
+                row = {"city": name, "command": command}
                 row["whole_s"] = python("-m", "townlab", command, toml, "--out", out)
                 if command != "check":
                     row["model_s"] = json.loads((out / "summary.json").read_text())["seconds"]
@@ -40,5 +45,39 @@ def commands():
     show("Each command with its defaults, on generated cities", rows)
 
 
+def time_calls(city, folder):
+    toml, write_s = timed(lambda: tl.city.write_city(city, folder / "city"))
+    problem = tl.siting.make_problem(city, greenfield=True)
+    growth = tl.growth.run(city, rounds=2)
+    jobs = {
+        "load_city": lambda: tl.load_city(toml),
+        "fit_huff": lambda: tl.shopping.fit_huff(city),
+        "growth.fit": lambda: tl.growth.fit(city),
+        "coverage_curve": lambda: tl.siting.coverage_curve(problem),
+        "plot": lambda: tl.figures.png(growth.plot()),
+        "save": lambda: growth.save(folder / "result"),
+        "load": lambda: type(growth).load(folder / "result"),
+    }
+    return {"write_city": write_s} | {name: timed(job)[1] for name, job in jobs.items()}
+
+
+def calls():
+    """In Python. The small city goes twice, so that no figure holds an import."""
+    rows, (small, large) = [], cities()
+    for name, city in (small, small, large):
+        with tempfile.TemporaryDirectory() as folder:
+            rows.append({"city": name, **time_calls(city, Path(folder))})
+    show("Seconds for each call; plot, save and load are of a growth result", rows[1:])
+
+
+def chapters():
+    with tempfile.TemporaryDirectory() as folder:
+        rows = [
+            {"chapter": path.stem, "seconds": timed(lambda p=path: tl.course.execute(p))[1]}
+            for path in sorted(tl.course.copy_course(folder).glob("*.ipynb"))
+        ]
+    show("Each chapter, from a fresh kernel", rows)
+
+
 if __name__ == "__main__":
-    main(start_up, commands)
+    main(start_up, commands, calls, chapters)
