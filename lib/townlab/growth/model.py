@@ -19,9 +19,10 @@ from townlab.growth.scoring import Scorer, compactness
 from townlab.growth.settings import GrowthSettings
 from townlab.growth.simulation import Simulation, Snapshot
 from townlab.settings import check_seed
+from townlab.stepping import MesaModel, space_of
 
 
-class GrowthModel(mesa.Model):  # type: ignore[misc]
+class GrowthModel(MesaModel):
     """Takes the arguments of `run`. Each `step` is one pass; `running` turns False at the end."""
 
     def __init__(
@@ -32,13 +33,15 @@ class GrowthModel(mesa.Model):  # type: ignore[misc]
         seed: int = 0,
         fit: Fit | None = None,
         protect: Any = None,
+        scenario: object = None,  # unused, but Mesa's SolaraViz passes one when it resets
         **settings: Any,
     ) -> None:
         began = perf_counter()
         check_seed(seed)
-        super().__init__(rng=seed)
+        super().__init__(seed)
         self.city, self.seed = city, seed
         self.running: bool = True
+        self.space: Any = None  # made by `residents`
         whole = city.need("land", "residential growth")
         asked = GrowthSettings.preset(preset, **settings)
         if fit is not None and asked.start is None:
@@ -108,12 +111,13 @@ class GrowthModel(mesa.Model):  # type: ignore[misc]
     def residents(self, most: int = 2000) -> "mesa.agent.AgentSet":
         """Mesa-Geo views of this round's housed residents: all, or an even sample of `most`.
 
-        They become `model.agents`, in place of any earlier views.
+        They become `model.agents` and `model.space`, in place of any earlier views.
         """
         from townlab.growth.agents import views
 
-        self.remove_all_agents()
-        views(self, most)
+        for agent in list(self.agents):  # `remove_all_agents` would close the user's data too
+            agent.remove()
+        self.space = space_of(views(self, most), self.city.crs)
         return self.agents
 
     def _begin_period(self, surfaces: Surfaces) -> None:

@@ -7,9 +7,8 @@ import mesa_geo
 import shapely
 from numpy.typing import NDArray
 
-from townlab.arrays import Floats
 from townlab.shopping.market import STRATEGIES
-from townlab.shopping.tables import ATTRIBUTES
+from townlab.shopping.tables import ATTRIBUTES, Agents
 
 if TYPE_CHECKING:
     from townlab.shopping.model import ShoppingModel
@@ -18,9 +17,10 @@ if TYPE_CHECKING:
 class Row(mesa_geo.GeoAgent):  # type: ignore[misc]
     """Holds a row number, and reads everything else from the model's arrays."""
 
-    def __init__(self, model: "ShoppingModel", row: int, place: Floats) -> None:
-        super().__init__(model, shapely.Point(place), model.setup.city.crs)
-        self.row = row
+    def __init__(self, model: "ShoppingModel", table: Agents, row: int) -> None:
+        super().__init__(model, shapely.Point(table.xy[row]), model.setup.city.crs)
+        # These never change, and as plain attributes they show in Mesa-Geo's GeoDataFrame.
+        self.row, self.id, self.kind = row, table.ids[row], type(self).__name__.lower()
 
 
 def column(read: Callable[["ShoppingModel"], NDArray[Any]]) -> property:
@@ -34,8 +34,6 @@ def attribute(name: str) -> property:
 
 
 class Customer(Row):
-    kind = "customer"
-    id = column(lambda model: model.customers.ids)
     cluster = column(lambda model: model.customers.cluster)
     income, trips_per_week, nearest_km, weekend_share, evening_share = map(attribute, ATTRIBUTES)
 
@@ -61,8 +59,6 @@ class Customer(Row):
 
 
 class Store(Row):
-    kind = "store"
-    id = column(lambda model: model.stores.ids)
     floor_area_m2 = column(lambda model: model.stores.floor_area_m2)
     own = column(lambda model: model.stores.own)
     open = column(lambda model: model.stores.open)

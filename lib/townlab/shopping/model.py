@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import geopandas as gpd
-import mesa
 from numpy.typing import NDArray
 
 from townlab.city.city import City
@@ -17,9 +16,10 @@ from townlab.shopping.result import ShoppingResult
 from townlab.shopping.settings import ShoppingSettings
 from townlab.shopping.simulation import Simulation
 from townlab.shopping.tables import Stores
+from townlab.stepping import MesaModel, space_of
 
 
-class ShoppingModel(Simulation, mesa.Model):  # type: ignore[misc]
+class ShoppingModel(Simulation, MesaModel):
     """Takes the arguments of `run`, and pre-trains if the mode calls for it."""
 
     _space: Any
@@ -33,6 +33,7 @@ class ShoppingModel(Simulation, mesa.Model):  # type: ignore[misc]
         progress: bool = False,
         policy: ShoppingPolicy | None = None,
         homes: gpd.GeoDataFrame | None = None,
+        scenario: object = None,  # unused, but Mesa's SolaraViz passes one when it resets
         **settings: Any,
     ) -> None:
         chosen = ShoppingSettings.preset(preset, **settings)
@@ -93,18 +94,15 @@ class ShoppingModel(Simulation, mesa.Model):  # type: ignore[misc]
     @property
     def space(self) -> Any:
         """A Mesa-Geo `GeoSpace` of all agents, in the city's own CRS."""
-        from mesa_geo import GeoSpace
-
         agents = list(self.agents)
         if self._space is None:
-            self._space = GeoSpace(self.setup.city.crs, warn_crs_conversion=False)
-            self._space.add_agents(agents)
+            self._space = space_of(agents, self.setup.city.crs)
         return self._space
 
     def _start_mesa(self) -> None:
         """Mesa's clock and agents begin afresh, so its `time` counts from a reset or a resume."""
         self.__dict__.pop("step", None)  # Mesa wraps the method on the instance
-        mesa.Model.__init__(self, rng=self.seed)
+        MesaModel.__init__(self, self.seed)
         self.running = self.market.step < self.settings.steps
         self._stores_made = 0
         self._space = None
@@ -113,9 +111,9 @@ class ShoppingModel(Simulation, mesa.Model):  # type: ignore[misc]
         from townlab.shopping.agents import Customer, Store  # Mesa-Geo is slow to import
 
         if not self._stores_made:
-            for row, place in enumerate(self.customers.xy):
-                Customer(self, row, place)
+            for row in range(len(self.customers)):
+                Customer(self, self.customers, row)
         for row in range(self._stores_made, len(self.stores)):
-            Store(self, row, self.stores.xy[row])
+            Store(self, self.stores, row)
             self._space = None
         self._stores_made = len(self.stores)

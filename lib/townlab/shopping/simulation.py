@@ -51,7 +51,7 @@ class Simulation:
         progress: bool,
     ) -> None:
         _check(city, settings, seed, policy)
-        self.settings, self.seed, self.seconds = settings, seed, 0.0
+        self.settings, self.seed, self.seconds = settings, int(seed), 0.0
         with self.working():
             typology = None if policy is None else policy.typology
             self.setup = setup = prepare(city, settings, seed, typology=typology, homes=homes)
