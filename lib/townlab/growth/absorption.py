@@ -11,6 +11,7 @@ import numpy as np
 from townlab.city.land import NO_CLASS, Land
 from townlab.growth.capacity import nearby_density
 from townlab.growth.change import FEWEST_CHANGED
+from townlab.growth.drivers import converted_between
 from townlab.growth.settings import MAX_VACANCY, GrowthSettings
 
 
@@ -30,7 +31,7 @@ def last_absorption(land: Land) -> Absorption | None:
     first, last = years
     before, after = (np.nansum(list(land.population[year].values()), axis=0) for year in years)
     homes = land.is_residential(first) & (before > 0)
-    new = land.is_convertible(first) & ~land.protected & land.is_residential(last)
+    new = converted_between(land, first, last)
     gain = np.where(land.maps[last] != NO_CLASS, after - before, 0).astype(float)
     if new.sum() < FEWEST_CHANGED or not homes.any() or min(gain.sum(), gain[new].sum()) <= 0:
         return None

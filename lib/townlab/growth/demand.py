@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from townlab.city.land import Land
 from townlab.errors import InputError, check_limit, some
+from townlab.growth.drivers import converted_between
 from townlab.growth.settings import MAX_NEWCOMERS, GrowthSettings
 
 
@@ -73,8 +74,7 @@ def find_demand(
         )
 
     def more_cells(first: int, last: int) -> float:
-        gained = land.is_convertible(first) & ~land.protected & land.is_residential(last)
-        return float(gained.sum())
+        return float(converted_between(land, first, last).sum())
 
     # A count of people says nothing of cells unless the start year has a density to go by.
     if any(year <= start for year in land.population):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from townlab.arrays import Layer
+from townlab.arrays import Layer, Mask
 from townlab.city.land import NO_CLASS, Land
 from townlab.growth.neighbourhood import distance_m, distance_to_centre_m
 
@@ -21,6 +21,11 @@ def until(land: Land, year: int) -> Land:
         maps={when: classes for when, classes in land.maps.items() if when <= year},
         population={when: people for when, people in land.population.items() if when <= year},
     )
+
+
+def converted_between(land: Land, first: int, last: int) -> Mask:
+    """The unprotected cells that were open in one year and residential in a later one."""
+    return land.is_convertible(first) & ~land.protected & land.is_residential(last)
 
 
 def same_land(one: Land, other: Land) -> bool:

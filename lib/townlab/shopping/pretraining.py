@@ -6,6 +6,7 @@ from typing import Any
 from townlab.city.city import City
 from townlab.errors import InputError
 from townlab.files import staged
+from townlab.memory import released
 from townlab.shopping.model import ShoppingModel
 from townlab.shopping.policy import ShoppingPolicy
 from townlab.shopping.settings import ShoppingSettings
@@ -41,7 +42,7 @@ def pretrain_policies(
     with staged(folder, overwrite=overwrite) as scratch:
         for (preset, mode), path in paths.items():
             options: dict[str, Any] = {"seed": seed, "progress": progress, **settings, "mode": mode}
-            model = ShoppingModel(city, preset=preset, **options)
-            model.run_model(progress=progress)
-            model.policy().save(scratch / path.name)
+            with released(ShoppingModel(city, preset=preset, **options)) as model:
+                model.run_model(progress=progress)
+                model.policy().save(scratch / path.name)
     return list(paths.values())

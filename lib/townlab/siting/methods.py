@@ -21,6 +21,7 @@ from townlab.siting.programme import Answer, solve_programme
 from townlab.siting.scoring import Score, score
 
 if TYPE_CHECKING:
+    from townlab.siting.playing import Reading
     from townlab.siting.trainer import GeoPPO
 
 LEARNERS = ("geoppo", "ppo", "pretrained")
@@ -161,7 +162,7 @@ def _search(problem: Problem, seed: int, clock: Clock, policy: str | Path | None
             from townlab.siting.pretraining import load_policy
 
             found = load_policy(policy, problem.settings.device).plan(problem, seed, clock)
-            return Plan(method, found.best, score(problem, found.best), likeliest=found.likeliest)
+            return learned_plan(problem, method, found)
         case _:
             return _train(problem, seed, clock)
 
@@ -175,9 +176,14 @@ def _train(problem: Problem, seed: int, clock: Clock) -> Plan:
         trainer.step()
         step_s = clock.seconds - before
         clock.record(trainer.best_episode, trainer.update / trainer.updates)
-    found = trainer.plan(clock=clock)
+    return learned_plan(problem, problem.settings.method, trainer.plan(clock=clock), trainer)
+
+
+def learned_plan(
+    problem: Problem, method: str, found: "Reading", trainer: "GeoPPO | None" = None
+) -> Plan:
+    """What was read from a policy, scored."""
     judged = score(problem, found.best)
-    method = problem.settings.method
     return Plan(method, found.best, judged, likeliest=found.likeliest, trainer=trainer)
 
 

@@ -46,8 +46,9 @@ def conclude(
             if proof is not plan:
                 name = "optimum" if problem.coverage_only else "optimum of the reward"
                 scores[name if proof.optimal else "auto"] = proof.score
-    last = s if plan.trainer is None else plan.trainer.settings
+    last = s
     if plan.trainer is not None:
+        last = plan.trainer.settings
         notes += last.notes_on_changes(plan.trainer.problem.settings)
     if plan.time_limit_hit:
         notes.append("The time limit cut the search short, so a rerun may give another plan.")

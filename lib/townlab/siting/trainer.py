@@ -1,7 +1,7 @@
 """GeoPPO on one city, an update at a time."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import perf_counter
 from types import MappingProxyType
 from typing import Any
@@ -18,7 +18,7 @@ from townlab.siting.board import Board
 from townlab.siting.clock import Clock
 from townlab.siting.episodes import UNPLACED, Episodes
 from townlab.siting.equations import curriculum_radius
-from townlab.siting.methods import Plan
+from townlab.siting.methods import learned_plan
 from townlab.siting.networks import GatedPolicy, PaperPolicy, Policy
 from townlab.siting.outcome import conclude
 from townlab.siting.playing import Reading, play, read_plan
@@ -118,12 +118,8 @@ class GeoPPO:
     def result(self) -> SitingResult:
         """The policy's plan so far, beside the baselines. Training can go on afterwards."""
         began = perf_counter() - self.seconds
-        found = self.plan()
-        judged = score(self.problem, found.best)
-        plan = Plan(
-            "geoppo", found.best, judged, self.seconds, likeliest=found.likeliest, trainer=self
-        )
-        return conclude(self.problem, plan, self.seed, began)
+        plan = learned_plan(self.problem, "geoppo", self.plan(), self)
+        return conclude(self.problem, replace(plan, seconds=self.seconds), self.seed, began)
 
     def snapshot(self) -> TrainingSnapshot:
         """What to draw: the policy's likeliest plan, and its probabilities along that episode."""

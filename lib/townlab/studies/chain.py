@@ -104,7 +104,7 @@ def what_if(
                     bar.update()
             watch(SoFar(arrived, tuple(plans), policy, dict(trials)))
 
-    coverage = {plan.name: _coverage(grown, plan, asked) for plan in plans}
+    coverage = _coverage(grown, plans, asked)
     measures, tables, rasters = tabulate(city, trials, coverage, arrived, asked)
     if city.transactions is None:
         notes.append(
@@ -173,10 +173,13 @@ def _siting_settings(asked: WhatIfSettings) -> dict[str, Any]:
     return {**grid, "closed": asked.closures, "baselines": False}
 
 
-def _coverage(city: City, plan: Plan, asked: WhatIfSettings) -> float:
-    settings = _siting_settings(asked)
-    settings.update(stores=1, closed=plan.closures)
-    return tl.siting.score(tl.siting.make_problem(city, **settings), plan.xy).coverage
+def _coverage(city: City, plans: list[Plan], asked: WhatIfSettings) -> dict[str, float]:
+    """By plan. Those that close the same stores share a problem, which is slow to make."""
+    settings, problems = _siting_settings(asked), {}
+    for closures in {plan.closures for plan in plans}:
+        settings.update(stores=1, closed=closures)
+        problems[closures] = tl.siting.make_problem(city, **settings)
+    return {plan.name: tl.siting.score(problems[plan.closures], plan.xy).coverage for plan in plans}
 
 
 def _sited(today: City, grown: City, asked: WhatIfSettings, seed: int) -> list[Plan]:
@@ -205,8 +208,9 @@ def _train(city: City, asked: WhatIfSettings, seed: int, progress: bool) -> Shop
     mode = "online" if city.transactions is None else "hybrid"
     steps = {"steps": asked.training_steps, "decay_steps": asked.training_steps}
     model = ShoppingModel(city, seed=seed, progress=progress, mode=mode, rivals=True, **steps)  # type: ignore[arg-type]
-    model.run_model(progress=progress)
-    return model.policy()
+    with released(model):
+        model.run_model(progress=progress)
+        return model.policy()
 
 
 def _market_settings(asked: WhatIfSettings) -> dict[str, Any]:
