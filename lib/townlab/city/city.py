@@ -1,6 +1,6 @@
 """A city whose layers have been checked, and share one CRS in metres."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -79,6 +79,14 @@ class City:
             )
         return getattr(self, layer)
 
+    def generated_in(self, used: Iterable[str]) -> list[str]:
+        """What is not real among the layers, such as "stores", or columns, such as "stores.own"."""
+        return _labels_of(self.generated, used)
+
+    def imputed_in(self, used: Iterable[str]) -> list[str]:
+        """What has filled gaps among these layers or columns."""
+        return _labels_of(self.imputed, used)
+
     def grid(self, cell_m: float) -> Grid:
         """Square cells over the boundary and everyone in the population."""
         people = [] if self.population is None else self.population.geometry.to_numpy()
@@ -93,6 +101,12 @@ class City:
             f"{name} (generated)" if name in self.generated else name for name in self.layers
         ]
         return f"City({self.name!r}: {', '.join(labelled)})"
+
+
+def _labels_of(labels: Iterable[str], used: Iterable[str]) -> list[str]:
+    names = set(used)
+    layers = {name.partition(".")[0] for name in names}
+    return [label for label in labels if label in layers or {label, label.split(".")[0]} & names]
 
 
 def coordinates(layer: gpd.GeoDataFrame) -> NDArray[np.float64]:

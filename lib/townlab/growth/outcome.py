@@ -68,6 +68,7 @@ def conclude(model: "GrowthModel", probability: Layer | None) -> GrowthResult:
         seconds=model.seconds + perf_counter() - began,
         measures=measures,
         tables=tables,
+        used=("land",),
         rasters=rasters,
         imputed=[] if has_people else ["land.population"],
         notes=_notes(model, measures, tables["refusals"]),

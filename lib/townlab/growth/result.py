@@ -21,7 +21,6 @@ class GrowthResult(Result):
     TITLE = "Residential growth"
     HEADLINES = ("start", "end", "new_cells", "newcomers", "unplaced", "figure_of_merit")
     REPORTED = ("methods", "groups", "refusals", "rounds", "preferences", "calibration")
-    UNREAD = ("population", "stores", "candidates", "customers", "transactions", "distances")
 
     @property
     def groups(self) -> list[str]:

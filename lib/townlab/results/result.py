@@ -1,6 +1,6 @@
 """The shape of every model's answer: a summary, tidy tables, rasters and figures."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -10,7 +10,7 @@ import geopandas as gpd
 import pandas as pd
 import shapely
 
-from townlab.city.city import City
+from townlab.city.city import TABLES, City
 from townlab.city.grid import Raster
 from townlab.errors import InputError
 from townlab.figures import Figure
@@ -34,7 +34,6 @@ class Result:
     HEADLINES: ClassVar[tuple[str, ...]]  # the summary's keys that a reader sees first
     # Tables that are safe in a report: short, and about no single customer. The first is printed.
     REPORTED: ClassVar[tuple[str, ...]]
-    UNREAD: ClassVar[tuple[str, ...]] = ()  # the layers of a city that the model never uses
 
     @classmethod
     def build(
@@ -46,6 +45,7 @@ class Result:
         seconds: float,
         measures: Mapping[str, Any],
         tables: Mapping[str, pd.DataFrame],
+        used: Collection[str] = (*TABLES, "land"),
         rasters: Mapping[str, Raster] | None = None,
         generated: Iterable[str] = (),
         imputed: Iterable[str] = (),
@@ -53,7 +53,8 @@ class Result:
     ) -> Self:
         """Join a run's measures with the record of how they were made.
 
-        `generated`, `imputed` and `notes` are what the run adds to the city's own.
+        `used` names the city's layers, or columns, that this run read. `generated`, `imputed` and
+        `notes` are what the run adds to the city's own.
         """
         if city.count_unit != "people":
             notes = [*notes, f"{city.name} counts {city.count_unit}, so read that for people."]
@@ -67,8 +68,8 @@ class Result:
             "seed": seed,
             "settings": settings.model_dump(mode="json"),
             "crs": city.crs.to_string(),
-            "generated": sorted({*city.generated, *generated}),
-            "imputed": sorted({*city.imputed, *imputed}),
+            "generated": sorted({*city.generated_in(used), *generated}),
+            "imputed": sorted({*city.imputed_in(used), *imputed}),
             "notes": list(notes),
             "reading_notes": list(city.notes),
             "credits": list(city.credits),
@@ -84,12 +85,7 @@ class Result:
     @property
     def generated(self) -> list[str]:
         """The layers behind this result that are not real."""
-        return self.used_of(self.summary["generated"])
-
-    @classmethod
-    def used_of(cls, layers: Iterable[str]) -> list[str]:
-        """Those of the layers, or of their columns, that the model uses."""
-        return [name for name in layers if name.split(".")[0] not in cls.UNREAD]
+        return list(self.summary["generated"])
 
     def figures(self) -> dict[str, Callable[[], Figure]]:
         """How to draw each figure, by name. The first is the main one."""

@@ -45,7 +45,6 @@ class ModeComparison(Result):
     TITLE = "Store choice by mode of learning"
     HEADLINES = ("runs", "seconds")
     REPORTED = ("modes", "behaviour", "pricing", "clusters")
-    UNREAD = ShoppingResult.UNREAD
 
     def figures(self) -> dict[str, Callable[[], Figure]]:
         return {

@@ -10,21 +10,10 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from townlab.arrays import Floats, Ints
+from townlab.privacy import HEXAGON_AXES, LEAST_PEOPLE, hexagon_of
 
 LEAST_TRIPS = 5  # a hexagon with fewer is left out
-LEAST_CUSTOMERS = 5  # behind any hexagon on a map
 REACH = 4  # hexagon widths within which a map's hexagon looks for those customers
-
-# From a hexagon's two whole-number coordinates to its centre, in widths. Corners point north.
-_AXES = np.array([[1, 0], [0.5, np.sqrt(3) / 2]])
-
-
-def hexagon_of(xy: Floats, width_m: float) -> Ints:
-    """The coordinates of the hexagon under each point, which is the one with the nearest centre."""
-    place = xy / width_m
-    corners = np.floor(place @ np.linalg.inv(_AXES))[:, None] + [[0, 0], [0, 1], [1, 0], [1, 1]]
-    nearest = ((corners @ _AXES - place[:, None]) ** 2).sum(axis=2).argmin(axis=1)
-    return np.asarray(corners[np.arange(len(xy)), nearest], dtype=np.int64)
 
 
 def outlines(centres: Floats, width_m: float) -> Any:
@@ -67,7 +56,7 @@ def competition(homes: Floats, visits: Ints, width_m: float) -> dict[str, float]
         "winning_stores": len(won),
         "cv_of_cells": float(won.std() / won.mean()),
         "mean_margin": float(margin.mean()),
-        "morans_i": morans_i(margin, cells[enough] @ _AXES * width_m, width_m),
+        "morans_i": morans_i(margin, cells[enough] @ HEXAGON_AXES * width_m, width_m),
     }
 
 
@@ -76,22 +65,22 @@ def hexagon_map(
 ) -> gpd.GeoDataFrame:
     """The leading store and its margin in each hexagon, without giving any one customer away.
 
-    A hexagon with fewer than `LEAST_CUSTOMERS` shoppers shows the trips of that many nearest ones,
+    A hexagon with fewer than `LEAST_PEOPLE` shoppers shows the trips of that many nearest ones,
     and is left out if they are not within `REACH`. An empty hexagon is treated in the same way,
     so the map does not show which ones hold a home.
     """
     shopped = visits.any(axis=1)
     homes, visits = homes[shopped], visits[shopped]
     centres, trips = np.empty((0, 2)), visits[:0]
-    if len(homes) >= LEAST_CUSTOMERS:
+    if len(homes) >= LEAST_PEOPLE:
         occupied, members = _occupied(homes, width_m)
         steps = np.mgrid[-REACH - 1 : REACH + 2, -REACH - 1 : REACH + 2].reshape(2, -1).T
         cells = np.concatenate([occupied, (occupied[:, None] + steps).reshape(-1, 2)])
         # The occupied ones stay first, in their order.
-        centres = pd.DataFrame(cells).drop_duplicates().to_numpy() @ _AXES * width_m
-        away, nearest = KDTree(homes).query(centres, LEAST_CUSTOMERS)
+        centres = pd.DataFrame(cells).drop_duplicates().to_numpy() @ HEXAGON_AXES * width_m
+        away, nearest = KDTree(homes).query(centres, LEAST_PEOPLE)
         trips = sum((visits[each] for each in nearest.T[1:]), visits[nearest[:, 0]])
-        crowded = np.flatnonzero(members.sum(axis=1) >= LEAST_CUSTOMERS)
+        crowded = np.flatnonzero(members.sum(axis=1) >= LEAST_PEOPLE)
         trips[crowded] = members[crowded] @ visits
         shown = (away[:, -1] <= REACH * width_m) & shapely.intersects_xy(outline, *centres.T)
         shown[crowded] = True

@@ -14,7 +14,6 @@ from townlab.progress import progress_bar
 from townlab.results.result import Result
 from townlab.shopping.charts import percent
 from townlab.shopping.comparison import record_of
-from townlab.shopping.result import ShoppingResult
 from townlab.shopping.running import run
 
 MEASURES = (
@@ -36,7 +35,6 @@ class TradeOff(Result):
     TITLE = "Reward against likeness to the log"
     HEADLINES = ("seconds",)
     REPORTED = ("temperatures",)
-    UNREAD = ShoppingResult.UNREAD
 
     def figures(self) -> dict[str, Callable[[], Figure]]:
         return {"trade_off": self._draw}

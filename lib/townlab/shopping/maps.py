@@ -13,11 +13,11 @@ from scipy.spatial.distance import cdist
 from townlab import figures
 from townlab.arrays import Floats
 from townlab.figures import Figure
+from townlab.privacy import LEAST_PEOPLE
 from townlab.results.result import Result
-from townlab.shopping.hexagons import LEAST_CUSTOMERS
 
 COLOURS = (*figures.SERIES[:6], figures.YELLOW, figures.GREY, "#332288", "#882255", "#999933")
-POOLED = f"Each hexagon pools {LEAST_CUSTOMERS} or more nearby customers."
+POOLED = f"Each hexagon pools {LEAST_PEOPLE} or more nearby customers."
 MARGIN = "First store's share of trips, less the second's"
 
 

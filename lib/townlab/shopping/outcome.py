@@ -71,6 +71,7 @@ def conclude(run: Simulation, progress: bool = False) -> ShoppingResult:
         seconds=seconds,
         measures=measures,
         tables=tables,
+        used=("population", "stores", "customers", "transactions", "distances"),
         generated=setup.generated,
         imputed=setup.imputed,
         notes=[*setup.notes, *others.notes, *_notes(run, first_step)],

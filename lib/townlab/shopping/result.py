@@ -24,7 +24,6 @@ class ShoppingResult(Result):
         "seconds",
     )
     REPORTED = ("methods", "replication", "behaviour", "clusters", "pricing", "huff", "stores")
-    UNREAD = ("land", "roads", "pois", "candidates")
 
     def figures(self) -> dict[str, Callable[[], Figure]]:
         drawings: dict[str, Callable[[Result], Figure]] = {

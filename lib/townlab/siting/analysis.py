@@ -10,7 +10,7 @@ from townlab.figures import Figure
 from townlab.results.report import as_text
 from townlab.siting.methods import Plan
 from townlab.siting.problem import Problem
-from townlab.siting.result import SitingResult
+from townlab.siting.result import USED
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +28,7 @@ class Analysis:
     def generated(self) -> list[str]:
         """The layers behind this analysis that are not real."""
         layers = self.problem.layers
-        return SitingResult.used_of(layers.city.generated if layers else ())
+        return layers.city.generated_in(USED) if layers else []
 
     def plot(self) -> Figure:
         """The figure, titled with the finding."""

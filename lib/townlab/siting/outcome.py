@@ -15,7 +15,7 @@ from townlab.siting import access, baselines, equations
 from townlab.siting.clock import Clock
 from townlab.siting.methods import LEARNERS, Plan, solve
 from townlab.siting.problem import Problem
-from townlab.siting.result import SitingResult
+from townlab.siting.result import USED, SitingResult
 from townlab.siting.scoring import Score, score
 
 MAX_MAP_WORK = 200_000_000  # cells × stores; past it the maps of existing stores are left out
@@ -74,6 +74,7 @@ def conclude(
         seconds=time.perf_counter() - began,
         measures=_measures(problem, plan, proof, scores),
         tables=tables,
+        used=USED,
         rasters=rasters,
         notes=notes,
     )

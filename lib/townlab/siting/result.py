@@ -9,6 +9,8 @@ from townlab.figures import Figure
 from townlab.results.result import Result
 from townlab.siting import charts, maps
 
+USED = ("population", "stores", "candidates", "roads", "pois", "distances")
+
 
 class SitingResult(Result):
     """A plan, its baselines, and what it means for the people who live there.
@@ -25,7 +27,6 @@ class SitingResult(Result):
     TITLE = "Store siting"
     HEADLINES = ("method", "stores", "coverage", "added_coverage", "covered_demand", "bound", "gap")
     REPORTED = ("methods", "sites", "access")
-    UNREAD = ("land", "customers", "transactions")
 
     @property
     def sites(self) -> gpd.GeoDataFrame:

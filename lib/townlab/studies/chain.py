@@ -117,6 +117,7 @@ def what_if(
         seconds=perf_counter() - began,
         measures=measures,
         tables=tables,
+        used=city.layers,
         rasters=rasters,
         generated=("customers", *setup.generated),
         imputed=setup.imputed,

@@ -75,6 +75,7 @@ def gather(
         seconds=seconds,
         measures={"study": study.name, **counts, "measures": measures},
         tables={name: table.reset_index(drop=True) for name, table in tables.items()},
+        used=(),
         generated=in_any("generated"),
         imputed=in_any("imputed"),
         notes=notes,
