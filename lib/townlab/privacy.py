@@ -26,4 +26,4 @@ def hexagon_of(xy: Floats, width_m: float = HEXAGON_M) -> Ints:
 
 def hexagon_centres(xy: Floats, width_m: float = HEXAGON_M) -> Floats:
     """Each point moved to the centre of its hexagon."""
-    return hexagon_of(xy, width_m) @ HEXAGON_AXES * width_m
+    return np.asarray(hexagon_of(xy, width_m) @ HEXAGON_AXES * width_m)
