@@ -1,5 +1,6 @@
 import itertools
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from scipy.spatial.distance import cdist
 import townlab as tl
 from townlab.city import coordinates
 from townlab.files import bundled
+from townlab.studies.fingerprints import fingerprint
 
 SAMPLES = bundled("data_samples")
 
@@ -21,6 +23,13 @@ def test_a_sample_loads_with_its_credit_and_a_line_on_every_layer(name):
     for layer in city.layers:
         [line] = [line for line in readme.splitlines() if line.startswith(f"| `{layer}` |")]
         assert ("| Generated |" in line) == (layer in city.generated)
+
+
+def test_a_city_knows_its_files_and_is_the_same_city_when_moved(tmp_path):
+    folder = shutil.copytree(SAMPLES / "toledo", tmp_path.resolve() / "moved")
+    moved = tl.load_city(folder)
+    assert set(moved.inputs) == set(folder.iterdir()) - {folder / "README.md"}
+    assert fingerprint(moved) == fingerprint(tl.load_city("toledo"))
 
 
 def test_the_samples_are_small():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 import geopandas as gpd
@@ -64,6 +65,8 @@ class City:
     credits: tuple[str, ...] = ()
     truth: Mapping[str, Any] = field(default_factory=dict)  # what a generator knows
     count_unit: str = "people"  # what the population counts, such as "homes"
+    # The files that were read. Where they lie is no part of what the city is.
+    inputs: tuple[Path, ...] = field(default=(), compare=False)
 
     @property
     def layers(self) -> list[str]:

@@ -16,7 +16,7 @@ from townlab.city.reading.land import LandReader
 from townlab.city.reading.projection import check_together, choose_crs, footprint
 from townlab.city.reading.rasters import RasterFile, open_raster
 from townlab.city.reading.sources import locate
-from townlab.city.reading.spec import CitySpec, parse_spec, read_spec
+from townlab.city.reading.spec import CitySpec, Labelled, Source, parse_spec, read_spec
 from townlab.errors import InputError
 from townlab.files import bundled
 
@@ -64,7 +64,8 @@ def find_city(city: str | os.PathLike[str]) -> Path:
 def load_city(city: str | os.PathLike[str]) -> City:
     """Read and check a city: a sample's name, a folder or a city.toml."""
     path = find_city(city)
-    return _assemble(read_spec(path), path.parent)
+    city_read = _assemble(read_spec(path), path.parent)
+    return city_read.replace(inputs=(path.resolve(), *city_read.inputs))
 
 
 def make_city(name: str = "City", **tables: Any) -> City:
@@ -121,6 +122,7 @@ def _assemble(spec: CitySpec, folder: Path) -> City:
         notes=_once(findings.notes),
         credits=_once(credits),
         count_unit=spec.population.unit if spec.population else "people",
+        inputs=_inputs(spec, folder),
     )
 
 
@@ -194,22 +196,31 @@ def _join_links(
                     frames[name] = join(links_read, source, with_ids, findings.notes)
 
 
-def _labels(spec: CitySpec) -> tuple[list[str], list[str], list[str]]:
-    """What city.toml says is generated, what it says is imputed, and whom it credits."""
+def _parts(spec: CitySpec) -> list[tuple[str, Labelled]]:
+    """Every table of city.toml, and every file under [land], with the name of its layer."""
     parts = [(name, getattr(spec, name)) for name in ("boundary", *TABLES, "land")]
     if land := spec.land:
         people = [source for groups in land.population.values() for source in groups.values()]
         files = [*land.maps.values(), *people, *land.drivers.values(), land.protected]
         parts += [("land", file) for file in files]
+    return [(name, part) for name, part in parts if part is not None]
+
+
+def _inputs(spec: CitySpec, folder: Path) -> tuple[Path, ...]:
+    found = [locate(part, name, folder) for name, part in _parts(spec) if isinstance(part, Source)]
+    return tuple(dict.fromkeys(one.data.resolve() for one in found if isinstance(one.data, Path)))
+
+
+def _labels(spec: CitySpec) -> tuple[list[str], list[str], list[str]]:
+    """What city.toml says is generated, what it says is imputed, and whom it credits."""
     generated, imputed, credits = [], [], list(spec.credit)
-    for name, part in parts:
-        if part is not None:
-            if part.generated is True:
-                generated.append(name)
-            else:
-                generated += [f"{name}.{key}" for key in part.generated or ()]
-            imputed += [f"{name}.{key}" for key in part.imputed]
-            credits += [part.credit] if part.credit else []
+    for name, part in _parts(spec):
+        if part.generated is True:
+            generated.append(name)
+        else:
+            generated += [f"{name}.{key}" for key in part.generated or ()]
+        imputed += [f"{name}.{key}" for key in part.imputed]
+        credits += [part.credit] if part.credit else []
     return generated, imputed, credits
 
 

@@ -28,7 +28,7 @@ def fingerprint(value: Any) -> str:
 
 def _parts(value: Any) -> Iterator[bytes]:
     if is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
+        value = {field.name: getattr(value, field.name) for field in fields(value) if field.compare}
     if isinstance(value, Mapping | pd.DataFrame):
         for key, part in value.items():
             yield from _parts(key)

@@ -120,8 +120,11 @@ class Population(Source):
 
 
 class Stores(Source):
-    COLUMNS = ("id", "floor_area_m2", "own")
+    COLUMNS = ("id", "floor_area_m2", "own", "opened", "closed")
     floor_area_m2: str | None = None
+    opened: str | None = None
+    closed: str | None = None
+    day_first: bool | None = None
     # A column of yes and no, or one column and the values in it that mean ours.
     own: str | Annotated[dict[str, Several[Any]], Field(min_length=1, max_length=1)] | None = None
 
