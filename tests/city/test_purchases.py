@@ -157,3 +157,26 @@ def test_distances_in_another_unit_are_refused():
 def test_a_pair_with_two_distances_is_named():
     with pytest.raises(tl.InputError, match="rows 1, 2: one pair has two distances"):
         with_distances(["1", "1"], "A", [10, 20])
+
+
+DAYS = pd.date_range("2020-03-01", periods=200)
+
+
+@pytest.mark.parametrize("timed", [1, 120, 190])
+@pytest.mark.parametrize("zone", [None, "America/Toronto"])
+def test_a_few_times_of_day_do_not_let_bare_dates_through(timed, zone):
+    times = pd.Series(DAYS).mask(pd.RangeIndex(200) < timed, DAYS + pd.Timedelta("14h"))
+    times = times if zone is None else times.dt.tz_localize(zone).dt.tz_convert("UTC")
+    with pytest.raises(tl.InputError, match=rf"rows {timed + 1}, .*no times of day"):
+        load(times, **TORONTO)
+
+
+def test_dates_that_were_stored_as_midnight_in_utc_are_bare():
+    with pytest.raises(tl.InputError, match="no times of day"):
+        load(DAYS.tz_localize("UTC"), **TORONTO)
+
+
+def test_real_midnights_are_kept():
+    hourly = pd.date_range("2020-03-01", periods=2000, freq="h")
+    assert len(load(hourly).transactions) == 2000
+    assert len(load([*DAYS[:2], *DAYS + pd.Timedelta("14h")]).transactions) == 202

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from pyproj import CRS
 
 from townlab.city.grid import Grid
 from townlab.city.land import Land
+from townlab.city.periods import Periods
 from townlab.errors import InputError
 
 TABLES = (
@@ -33,7 +35,8 @@ class City:
     """Make one with `load_city`, `make_city` or `generate_city`. A missing layer is None.
 
     population    id, count, income (only if given), geometry: points or polygons
-    stores        id, own, floor_area_m2, geometry: points
+    stores        id, own, floor_area_m2, opened and closed (only if given), geometry: points.
+                  Those that are open today are `open_stores`
     roads         class, weight, geometry: lines
     pois          class, weight, geometry: points
     candidates    id, required, geometry: points
@@ -44,7 +47,7 @@ class City:
     distances     origin (a population or customer id), destination (a candidate or store id),
                   metres
 
-    Ids are text. No column has gaps, and no row order depends on the order in a file.
+    Ids are text. No column has gaps, but for stores' dates. No row order depends on a file's.
     """
 
     name: str
@@ -72,6 +75,16 @@ class City:
     def layers(self) -> list[str]:
         """The names of the layers that this city has."""
         return [name for name in (*TABLES, "land") if getattr(self, name) is not None]
+
+    @cached_property
+    def periods(self) -> Periods:
+        """The days on which the log was being recorded, and those on which each store was open."""
+        return Periods.of(self.need("stores", "a log"), self.transactions)
+
+    @property
+    def open_stores(self) -> gpd.GeoDataFrame | None:
+        """`stores`, without those that have closed or are not open yet."""
+        return None if self.stores is None else self.stores[self.periods.open_today]
 
     def need(self, layer: str, purpose: str) -> Any:
         """The layer, or an error that says what it is needed for."""

@@ -1,5 +1,7 @@
 """What a city holds, what reading did to it, and which models it can run."""
 
+import numpy as np
+
 from townlab.city.city import City
 from townlab.city.reading.sources import crs_name
 
@@ -11,6 +13,8 @@ def contents(city: City) -> dict[str, str]:
         found["population"] += f", {city.population['count'].sum():,.0f} {city.count_unit}"
     if city.stores is not None:
         found["stores"] += f", {city.stores['own'].sum():,} of them ours"
+        if shut := np.count_nonzero(~city.periods.open_today):
+            found["stores"] += f", {shut:,} not open today"
     if (log := city.transactions) is not None:
         first, last = log["time"].min(), log["time"].max()
         found["transactions"] = (
@@ -50,10 +54,13 @@ def readiness(city: City) -> dict[str, str]:
 def describe(city: City) -> str:
     """The report of `townlab check`."""
     area_km2 = city.boundary.area / 1e6
-    lines = [f"{city.name}: no problems found. {area_km2:,.0f} km², in {crs_name(city.crs)}."]
+    dates = () if city.stores is None else city.periods.notes
+    verdict = "it can be used, but check the dates below" if dates else "no problems found"
+    lines = [f"{city.name}: {verdict}. {area_km2:,.0f} km², in {crs_name(city.crs)}."]
     sections = {
+        "Dates to check": dates,
         "Layers": [f"{name:<14}{text}" for name, text in contents(city).items()],
-        "What reading did": city.notes,
+        "What reading did": [note for note in city.notes if note not in dates],
         "Generated, not real": [", ".join(city.generated)] if city.generated else [],
         "Gaps were filled in": [", ".join(city.imputed)] if city.imputed else [],
         "Can it run?": [f"{name:<14}{text}" for name, text in readiness(city).items()],

@@ -14,6 +14,7 @@ from townlab.city.city import City, coordinates
 from townlab.city.generator.customers import draw_customers
 from townlab.city.generator.habits import CLUSTERS, assign_clusters, draw_habits
 from townlab.city.generator.limits import MAX_CUSTOMERS, MAX_TRIPS, MAX_WEEKS, check_count
+from townlab.city.periods import Periods
 from townlab.errors import InputError, check_limit
 from townlab.settings import check_seed
 
@@ -28,14 +29,14 @@ BATCH_SIZE = 250_000  # trips, or pairs of customer and store, worked on at once
 
 
 def add_log(city: City, *, customers: int = 1500, weeks: int = 26, seed: int = 0) -> City:
-    """The city with generated trips to its own stores, labelled as generated.
+    """The city with generated trips to its own open stores, labelled as generated.
 
     A city's own customers are kept. Without any, `customers` are drawn from its population.
     """
     stores = city.need("stores", "a generated log")
-    own = np.flatnonzero(stores["own"])
+    own = np.flatnonzero(stores["own"] & Periods.of(stores, None).open_today)
     if not len(own):
-        raise InputError(f"None of {city.name}'s stores is ours. Check `own` under [stores].")
+        raise InputError(f"None of {city.name}'s open stores is ours. Check `own` under [stores].")
     if city.transactions is not None and "transactions" not in city.generated:
         raise InputError(
             f"{city.name} has a real log, so it needs no generated one. "
@@ -58,7 +59,7 @@ def add_log(city: City, *, customers: int = 1500, weeks: int = 26, seed: int = 0
     customer = np.repeat(np.arange(len(homes), dtype=np.int32), trips)
     store, spend = np.empty_like(customer), np.empty(len(customer))
     time = np.empty(len(customer), dtype="datetime64[s]")
-    starts = np.r_[0, np.cumsum(trips)]
+    starts, first_day = np.r_[0, np.cumsum(trips)], _first_monday(stores.iloc[own])
     batch = max(1, BATCH_SIZE // max(len(own), 2 * weeks))
     for first in range(0, len(homes), batch):
         some = slice(first, min(first + batch, len(homes)))
@@ -67,7 +68,7 @@ def add_log(city: City, *, customers: int = 1500, weeks: int = 26, seed: int = 0
         chances = huff_chances(cdist(home_km[some], store_km), area_m2)
         store[rows] = own[_choose_stores(chances, trips[some], each["loyalty"], rng)]
         moments = _trip_moments(trips[some], weeks, rng)
-        time[rows] = FIRST_DAY + _clock_seconds(moments, each["weekend"], each["evening"])
+        time[rows] = first_day + _clock_seconds(moments, each["weekend"], each["evening"])
         baskets = each["basket"] * rng.lognormal(0, BASKET_SPREAD, len(moments))
         spend[rows] = np.round(np.maximum(baskets, 0.5), 2)
 
@@ -102,6 +103,12 @@ def check_log_size(customers: int, weeks: int) -> None:
     check_count("weeks", weeks, 1, MAX_WEEKS)
     trips = customers * weeks * sum(kind.share * kind.trips_per_week for kind in CLUSTERS)
     check_limit(trips, MAX_TRIPS, "trips", "Ask for fewer customers or weeks.")
+
+
+def _first_monday(stores: pd.DataFrame) -> np.datetime64:
+    """`FIRST_DAY`, or the first later Monday on which all these stores were open."""
+    latest = max([pd.Timestamp(FIRST_DAY), *stores.get("opened", pd.Series()).dropna()])
+    return np.datetime64(latest + pd.Timedelta(days=-latest.weekday() % 7), "s")
 
 
 def huff_chances(distance_km: Floats, area_m2: Floats) -> Floats:

@@ -6,6 +6,7 @@ import pandas as pd
 import shapely
 from pyproj import CRS
 
+from townlab.city.periods import Periods
 from townlab.city.reading.features import Layer
 from townlab.city.reading.findings import Findings
 from townlab.city.reading.formats import MAX_FEATURES
@@ -26,6 +27,8 @@ COLUMN_ORDER = (
     "income",
     "own",
     "floor_area_m2",
+    "opened",
+    "closed",
     "required",
     "class",
     "weight",
@@ -132,6 +135,12 @@ def stores(frame: Frame, source: Located, findings: Findings) -> Frame:
             findings.notes.append(
                 f"{source.place}: {some(alike)} count as rivals. If they are ours, add them to own."
             )
+    if {"opened", "closed"} <= set(frame) and (wrong := frame["closed"] < frame["opened"]).any():
+        raise source.problem(
+            f"store {some(frame['id'][wrong])} closed before it opened. Mend the dates. For a "
+            "store that has opened again, leave closed empty."
+        )
+    findings.notes += Periods.of(frame, None).notes
     defaults = {"own": True, "floor_area_m2": np.nan}
     frame = frame.assign(**{key: defaults[key] for key in defaults if key not in frame})
     return fill_gaps(frame, "floor_area_m2", "stores", source, findings)

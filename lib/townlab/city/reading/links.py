@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from townlab.city.periods import Periods
 from townlab.city.reading.findings import Findings, cells, rows
 from townlab.city.reading.schemas import checked
 from townlab.city.reading.sources import Located
@@ -80,7 +81,9 @@ def trips(
         "time": time[first].view("datetime64[s]"),
         "spend": total,
     }
-    return pd.DataFrame(columns, copy=False)
+    log = pd.DataFrame(columns, copy=False)
+    notes += Periods.of(layers["stores"], log).notes
+    return log
 
 
 def distances(

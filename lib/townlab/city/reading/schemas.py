@@ -6,9 +6,9 @@ import pandera.pandas as pa
 
 from townlab.city.reading import values
 from townlab.city.reading.findings import Findings, cells, rows
-from townlab.city.reading.spec import Transactions
+from townlab.city.reading.spec import Stores, Transactions
 from townlab.city.reading.tables import Table
-from townlab.city.reading.times import local_times
+from townlab.city.reading.times import local_times, store_dates
 
 FINITE = pa.Check(np.isfinite, error="must be finite. Mend the value")
 NOT_NEGATIVE = pa.Check.ge(0, error="cannot be negative. Mend the value")
@@ -24,6 +24,8 @@ COLUMNS = {
     "income": pa.Column(float, [FINITE, NOT_NEGATIVE], nullable=True, metadata=WHOLE),
     "floor_area_m2": pa.Column(float, [FINITE, POSITIVE], nullable=True, metadata=WHOLE),
     "own": pa.Column(bool),
+    "opened": pa.Column(nullable=True),
+    "closed": pa.Column(nullable=True),
     "chain": pa.Column(nullable=True),
     "class": pa.Column(nullable=True),
     "weight": pa.Column(float, [FINITE, NOT_NEGATIVE]),
@@ -74,6 +76,9 @@ def _typed(table: Table, findings: Findings) -> pd.DataFrame:
             elif key == "time":
                 assert isinstance(table.source.spec, Transactions)
                 typed[key] = local_times(table, key, table.source.spec)
+            elif key in ("opened", "closed"):
+                assert isinstance(table.source.spec, Stores)
+                typed[key] = store_dates(table, key, table.source.spec.day_first)
             else:
                 typed[key] = values.labels(table.frame[key])
     return pd.DataFrame(typed, table.frame.index, copy=False)

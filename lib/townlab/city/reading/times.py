@@ -12,14 +12,16 @@ import pyarrow.compute as pc
 from dateutil import parser
 from numpy.typing import NDArray
 
+from townlab.arrays import Mask
 from townlab.city.reading.findings import cells
 from townlab.city.reading.spec import Transactions
 from townlab.city.reading.tables import Table
-from townlab.city.reading.values import distinct
+from townlab.city.reading.values import MISSING, distinct
 from townlab.errors import InputError
 
 EPOCH = datetime(1970, 1, 1)
-DAY_S = 86_400
+HOUR_S, DAY_S = 3600, 86_400
+MOST_AT_MIDNIGHT = 0.01  # of a log's rows; more than that would distort the evening's share
 BATCH_ROWS = 1_000_000
 LATEST_S = 200 * 365 * DAY_S
 SPREADSHEET_EPOCH_DAYS = 25_569  # 1970, counted from a spreadsheet's day 0
@@ -44,23 +46,59 @@ def local_times(table: Table, key: str, spec: Transactions) -> pd.Series:
             f"{place}, {cells(column[unread])}: not a date and time. Write 2020-04-03 17:30."
         )
     aware = np.zeros(0, bool) if offset is None else ~np.isnan(offset)
+    bare = clock % DAY_S == 0  # a date that was stored as a time in UTC is midnight there
     if offset is not None and aware.any():
         if spec.timezone:
             moments = pd.DatetimeIndex((clock[aware] - offset[aware]).astype("datetime64[s]"))
             local = moments.tz_localize("UTC").tz_convert(spec.timezone).tz_localize(None)
             clock[aware] = local.asi8
         # One place's clocks differ by an hour at most, and UTC says nothing of where they are.
-        elif not offset[aware].any() or np.ptp(offset[aware]) > 3600:
+        elif not offset[aware].any() or np.ptp(offset[aware]) > HOUR_S:
             raise InputError(
                 f"{place}, {cells(column[aware])}: these times are in UTC or in several zones. "
                 'Name the city\'s own, such as timezone = "America/Toronto".'
             )
-    if not (clock % DAY_S).any():
+    if bare.mean() <= 0.5:
+        bare = _bare_dates(clock)
+    if bare.any():
         raise InputError(
-            f"{place}: there are dates but no times of day, which slots need. If another column "
-            "has them, name that as time and this as date."
+            f"{place}, {cells(column[bare])}: there are dates but no times of day, which slots "
+            "need. If another column has them, name that as time and this as date. Otherwise give "
+            "these rows their times; for a real midnight, write 00:01."
         )
     return pd.Series(clock.astype("datetime64[s]"), column.index)
+
+
+def _bare_dates(clock: Seconds) -> Mask:
+    """The rows at midnight exactly, if they are too many for the hours on either side of it."""
+    time = clock % DAY_S
+    midnight = time == 0
+    count = int(midnight.sum())
+    around = int(((time <= HOUR_S) | (time >= DAY_S - HOUR_S)).sum()) - count
+    too_many = count > max(2 * around + 4, MOST_AT_MIDNIGHT * len(clock)) or count > len(clock) / 2
+    return np.asarray(midnight & too_many)
+
+
+def store_dates(table: Table, key: str, day_first: bool | None) -> pd.Series:
+    """Opening or closing days. A year alone means its first day, or for a closing its last."""
+    column, place = table.frame[key], table.place(key)
+    codes, texts = distinct(column)
+    text = pd.Series(texts.to_numpy()[codes], column.index, "str").str.strip()
+    given = ~text.str.lower().isin(MISSING)
+    text = text.mask(
+        text.str.fullmatch(r"\d{4}"), text + ("-12-31" if key == "closed" else "-01-01")
+    )
+    serial = text.str.fullmatch(r"\d{5}(\.\d+)?")
+    written = given & ~serial
+    seconds = pd.Series(np.nan, column.index)
+    seconds[serial] = (text[serial].astype(float) // 1 - SPREADSHEET_EPOCH_DAYS) * DAY_S
+    seconds[written] = _days(text[written].str.extract(PARTS)["date"], place, day_first)
+    if (unread := given & seconds.isna()).any():
+        raise InputError(
+            f"{place}, {cells(column[unread])}: not a date. Write 2020-04-03 or 2020, or leave "
+            "the cell empty."
+        )
+    return pd.Series(seconds.to_numpy().astype("datetime64[s]"), column.index)
 
 
 def _read(column: pd.Series, place: str, day_first: bool | None) -> tuple[Seconds, Seconds | None]:
