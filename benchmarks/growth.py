@@ -8,52 +8,61 @@ import pandas as pd
 from common import field_data, main, peak_gb, show, timed
 
 import townlab as tl
+from townlab.growth.comparison import BASELINES
 
 SEEDS = range(5)
-METHODS = {
-    "agents": "figure_of_merit",
-    "XGBoost": "figure_of_merit_xgboost",
-    "nearest": "figure_of_merit_nearest",
-    "random": "figure_of_merit_random",
+METHODS = {"agents": "figure_of_merit"} | {
+    key: f"figure_of_merit_{key}" for key in BASELINES.values()
 }
 
 
-def true_cells(city: tl.City) -> int:
-    """How many unprotected cells converted in the last period."""
-    return int(tl.growth.Scorer.between(city.land, *city.land.years[-2:]).observed.sum())
+def true_cells(city: tl.City, start: int | None = None) -> int:
+    """How many unprotected cells converted in the period from `start`, or in the last one."""
+    years = [year for year in city.land.years if year >= (start or city.land.years[-2])]
+    return int(tl.growth.Scorer.between(city.land, *years[:2]).observed.sum())
 
 
 def over_seeds(city: tl.City, fit: tl.growth.Fit, **options) -> pd.DataFrame:
     """A summary for each seed, given the true number of cells."""
-    options["new_cells"] = true_cells(city)
-    runs = (tl.growth.run(city, fit=fit, seed=seed, **options) for seed in SEEDS)
-    return pd.DataFrame(run.summary for run in runs)
+    options["new_cells"] = true_cells(city, fit.start)
+    return pd.DataFrame(tl.growth.run(city, fit=fit, seed=s, **options).summary for s in SEEDS)
 
 
 def merit(city: tl.City, **options) -> dict:
     runs = over_seeds(city, tl.growth.fit(city, **options), **options)
-    means = {method: runs[key].mean() for method, key in METHODS.items()}
-    ratio = means["agents"] / max(means["XGBoost"], means["nearest"])
-    spread = runs["figure_of_merit"].std()
-    return {"city": city.name, "cells": true_cells(city), **means, "sd": spread, "ratio": ratio}
+    means = pd.Series({method: runs[key].mean() for method, key in METHODS.items()})
+    best = means.drop("agents").idxmax()
+    period = runs.loc[0, ["start", "end", "observed_cells"]]
+    standing = {"best": best, "ratio": means["agents"] / means[best]}
+    return {"city": city.name, **period, **means, "sd": runs["figure_of_merit"].std(), **standing}
+
+
+def real_cities(*names: str) -> list[tl.City]:
+    return [tl.load_city(field_data() / name) for name in names]
 
 
 def small_real_cities() -> list[tl.City]:
-    return [tl.load_city(field_data() / name) for name in ("valledupar", "plum_island")]
+    return real_cities("valledupar", "plum_island")
 
 
 def accuracy() -> None:
-    """Target: at least the better of nearest-to-built and XGBoost, and toward 1.1 times."""
-    show("Figure of merit, mean of 5 seeds", [merit(city) for city in small_real_cities()])
+    """Target: at least the best baseline's figure of merit, and toward 1.1 times."""
+    cities = [*small_real_cities(), tl.load_city("toledo"), *real_cities("singapore", "nakuru")]
+    show("Figure of merit, mean of 5 seeds", [merit(city) for city in cities])
+
+
+def accuracy_warsaw() -> None:
+    (warsaw,) = real_cities("warsaw")
+    show("Figure of merit, mean of 5 seeds", [merit(warsaw, start=year) for year in (2006, 2012)])
 
 
 def accuracy_wuhan() -> None:
-    show("Figure of merit, mean of 5 seeds", [merit(tl.load_city(field_data() / "wuhan"))])
+    show("Figure of merit, mean of 5 seeds", [merit(*real_cities("wuhan"))])
 
 
-def accuracy_elsewhere() -> None:
-    """The samples, and generated cities that played no part in choosing the defaults."""
-    cities = [tl.load_city("toledo"), tl.load_city("montreal")]
+def accuracy_generated() -> None:
+    """The sample's generated land, and cities that played no part in choosing the defaults."""
+    cities = [tl.load_city("montreal")]
     cities += [tl.generate_city(seed, area_km2=200, log=False) for seed in (11, 12, 13)]
     show("Figure of merit, mean of 5 seeds", [merit(city) for city in cities])
 
@@ -172,8 +181,9 @@ def wuhan() -> None:
 if __name__ == "__main__":
     main(
         accuracy,
+        accuracy_warsaw,
         accuracy_wuhan,
-        accuracy_elsewhere,
+        accuracy_generated,
         accuracy_as_published,
         quantity,
         learning,

@@ -21,13 +21,17 @@ def test_the_repairs_matter_on_valledupar(field_data):
     assert paper["figure_of_merit"] < paper["figure_of_merit_nearest"]
 
 
-def test_plum_island_beats_the_plain_classifier(field_data):
-    summary = tl.growth.run(tl.load_city(field_data / "plum_island")).summary
+def test_momentum_alone_beats_the_agents_on_plum_island_and_the_run_says_so(field_data):
+    result = tl.growth.run(tl.load_city(field_data / "plum_island"))
+    summary = result.summary
     assert summary["new_cells"] == 3247
-    assert summary["figure_of_merit"] > summary["figure_of_merit_xgboost"] > 0.044
+    assert summary["figure_of_merit_momentum"] == pytest.approx(0.072, abs=0.001)
+    assert min(summary["figure_of_merit"], summary["figure_of_merit_xgboost"]) > 0.06
+    assert "A simple rule wins: momentum scores 0.072" in repr(result)
 
 
 def test_toledo_houses_everyone():
     summary = tl.growth.run(tl.load_city("toledo")).summary
     assert summary["unplaced"] == 0
     assert summary["figure_of_merit"] > 1.5 * summary["figure_of_merit_random"]
+    assert "Demand: 3,258 homes (the observed change in homes)." in summary["notes"]

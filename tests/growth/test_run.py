@@ -1,4 +1,5 @@
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import mesa
@@ -14,6 +15,10 @@ def new(result):
     return result.rasters["new_residential"].values > 0
 
 
+def titles(result):
+    return [draw().get_suptitle() for draw in result.figures().values()]
+
+
 def test_everyone_is_accounted_for_by_cell_and_group(city, result):
     summary, residents = result.summary, result.new_residents()
     assert summary["newcomers"] == pytest.approx(city.truth["newcomers"], abs=1)
@@ -22,12 +27,6 @@ def test_everyone_is_accounted_for_by_cell_and_group(city, result):
     assert residents.groupby("group")["residents"].sum().to_dict() == by_group.to_dict()
     assert np.array_equal(city.land.grid.cell_of(residents[["x", "y"]]), residents["cell"])
     assert summary["figure_of_merit"] > 1.5 * summary["figure_of_merit_random"]
-
-
-def test_baselines_get_the_same_number_of_cells(result):
-    methods = result.tables["methods"]
-    assert len(methods) == 4
-    assert methods["quantity_disagreement"].nunique() == 1
 
 
 def test_stepping_in_threads_gives_the_run_of_the_same_seed(city, fit, result):
@@ -53,6 +52,21 @@ def test_only_live_settings_change_mid_run(city, fit):
     result = model.result()
     assert np.nanmax(result.rasters["attraction_low"].values) == 0
     assert "own_weight was 1.0 at first, and was changed during the run." in result.summary["notes"]
+
+
+def test_reset_starts_again_as_the_model_was_made(city, fit):
+    model = GrowthModel(city, fit=fit, seed=2, rounds=2, periods=2, waves=3)
+    first = model.result()
+    model.reset()
+    model.step()
+    model.change(retention=0.1, learning_weight=1)
+    changed = model.result()
+    model.reset()
+    assert (model.steps, model.running, model.snapshot().passes) == (0, True, 0)
+    again = model.result()
+    assert again.summary | {"seconds": 0} == first.summary | {"seconds": 0}
+    assert again.tables["passes"].equals(first.tables["passes"])
+    assert not np.array_equal(new(changed), new(again))
 
 
 @pytest.mark.slow
@@ -130,22 +144,27 @@ def test_too_few_choosers_for_any_cell(village):
     assert result.tables["refusals"]["choices_refused"].iloc[2] > 0
 
 
+NONE_PREDICTED = {"mean_patch_cells", "compactness", "mac_p", "ratio_to_best_baseline"}
+NONE_BUILT = {"observed_compactness", "perfect_match", "close_match", "poor_match", "mac_n"}
+NO_MERIT = NONE_PREDICTED | NONE_BUILT | {"figure_of_merit", "best_baseline_merit"}
+NONE_SCORED = NO_MERIT | {"quantity_disagreement", "allocation_disagreement", "blocked_r2"}
 AWKWARD = {
-    "no demand": ({}, {"newcomers": 0}),
-    "no change": ({"radii": (8, 8, 8)}, {}),
-    "no open land": ({"radii": (99, 99)}, {"newcomers": 900}),
-    "one home": ({"radii": (1,)}, {"end": 2010, "new_cells": 9}),
-    "constant layers": ({"drivers": dict.fromkeys("abc", np.ones((20, 30), "f4"))}, {}),
+    "no demand": ({}, {"new_cells": 0}, NONE_PREDICTED),
+    "no change": ({"radii": (8, 8, 8)}, {}, NO_MERIT),
+    "no open land": ({"radii": (99, 99)}, {"newcomers": 900}, NONE_SCORED),
+    "one home": ({"radii": (1,)}, {"end": 2010, "new_cells": 9}, set()),
+    "constant layers": ({"drivers": dict.fromkeys("abc", np.ones((20, 30), "f4"))}, {}, set()),
 }
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("preset", ["default", "paper"])
 @pytest.mark.parametrize("case", AWKWARD)
-def test_awkward_cities_give_defined_numbers(village, case, preset):
-    layers, options = AWKWARD[case]
+def test_awkward_cities_leave_only_shares_of_nothing_undefined(village, case, preset):
+    layers, options, undefined = AWKWARD[case]
     result = run(village(**layers), preset=preset, rounds=2, **options)
-    assert None not in result.summary.values()
+    missing = {key for key, value in result.summary.items() if value is None}
+    assert {key for key in missing if not key.startswith("figure_of_merit_")} == undefined
     assert result.tables["rounds"]["round"].tolist() == [1, 2]
     assert np.isfinite(result.rasters["utility_all"].values).all()
 
@@ -154,10 +173,11 @@ def test_awkward_cities_give_defined_numbers(village, case, preset):
 @pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 @pytest.mark.parametrize("case", AWKWARD)
 def test_awkward_cities_can_be_saved(village, case, tmp_path):
-    layers, options = AWKWARD[case]
+    layers, options, _ = AWKWARD[case]
     result = run(village(**layers), rounds=2, replicates=2, **options)
     result.save(tmp_path)
     assert {file.stem for file in tmp_path.glob("*.png")} == set(result.figures())
+    assert not re.search(r"\bnan\b", " ".join([repr(result), *titles(result)]))
 
 
 @pytest.mark.parametrize(

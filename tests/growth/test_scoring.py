@@ -4,6 +4,7 @@ import pytest
 from townlab.city.grid import Grid
 from townlab.growth import Scorer, figure_of_merit
 from townlab.growth.baselines import top_cells
+from townlab.growth.preferences import r_squared
 from townlab.growth.scoring import compactness
 
 
@@ -25,7 +26,27 @@ def test_agreement_by_hand():
         "allocation_disagreement": 4 / 19,
     }
     assert SCORER.errors(PREDICTED)[0, [0, 1, 2, 3, 19]].tolist() == [1, 2, 3, 0, 255]
-    assert (figure_of_merit(0, 0, 0), figure_of_merit(0, 2, 0)) == (1, 0)
+    assert figure_of_merit(0, 2, 0) == 0
+
+
+def undefined(scores):
+    return {name for name, value in scores.items() if np.isnan(value)}
+
+
+def test_a_share_of_no_cells_is_undefined():
+    nothing, of_real = marked(), {"perfect_match", "close_match", "poor_match", "mac_n"}
+    assert undefined(SCORER.matches(nothing, 300)) == {"mac_p"}
+    assert (
+        SCORER.matches(nothing, 300)["mac_n"] == SCORER.agreement(nothing)["figure_of_merit"] == 0
+    )
+    unchanged = Scorer(nothing, SCORER.scored, SCORER.grid)
+    assert undefined(unchanged.matches(PREDICTED, 300)) == of_real
+    assert undefined(unchanged.agreement(nothing)) == {"figure_of_merit"}
+    assert np.isnan(list(unchanged.by_tolerance(nothing).values())).all()
+    unscored = Scorer(nothing, nothing, SCORER.grid).agreement(PREDICTED)
+    assert {"quantity_disagreement", "allocation_disagreement"} < undefined(unscored)
+    assert undefined(compactness(nothing, PREDICTED)) == {"mean_patch_cells", "compactness"}
+    assert np.isnan(r_squared(np.ones(3), np.ones(3)))
 
 
 def test_matches_by_hand_with_exactly_300_m_counting_as_close():

@@ -5,6 +5,8 @@ from numpy.typing import NDArray
 
 from townlab.arrays import Layer, Mask
 from townlab.city.grid import Grid
+from townlab.city.land import Land
+from townlab.growth.drivers import people_of
 
 NEAREST = 4
 
@@ -31,6 +33,15 @@ def nearby_density(people: Layer, homes: Mask, sites: Mask, grid: Grid) -> Layer
     nearest = tree.query(grid.centres(np.flatnonzero(sites)), k=ranks)[1]
     density[sites] = counts[nearest].mean(axis=1)
     return density
+
+
+def people_per_cell(land: Land) -> Layer | None:
+    """The people in each home cell, and the density near each site; None with no population."""
+    if (people := people_of(land)) is None:
+        return None
+    homes, sites = land.is_residential(land.years[-1]), land.is_convertible(land.years[-1])
+    present = np.where(homes, np.nansum(people, axis=0), np.float32(0))
+    return present + nearby_density(present, homes, sites, land.grid)
 
 
 def new_room(density: Layer, vacancy: float) -> NDArray[np.int32]:

@@ -1,7 +1,7 @@
 """Where growth happens, which is not the same as where people already live."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,8 @@ MOST_CLASSES = 8
 MOST_CHANGED, MOST_UNCHANGED = 30_000, 90_000
 FEWEST_CHANGED = 20
 FLUX_BONUS = 1.0  # in log-odds
+MOMENTUM_SHARE = 1 / 3  # of the log-odds of converting
+HIDDEN_SHARE = 0.1
 TREES = 120
 OPTIONS = {
     "objective": "binary:logistic",
@@ -51,6 +53,17 @@ def recall(land: Land) -> Past | None:
     if min(converted.sum(), (~converted).sum()) < FEWEST_CHANGED:
         return None
     return Past(until(land, first), cells, converted) if land.is_residential(first).any() else None
+
+
+def imagined_past(land: Land) -> Past:
+    """With no earlier map, hide a tenth of today's homes and ask what would bring them back."""
+    year = land.years[-1]
+    homes = np.flatnonzero(land.is_residential(year))
+    hidden = np.zeros(land.grid.shape, bool)
+    hidden.flat[trees.sample(homes, int(HIDDEN_SHARE * len(homes)))] = True
+    open_class = land.convertible[0] if land.convertible else -1
+    before = replace(land, maps={year: np.where(hidden, open_class, land.maps[year])})
+    return Past(before, *contrast(land.is_convertible(year) & ~land.protected | hidden, hidden))
 
 
 def contrast(sites: Mask, converted: Mask) -> tuple[Cells, Mask]:
@@ -101,22 +114,23 @@ class ChangeModel:
 
     def log_odds(self, land: Land, drivers: Mapping[str, Layer], cells: Cells) -> Layer:
         """How likely each of the cells is to convert, going by the land's latest map."""
-        features = trees.table(_features(land, drivers, self.classes), cells)
-        return trees.predict(self.booster, features)
+        rows = trees.table(features(land, drivers, self.classes), cells)
+        return trees.predict(self.booster, rows)
 
 
 def learn_change(past: Past, drivers: Mapping[str, Layer]) -> tuple[ChangeModel, Layer]:
     """The model, and its log-odds for the past's cells from trees that did not see their block."""
     classes = common_classes(past.before)
-    features = trees.table(_features(past.before, drivers, classes), past.cells)
+    rows = trees.table(features(past.before, drivers, classes), past.cells)
     folds = trees.spatial_folds(past.cells, past.before.grid.shape[1])
-    booster, log_odds = trees.train_and_test(features, past.converted, folds, TREES, OPTIONS)
+    booster, log_odds = trees.train_and_test(rows, past.converted, folds, TREES, OPTIONS)
     return ChangeModel(booster, classes), log_odds
 
 
-def _features(
+def features(
     land: Land, drivers: Mapping[str, Layer], classes: tuple[int, ...]
 ) -> Iterator[NDArray[Any]]:
+    """The drivers, the distance to built land, and each class's share at several scales."""
     year = land.years[-1]
     homes = land.is_residential(year)
     yield from drivers.values()

@@ -8,13 +8,18 @@ from matplotlib.ticker import MaxNLocator
 
 from townlab import figures
 from townlab.figures import Figure
+from townlab.growth import comparison
+from townlab.growth.drivers import is_circular
 
 if TYPE_CHECKING:
     from townlab.growth.result import GrowthResult
 
 METHODS = {
     "agents": figures.LEARNER,
+    "utility ranking": figures.SKY,
     "XGBoost ranking": figures.PINK,
+    "momentum": "#882255",
+    "nearness": figures.RED,
     "nearest to built": figures.RULE,
     "random": figures.GREY,
 }
@@ -34,21 +39,18 @@ def accuracy(result: "GrowthResult") -> Figure:
     figure, (bars, lines) = figures.panels(1, 2, size=(10, 4.2))
     merit = result.tables["methods"].set_index("method")["figure_of_merit"]
     bars.bar_label(
-        bars.barh(merit.index, merit, color=[METHODS[m] for m in merit.index]),
-        fmt="%.3f",
+        bars.barh(merit.index, merit.fillna(0), color=[METHODS[m] for m in merit.index]),
+        ["undefined" if np.isnan(value) else f"{value:.3f}" for value in merit],
         padding=3,
     )
-    bars.set(xlabel="figure of merit, cell for cell", xmargin=0.15)
+    bars.set(xlabel="figure of merit, cell for cell", xlim=(0, 1.18 * merit.fillna(0).max() or 1))
     bars.invert_yaxis()
     for method, rows in result.tables["tolerance"].groupby("method", sort=False):
         style = {"color": METHODS[method], "label": method, "marker": "o"}
         lines.plot(rows["tolerance_m"], rows["figure_of_merit"], **style)
     lines.set(xlabel="distance that counts as a hit (m)", ylabel="figure of merit", ylim=(0, 1.02))
     lines.legend(frameon=False)
-    rival = merit.drop("agents").idxmax()
-    finding = (
-        f"The agents score {merit['agents']:.3f}; the best baseline, {rival}, {merit[rival]:.3f}"
-    )
+    finding = comparison.finding(dict(merit))
     return figures.headline(figure, finding, result.generated)
 
 
@@ -62,7 +64,10 @@ def preferences(result: "GrowthResult") -> Figure:
         rows = table[table["group"] == group].set_index("driver").loc[drivers]
         colours = np.where(rows["direction"] < 0, figures.ORANGE, figures.BLUE)
         ax.barh([figures.plain(name) for name in drivers], rows["importance"], color=colours)
-        title = f"{figures.plain(group)} (blocked R² {rows['blocked_r2'].iloc[0]:.2f})"
+        r2 = rows["blocked_r2"].iloc[0]
+        title = (
+            f"{figures.plain(group)} (blocked R² {'undefined' if np.isnan(r2) else f'{r2:.2f}'})"
+        )
         ax.set(title=title, xlabel="importance (share of the trees' gain)")
     axes[0].invert_yaxis()
     key = [
@@ -71,9 +76,11 @@ def preferences(result: "GrowthResult") -> Figure:
     ]
     axes[-1].legend(handles=key, frameon=False, loc="lower right")
     finding = f"Of the drivers, {drivers[0]} says most about where people live"
+    if not result.has_population:
+        finding = f"Of the drivers, {drivers[0]} says most about where homes stand"
     if not table["importance"].any():
         finding = "No driver says anything about where people live"
-    return figures.headline(figure, finding, result.generated)
+    return figures.headline(figure, finding + _doubt(result), result.generated)
 
 
 def effects(result: "GrowthResult") -> Figure:
@@ -97,10 +104,10 @@ def effects(result: "GrowthResult") -> Figure:
     table = result.tables["preferences"]
     top = table.loc[table["signed_shap"].abs().idxmax()]
     way = {1: "rises", -1: "falls", 0: "does not change"}[top["direction"]]
-    finding = (
-        f"The largest effect: the density of group '{top['group']}' {way} with {top['driver']}"
-    )
-    return figures.headline(figure, finding, result.generated)
+    what = f"density of group '{top['group']}'" if len(result.groups) > 1 else "density"
+    what = what if result.has_population else target
+    finding = f"The largest effect: the {what} {way} with {top['driver']}"
+    return figures.headline(figure, finding + _doubt(result), result.generated)
 
 
 def passes(result: "GrowthResult") -> Figure:
@@ -115,12 +122,12 @@ def passes(result: "GrowthResult") -> Figure:
             above = below + counts[verdict].to_numpy()
             ax.stairs(above, edges, baseline=below, fill=True, color=colour, label=label)
             below = above
-    ax.set(xlabel="pass", ylabel="residents choosing", ylim=(0, None))
+    ax.set(xlabel="pass", ylabel="choices", ylim=(0, None))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     finding = (
         f"The last round takes {found['passes']:,} passes and {int(below.sum()):,} choices "
-        f"to house {counts['accepted'].sum():,} people"
+        f"to place {counts['accepted'].sum():,} {found['count_unit']}"
     )
     return figures.headline(figure, finding, result.generated)
 
@@ -140,18 +147,30 @@ def learning(result: "GrowthResult") -> Figure:
         shown["figure of merit"] = ["figure_of_merit"]
         shown["share of cells"] = ["perfect_match", "close_match", "poor_match", "mac_n", "mac_p"]
         first, last = table["figure_of_merit"].iloc[[0, -1]]
-        finding += f", and the figure of merit from {first:.3f} to {last:.3f}"
+        if not np.isnan(first + last):
+            finding += f", and the figure of merit from {first:.3f} to {last:.3f}"
     figure, axes = figures.panels(2, len(shown) // 2, size=(11, 6), sharex=True)
     for ax, (unit, columns) in zip(axes, shown.items(), strict=True):
         for column in columns:
             label = column.upper() if column.startswith("mac") else column.replace("_", " ")
             ax.plot(table["round"], table[column], marker="o", markersize=3, label=label)
         # From zero, so that a small effect looks small.
-        ax.set(xlabel="round", ylabel=unit, ylim=(0, 1.1 * table[columns].max(axis=None) or 1))
+        highest = table[columns].fillna(0).max(axis=None)
+        ax.set(xlabel="round", ylabel=unit, ylim=(0, 1.1 * highest or 1))
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         if len(columns) > 1:
             ax.legend(frameon=False, fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
     return figures.headline(figure, finding, result.generated)
+
+
+def _doubt(result: "GrowthResult") -> str:
+    """A second line for a title, where the trees behind it are no evidence."""
+    table = result.tables["preferences"]
+    if not (table["blocked_r2"] > 0).any():
+        return "\nDistrust this: the trees do not predict held-out blocks"
+    if is_circular(result.summary["preference_target"], set(table["driver"])):
+        return "\nThis is circular: distance_to_built comes from the same map of homes"
+    return ""
 
 
 def _ranked_drivers(result: "GrowthResult") -> list[str]:

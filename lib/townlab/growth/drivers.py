@@ -1,5 +1,6 @@
 """What a city looked like in one year: its drivers, its people and its income groups."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from townlab.city.land import NO_CLASS, Land
 from townlab.growth.neighbourhood import distance_m, distance_to_centre_m
 
 FEW_DRIVERS = 3
+SHARE_TARGET = "local residential share"  # what the drivers predict in a city with no population
 INCOME_ORDER = {"low": 0, "middle": 1, "medium": 1, "mid": 1, "high": 2}
 
 
@@ -60,6 +62,11 @@ def drivers_of(land: Land) -> dict[str, Layer]:
         name: np.where(has_data & np.isfinite(values), values, np.float32("nan"))
         for name, values in drivers.items()
     }
+
+
+def is_circular(target: str, drivers: Collection[str]) -> bool:
+    """Whether the trees' target and one of their drivers are read off the same map of homes."""
+    return target == SHARE_TARGET and "distance_to_built" in drivers
 
 
 def groups_of(land: Land) -> tuple[str, ...]:

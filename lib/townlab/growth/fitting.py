@@ -1,7 +1,7 @@
 """Everything that is learned from data, once, before any resident chooses."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -14,13 +14,13 @@ from townlab.city.land import Land
 from townlab.errors import InputError, check_limit
 from townlab.growth import trees
 from townlab.growth.absorption import Absorption, last_absorption
-from townlab.growth.baselines import rankings
+from townlab.growth.baselines import Classifier, rankings, train_classifier
 from townlab.growth.calibration import blend, choice_slope
-from townlab.growth.capacity import nearby_density
+from townlab.growth.capacity import people_per_cell
 from townlab.growth.change import (
+    MOMENTUM_SHARE,
     ChangeModel,
-    Past,
-    contrast,
+    imagined_past,
     learn_change,
     momentum,
     nearness,
@@ -32,8 +32,6 @@ from townlab.growth.preferences import MOST_CELLS, Preferences, learn_preference
 from townlab.growth.settings import GrowthSettings
 
 MAX_GROUPS = 20
-HIDDEN_SHARE = 0.1
-MOMENTUM_SHARE = 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,9 +74,14 @@ class Fit:
         return self.surfaces(self.land)
 
     @cached_property
+    def classifier(self) -> Classifier:
+        """The XGBoost baseline, which is trained only if a run is scored."""
+        return train_classifier(self.land, self.preferences)
+
+    @cached_property
     def baselines(self) -> dict[str, Layer]:
-        """Each baseline's score for every cell."""
-        return rankings(self.land)
+        """Each baseline's score for every cell, with no lever pulled."""
+        return rankings(self.land, self.classifier)
 
     def check_serves(self, land: Land, settings: GrowthSettings) -> None:
         """Refuse a run that this fit was not made for."""
@@ -108,10 +111,7 @@ class Fit:
             taste -= taste[:, homes].mean(axis=1)[:, None, None]
             taste -= taste.mean(axis=0)
 
-        density = people = people_of(land)
-        if people is not None:
-            present = np.where(homes, np.nansum(people, axis=0), np.float32(0))
-            density = present + nearby_density(present, homes, sites, land.grid)
+        density = people_per_cell(land)
         for shared in drivers.values():  # every result made with this fit holds them
             shared.setflags(write=False)
         return Surfaces(land, drivers, liking, utility, log_odds_per_unit, taste, density)
@@ -149,7 +149,7 @@ def fit(city: City, *, preset: str = "default", **settings: Any) -> Fit:
     preferences = learn_preferences(land, drivers)
 
     real_past = recall(land)
-    past = real_past or _imagined_past(land)
+    past = real_past or imagined_past(land)
     then = drivers_of(past.before)
     liking = preferences.attractiveness(then, signed=chosen.signed_drivers).mean(axis=0)
     parts, change = {"preferences": liking.ravel()[past.cells]}, None
@@ -195,17 +195,6 @@ def known_at(whole: Land, year: int) -> Land:
             f"{year}. Check that it covers the map, or remove it from the [land] table."
         )
     return land
-
-
-def _imagined_past(land: Land) -> Past:
-    """With no earlier map, hide a tenth of today's homes and ask what would bring them back."""
-    year = land.years[-1]
-    homes = np.flatnonzero(land.is_residential(year))
-    hidden = np.zeros(land.grid.shape, bool)
-    hidden.flat[trees.sample(homes, int(HIDDEN_SHARE * len(homes)))] = True
-    open_class = land.convertible[0] if land.convertible else -1
-    before = replace(land, maps={year: np.where(hidden, open_class, land.maps[year])})
-    return Past(before, *contrast(land.is_convertible(year) & ~land.protected | hidden, hidden))
 
 
 def _group_slopes(

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from townlab import figures
 from townlab.figures import Figure
+from townlab.growth import comparison
 from townlab.growth.layers import Ground, layer_names
 from townlab.growth.scoring import Outcome
 
@@ -41,9 +42,10 @@ def errors(result: "GrowthResult") -> Figure:
             ),
         ],
     )
+    verdict = comparison.finding(comparison.merits_of(result.tables["methods"]))
     finding = (
         f"The agents find {found['hits']:,} of the {found['observed_cells']:,} cells built in "
-        f"{found['start']}–{found['end']}: figure of merit {found['figure_of_merit']:.3f}"
+        f"{found['start']}–{found['end']}\n{verdict}"
     )
     return figures.headline(figure, finding, result.generated)
 
@@ -59,22 +61,22 @@ def growth(result: "GrowthResult") -> Figure:
         colormaps["plasma"](np.linspace(0.1, 0.8, len(years))) if years[1:] else [figures.BLUE]
     )
     marks = [(year == by, colours[k], f"new by {by}") for k, by in enumerate(years)]
-    finding = (
-        f"{found['placed']:,} newcomers settle by {found['end']}, "
-        f"and {found['new_cells']:,} cells become residential"
-    )
+    people = "" if found["nominal_people"] else f"{found['placed']:,} {found['count_unit']} and "
+    finding = f"The model adds {people}{found['new_cells']:,} residential cells by {found['end']}"
     return figures.headline(_classes(result, marks), finding, result.generated)
 
 
 def probability(result: "GrowthResult") -> Figure:
-    """How often each cell converts over the seeds."""
+    """How often each cell converts over the seeds, which is no probability of real growth."""
     share, runs = result.rasters["probability"].values, result.summary["settings"]["replicates"]
     shown = {"": np.where(share > 0, share, np.nan)}
     figure = _amounts(result, shown, "share of runs in which the cell converts", 0, 1)
     finding = (
         f"{(share > 0).sum():,} cells convert in at least one of {runs} runs, "
-        f"and {(share == 1).sum():,} in all"
+        f"and {(share == 1).sum():,} in all\nThis is not the probability of real growth"
     )
+    if (built := result.summary.get("every_run_hit_share")) is not None:
+        finding += f": {built:.0%} of those in all runs were built on"
     return figures.headline(figure, finding, result.generated)
 
 
@@ -97,11 +99,14 @@ def capacity(result: "GrowthResult") -> Figure:
     room, ground = result.rasters["capacity"].values, result.rasters["land"].values
     homes, sites = (room[ground == kind].sum(dtype=float) for kind in (Ground.HOME, Ground.OPEN))
     shown = {"": np.where(ground == Ground.PROTECTED, np.nan, room)}
+    unit = result.summary["count_unit"] if result.has_population else "nominal people"
     finding = (
-        f"Existing homes have room for {homes:,.0f} more people, and open land for {sites:,.0f}"
+        f"Existing homes have room for {homes:,.0f} more {unit}, and open land for {sites:,.0f}"
     )
+    if not result.has_population:
+        finding = f"Capacity is nominal: {_assumption(result)}"
     return figures.headline(
-        _amounts(result, shown, "people per cell", 0), finding, result.generated
+        _amounts(result, shown, f"{unit} per cell", 0), finding, result.generated
     )
 
 
@@ -109,10 +114,18 @@ def residents(result: "GrowthResult") -> Figure:
     """Who settles where (the paper's Figure 9)."""
     maps = {name: np.where(n > 0, n, np.nan) for name, n in _by_group(result, "residents").items()}
     on_new_land, placed = result.tables["groups"][["on_new_land", "placed"]].sum()
-    finding = f"{on_new_land:,} of {placed:,} newcomers settle on new land, the rest in spare room"
+    unit = result.summary["count_unit"]
+    finding = f"{on_new_land:,} of {placed:,} more {unit} are on new land, the rest in spare room"
+    if not result.has_population:
+        finding = f"These densities are nominal: {_assumption(result)}"
     return figures.headline(
-        _amounts(result, maps, "newcomers per cell", 0), finding, result.generated
+        _amounts(result, maps, f"{unit} added to a cell", 0), finding, result.generated
     )
+
+
+def _assumption(result: "GrowthResult") -> str:
+    each = result.summary["settings"]["people_per_cell"]
+    return f"with no population map, each home cell is taken to hold {each:g} people"
 
 
 def _by_group(result: "GrowthResult", kind: str) -> dict[str, NDArray[Any]]:

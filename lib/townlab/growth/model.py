@@ -1,5 +1,6 @@
 """A growth run that can be stepped pass by pass. It is a Mesa model whose state is arrays."""
 
+from functools import cached_property
 from time import perf_counter
 from typing import Any
 
@@ -7,10 +8,12 @@ import mesa
 import numpy as np
 from numpy.typing import NDArray
 
-from townlab.arrays import Mask
+from townlab.arrays import Layer, Mask
 from townlab.city.city import City
 from townlab.city.grid import Raster
-from townlab.growth import fitting, layers, levers, outcome, periods
+from townlab.city.land import Land
+from townlab.growth import baselines, fitting, layers, levers, outcome, periods
+from townlab.growth.comparison import AGENTS
 from townlab.growth.demand import end_year, find_demand, start_year
 from townlab.growth.fitting import Fit, Surfaces
 from townlab.growth.result import GrowthResult
@@ -24,6 +27,13 @@ from townlab.stepping import MesaModel, space_of
 
 class GrowthModel(MesaModel):
     """Takes the arguments of `run`. Each `step` is one pass; `running` turns False at the end."""
+
+    settings: GrowthSettings  # as they stand; `first_settings` as the model was made
+    simulation: Simulation  # of the current period
+    running: bool
+    space: Any  # made by `residents`
+    seconds: float
+    _land: Land
 
     def __init__(
         self,
@@ -40,15 +50,13 @@ class GrowthModel(MesaModel):
         check_seed(seed)
         super().__init__(seed)
         self.city, self.seed = city, seed
-        self.running: bool = True
-        self.space: Any = None  # made by `residents`
         whole = city.need("land", "residential growth")
         asked = GrowthSettings.preset(preset, **settings)
         if fit is not None and asked.start is None:
             asked = asked.replace(start=fit.start)
         start = start_year(whole, asked)
         end = end_year(whole, start, asked)
-        self.settings = self.first_settings = asked = asked.replace(start=start, end=end)
+        self.first_settings = asked = asked.replace(start=start, end=end)
 
         # Whatever a user can get wrong comes before the fit, which takes time.
         self.years = periods.period_years(start, end, asked.periods)
@@ -61,16 +69,30 @@ class GrowthModel(MesaModel):
 
         self.scorer = Scorer.between(whole, start, end) if end in whole.maps else None
         self.at_start = self.fit.at_start if planned is known else self.fit.surfaces(planned)
-        self.earlier: list[Snapshot] = []  # how each finished period ended, but for the current
-        self.round_log: list[dict[str, Any]] = []
-        self.pass_log: list[dict[str, Any]] = []
-        self._begin_period(self.at_start)
-        self.seconds = perf_counter() - began
+        self._setup_seconds = perf_counter() - began
+        self._begin()
 
     @property
     def groups(self) -> tuple[str, ...]:
         """The income groups, in the order of a snapshot's counts and maps."""
         return self.fit.groups
+
+    @property
+    def nominal_people(self) -> bool:
+        """Whether counts of people are made up: no population map, and no number of newcomers."""
+        return not self.fit.land.population and self.demand.cells is not None
+
+    @property
+    def count_unit(self) -> str:
+        """What an agent stands for: "people", "nominal people", or the city's own unit."""
+        return "nominal people" if self.nominal_people else self.city.count_unit
+
+    @property
+    def used(self) -> tuple[str, ...]:
+        """The parts of the city that this run reads."""
+        if self.fit.land.population:
+            return ("land",)
+        return ("land.maps", "land.protected", "land.drivers")
 
     def step(self) -> None:
         """One pass. Learning, or the move to a new period, comes first where it is due."""
@@ -93,10 +115,36 @@ class GrowthModel(MesaModel):
         """Change live settings. They take effect at the next learning."""
         self.settings = self.simulation.settings = self.settings.replace_live(**changes)
 
+    def reset(self) -> None:
+        """Start again as this model was made: with its seed, and without later changes."""
+        self.__dict__.pop("step", None)  # Mesa wraps the method on the instance
+        MesaModel.__init__(self, self.seed)
+        self._begin()
+
     def new_residential(self) -> Mask:
         """The cells converted so far, in earlier periods too."""
         so_far = (*self.earlier, self.snapshot())
         return np.asarray(np.any([period.new_residential() for period in so_far], axis=0))
+
+    @cached_property
+    def rankings(self) -> dict[str, Layer]:
+        """Each baseline's score for every cell. They see the levers, as the agents do."""
+        start, fit = self.at_start, self.fit
+        # Each group's own taste is a departure from this utility, and sums to zero over them.
+        weights = self.demand.mix if len(start.utility) > 1 else None
+        utility = np.average(start.utility, axis=0, weights=weights).astype(np.float32)
+        if start.land is fit.land:
+            return {"utility ranking": utility, **fit.baselines}
+        return {"utility ranking": utility, **baselines.rankings(start.land, fit.classifier)}
+
+    def predictions(self) -> dict[str, Mask]:
+        """The agents' new cells so far, and as many from each baseline, on the same land."""
+        new, rng = self.new_residential(), np.random.default_rng([self.seed, 1])
+        allowed = self.fit.land.is_convertible(self.fit.start) & ~self.protected
+        return {AGENTS: new} | {
+            name: baselines.top_cells(score, allowed, int(new.sum()), rng)
+            for name, score in self.rankings.items()
+        }
 
     def rasters(self) -> dict[str, Raster]:
         """Drivers, attractiveness, capacity, residents and errors as they stand, by name."""
@@ -119,6 +167,17 @@ class GrowthModel(MesaModel):
             agent.remove()
         self.space = space_of(views(self, most), self.city.crs)
         return self.agents
+
+    def _begin(self) -> None:
+        began = perf_counter()
+        self.settings = self.first_settings
+        self.running = True
+        self.space = None
+        self.earlier: list[Snapshot] = []  # how each finished period ended, but for the current
+        self.round_log: list[dict[str, Any]] = []
+        self.pass_log: list[dict[str, Any]] = []
+        self._begin_period(self.at_start)
+        self.seconds = self._setup_seconds + perf_counter() - began
 
     def _begin_period(self, surfaces: Surfaces) -> None:
         period = len(self.earlier)

@@ -1,4 +1,4 @@
-"""A finished run as a summary, tables and notes."""
+"""A finished run as a summary and tables."""
 
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
@@ -8,12 +8,13 @@ import pandas as pd
 
 from townlab.arrays import Layer, Mask
 from townlab.city.grid import Raster
-from townlab.growth.baselines import top_cells
+from townlab.growth.comparison import AGENTS, standing
 from townlab.growth.layers import layer_names
 from townlab.growth.neighbourhood import distance_to_centre_m, neighbour_sum
-from townlab.growth.result import AGENTS, GrowthResult
+from townlab.growth.notes import notes
+from townlab.growth.result import GrowthResult
 from townlab.growth.rules import Verdict, judge
-from townlab.growth.scoring import Scorer, compactness
+from townlab.growth.scoring import Scorer, compactness, ratio
 
 if TYPE_CHECKING:
     from townlab.growth.model import GrowthModel
@@ -48,18 +49,22 @@ def conclude(model: "GrowthModel", probability: Layer | None) -> GrowthResult:
         "demand": "people" if model.demand.cells is None else "cells",
         "demand_source": model.demand.source,
         "new_cells": int(new.sum()),
+        "nominal_people": model.nominal_people,
+        "count_unit": model.count_unit,
         **{name: int(groups[name].sum()) for name in ("newcomers", "placed", "unplaced")},
         "rounds": model.settings.rounds,
         "passes": model.snapshot().passes,
         **model.calibrated,
         "calibrated_on": fit.calibrated_on,
         "preference_target": fit.preferences.target,
-        "blocked_r2": float(np.mean(fit.preferences.blocked_r2)),
+        "blocked_r2": float(pd.Series(fit.preferences.blocked_r2).mean()),
         **compactness(new, homes),
     }
     if model.scorer is not None:
-        scores, tables["methods"], tables["tolerance"] = _validation(model, model.scorer, new)
+        scores, tables["methods"], tables["tolerance"] = _validation(model, model.scorer)
         measures |= scores
+    if probability is not None:
+        measures |= _agreement_of_seeds(probability, model.scorer)
     has_people = bool(fit.land.population)
     return GrowthResult.build(
         model.city,
@@ -68,26 +73,20 @@ def conclude(model: "GrowthModel", probability: Layer | None) -> GrowthResult:
         seconds=model.seconds + perf_counter() - began,
         measures=measures,
         tables=tables,
-        used=("land",),
+        used=model.used,
         rasters=rasters,
         imputed=[] if has_people else ["land.population"],
-        notes=_notes(model, measures, tables["refusals"]),
+        notes=notes(model, measures, tables),
     )
 
 
 def _validation(
-    model: "GrowthModel", scorer: Scorer, new: Mask
+    model: "GrowthModel", scorer: Scorer
 ) -> tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]:
     """Score the agents, and each baseline given the same land and the same number of cells."""
-    land, start = model.fit.land, model.fit.start
-    homes, allowed = land.is_residential(start), land.is_convertible(start) & ~model.protected
-    rng = np.random.default_rng([model.seed, 1])
-    maps = {AGENTS: new}
-    for method, score in model.fit.baselines.items():
-        maps[method] = top_cells(score, allowed, int(new.sum()), rng)
-
+    homes = model.fit.land.is_residential(model.fit.start)
     scores, tolerance = {}, []
-    for method, cells in maps.items():
+    for method, cells in model.predictions().items():
         scores[method] = scorer.agreement(cells) | scorer.matches(cells, model.settings.close_m)
         scores[method] |= compactness(cells, homes)
         tolerance += [(method, *point) for point in scorer.by_tolerance(cells).items()]
@@ -96,15 +95,24 @@ def _validation(
     measures = scores[AGENTS] | {
         "observed_cells": int(scorer.observed.sum()),
         "observed_compactness": compactness(scorer.observed, homes)["compactness"],
-        "figure_of_merit_xgboost": scores["XGBoost ranking"]["figure_of_merit"],
-        "figure_of_merit_nearest": scores["nearest to built"]["figure_of_merit"],
-        "figure_of_merit_random": scores["random"]["figure_of_merit"],
+        **standing({method: row["figure_of_merit"] for method, row in scores.items()}),
     }
     return (
         measures,
         methods[["method", *shown, "mac_p", "compactness"]],
         pd.DataFrame(tolerance, columns=["method", "tolerance_m", "figure_of_merit"]),
     )
+
+
+def _agreement_of_seeds(share_of_runs: Layer, scorer: Scorer | None) -> dict[str, float]:
+    """How far the seeds agree, and how little their agreement says about the real map."""
+    always, never = share_of_runs == 1, share_of_runs == 0
+    measures: dict[str, float] = {"cells_in_every_run": int(always.sum())}
+    if scorer is not None:
+        sure, ever = scorer.agreement(always), scorer.agreement(~never)
+        measures["every_run_hit_share"] = ratio(sure["hits"], sure["hits"] + sure["false_alarms"])
+        measures["no_run_miss_share"] = ratio(ever["misses"], ever["hits"] + ever["misses"])
+    return measures
 
 
 def _who_settles_where(model: "GrowthModel", rasters: dict[str, Raster], new: Mask) -> pd.DataFrame:
@@ -126,6 +134,7 @@ def _who_settles_where(model: "GrowthModel", rasters: dict[str, Raster], new: Ma
                 "unplaced": homeless,
                 "on_new_land": int(residents[new].sum()),
                 "mean_km_to_centre": metres / placed / 1000 if placed else None,
+                "unit": model.count_unit,
             }
         )
     return pd.DataFrame(rows).astype({"mean_km_to_centre": float})
@@ -149,41 +158,3 @@ def _refusals(model: "GrowthModel", passes: pd.DataFrame) -> pd.DataFrame:
         for verdict, rule in RULES.items()
     ]
     return pd.DataFrame(rows, columns=["rule", "cells_left_open", "choices_refused"])
-
-
-def _notes(model: "GrowthModel", measures: dict[str, Any], refusals: pd.DataFrame) -> list[str]:
-    demand, settings, new_cells = model.demand, model.settings, measures["new_cells"]
-    amount = demand.people if demand.cells is None else demand.cells
-    notes = [f"Demand: {amount:,} {measures['demand']} ({demand.source})."]
-    by_rule = ", ".join(f"{rule} {cells:,}" for rule, cells, _ in refusals.itertuples(index=False))
-    if amount and not new_cells:
-        housed = " The spare room in existing homes housed everyone."
-        enough = demand.cells is None and not measures["unplaced"]
-        notes.append(f"Nothing converted.{housed * enough} Cells left open, by rule: {by_rule}.")
-    elif new_cells < (demand.cells or 0):
-        notes.append(f"Only {new_cells:,} cells converted. Cells left open, by rule: {by_rule}.")
-    if measures["unplaced"]:
-        notes.append(f"{measures['unplaced']:,} of {measures['newcomers']:,} found no home.")
-    if measures["passes"] >= settings.max_passes:
-        notes.append(f"The last round reached the limit of {settings.max_passes:,} passes.")
-    if not model.fit.land.population:
-        notes.append(
-            f"No population up to {model.fit.start}: every home cell is taken to hold "
-            f"{settings.people_per_cell:g} people, so counts of people are nominal."
-        )
-    if model.fit.change is None and settings.utility == "blend":
-        notes.append("There is no earlier growth to learn from, only where homes stand.")
-    if settings.replicates > 1:
-        notes.append(
-            f"The probability map shows how {settings.replicates} seeds differ, not how likely "
-            "the model is to be right. All else is from the first seed."
-        )
-    if measures["blocked_r2"] < 0:
-        notes.append("The drivers do not predict held-out blocks, so distrust the preferences.")
-    observed = measures.get("observed_cells")
-    if observed is not None and abs(new_cells - observed) > 0.1 * observed:
-        notes.append(
-            f"{observed:,} cells really converted, against {new_cells:,} here, which lowers every "
-            f"method's figure of merit. To judge location alone, set new_cells to {observed}."
-        )
-    return notes + settings.notes_on_changes(model.first_settings)

@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 from townlab.arrays import Cells, Layer
 from townlab.city.land import Land
 from townlab.growth import trees
-from townlab.growth.drivers import groups_of, people_of
+from townlab.growth.drivers import SHARE_TARGET, groups_of, people_of
 from townlab.growth.neighbourhood import window_mean
 
 TREES = 60
@@ -70,9 +70,9 @@ def scale(values: Layer, low: float, mean: float, high: float) -> Layer:
 
 
 def r_squared(observed: Layer, predicted: Layer) -> float:
-    """1 − residual variance / variance; 0 where there is no variance to explain."""
+    """1 − residual variance / variance; NaN where there is no variance to explain."""
     if np.ptp(observed) == 0:
-        return 0.0
+        return float("nan")
     return float(1 - np.mean((observed - predicted) ** 2) / np.var(observed))
 
 
@@ -135,7 +135,7 @@ def _targets(land: Land) -> tuple[Layer, Cells, str]:
     habitable = homes | land.is_convertible(year)
     cells = trees.sample(np.flatnonzero(habitable), MOST_CELLS)
     near = trees.table([window_mean(mask, SHARE_WINDOW) for mask in (homes, habitable)], cells)
-    return np.round(near[:, 0] / near[:, 1], 4)[None], cells, "local residential share"
+    return np.round(near[:, 0] / near[:, 1], 4)[None], cells, SHARE_TARGET
 
 
 def _range(values: Layer) -> tuple[float, float, float]:

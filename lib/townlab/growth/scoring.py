@@ -1,4 +1,4 @@
-"""One scorer for the agents and for every baseline."""
+"""One scorer for the agents and for every baseline. A share of no cells is undefined: NaN."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -28,10 +28,14 @@ class Outcome(IntEnum):
     FALSE_ALARM = 3
 
 
+def ratio(part: float, whole: float) -> float:
+    """part / whole, or NaN if the whole is zero."""
+    return float(part / whole) if whole else float("nan")
+
+
 def figure_of_merit(hits: float, misses: float, false_alarms: float) -> float:
-    """hits / (hits + misses + false alarms); 1 if no change was predicted and none happened."""
-    wrong = misses + false_alarms
-    return hits / (hits + wrong) if wrong else 1.0
+    """hits / (hits + misses + false alarms); NaN if no change was predicted and none happened."""
+    return ratio(hits, hits + misses + false_alarms)
 
 
 def compactness(new: Mask, homes: Mask) -> dict[str, Any]:
@@ -40,8 +44,8 @@ def compactness(new: Mask, homes: Mask) -> dict[str, Any]:
     around = neighbour_sum((new | homes).astype(np.uint8))[new]
     return {
         "patches": patches,
-        "mean_patch_cells": len(around) / max(patches, 1),
-        "compactness": float(around.sum() / (8 * max(len(around), 1))),
+        "mean_patch_cells": ratio(len(around), patches),
+        "compactness": ratio(int(around.sum()), 8 * len(around)),
     }
 
 
@@ -75,14 +79,14 @@ class Scorer:
         hits = int(np.count_nonzero(predicted & self.observed))
         misses = int(np.count_nonzero(self.observed)) - hits
         false_alarms = int(np.count_nonzero(predicted & self.scored)) - hits
-        cells = max(int(np.count_nonzero(self.scored)), 1)
+        cells = int(np.count_nonzero(self.scored))
         return {
             "figure_of_merit": figure_of_merit(hits, misses, false_alarms),
             "hits": hits,
             "misses": misses,
             "false_alarms": false_alarms,
-            "quantity_disagreement": abs(misses - false_alarms) / cells,
-            "allocation_disagreement": 2 * min(misses, false_alarms) / cells,
+            "quantity_disagreement": ratio(abs(misses - false_alarms), cells),
+            "allocation_disagreement": ratio(2 * min(misses, false_alarms), cells),
         }
 
     def matches(self, predicted: Mask, close_m: float) -> dict[str, float]:
@@ -134,5 +138,4 @@ class Scorer:
 
 
 def _share(flags: Mask) -> float:
-    """Of no cells, none is wrong."""
-    return float(flags.mean()) if len(flags) else 1.0
+    return ratio(int(flags.sum()), len(flags))

@@ -44,7 +44,9 @@ class GrowthSettings(Settings):
     periods: int = setting(
         1, "Periods to split the span into, each built on the last", low=1, high=50
     )
-    replicates: int = setting(1, "Runs behind the probability map", low=1, high=1000)
+    replicates: int = setting(
+        1, "Seeds behind a map of how often each cell converts", low=1, high=1000
+    )
 
     signed_drivers: bool = setting(True, "Turn each driver the way that residents prefer")
     utility: Literal["blend", "preferences"] = setting(
@@ -68,7 +70,7 @@ class GrowthSettings(Settings):
         high=MAX_VACANCY,
     )
     people_per_cell: float = setting(
-        20.0, "Residents of each home cell, in a city without a population", low=1, high=100_000
+        20.0, "Nominal residents of each home cell, with no population map", low=1, high=100_000
     )
     min_demand_share: float = setting(
         0.2, "Share of its capacity that must choose a cell before it is built", low=0, high=1

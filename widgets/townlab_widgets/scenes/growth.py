@@ -11,9 +11,10 @@ from townlab import growth
 from townlab.arrays import Floats, Mask
 from townlab.city.city import City
 from townlab.errors import InputError
-from townlab.figures import BLUE, GREY, INK, LEARNER, PINK, RULE
+from townlab.figures import BLUE, GREY, INK, LEARNER
 from townlab.growth import Fit, GrowthModel, GrowthSettings, Snapshot, Verdict
-from townlab.growth.baselines import top_cells
+from townlab.growth.charts import METHODS
+from townlab.growth.comparison import AGENTS, finding
 from townlab.growth.levers import STATION_WORDS
 from townlab_widgets.picture import Bar, Bars, Chart, Picture, Series, Stat
 from townlab_widgets.places import EARTH_M, span_m, to_degrees, toggled
@@ -28,7 +29,6 @@ REFUSALS = {
     Verdict.NO_NEIGHBOURS: "no neighbours",
     Verdict.FEW_CHOOSERS: "too few chose it",
 }
-BASELINES = {"nearest to built": RULE, "XGBoost ranking": PINK}
 ROUND_END_BEATS = 16  # or the finished map would flash by
 LEVER_SHARE = 1 / 16  # of the city's span: half a protected square's side, and a station's reach
 
@@ -80,8 +80,8 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         for place in self.maps.new_stations:
             near = (np.hypot(*(grid.centres() - place).T) <= reach_m).reshape(grid.shape)
             self.levered["by stations"] = near | self.levered.get("by stations", False)
-        if self.model.scorer is not None:  # ranked now, so that play does not stall on it
-            self.rankings = self.model.fit.baselines
+        # Ranked now, so that play does not stall on it.
+        self.baselines = [] if self.model.scorer is None else list(self.model.rankings)
 
     def _model(self, settings: GrowthSettings) -> GrowthModel:
         fit = _fit(self.city, *(getattr(settings, name) for name in settings.FITTED))
@@ -156,28 +156,37 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         verdicts = now.choices.verdict[(group is None) | (now.choices.group == group)]
         counts = np.bincount(verdicts, minlength=len(Verdict))
         chose, refused = counts.sum(), counts.sum() - counts[Verdict.ACCEPTED]
-        caption = f"{chose:,} chose a home in this pass, and {refused:,} were refused"
+        rounds, unit = self.rounds[: moment.rounds], self.model.count_unit
+        caption = f"{chose:,} {unit} chose a cell in this pass, and {refused:,} were refused"
         if now.round_done:
             left = sum(now.waiting[rows])
-            caption = (
-                f"Round over: {left:,} found no home" if left else "Round over: all are housed"
-            )
-            caption += "" if now.round == self.settings.rounds else ". Now they learn"
+            caption = "Round over: all are housed"
+            if left:
+                caption = f"Round over: {left:,} {unit} were not placed"
+            if now.round < self.settings.rounds:
+                caption += ". Now they learn"
+            elif self.baselines and self.baselines[0] in rounds[-1]:
+                merits = {name: rounds[-1][name] for name in self.baselines}
+                verdict = finding({AGENTS: rounds[-1]["figure_of_merit"], **merits})
+                caption = f"{caption}. {verdict}" if left else verdict
         elif not now.passes:
             caption = f"From the map of {self.model.years[0]} to {now.year}. Press play."
-        rounds = self.rounds[: moment.rounds]
+            if not self.model.fit.land.population:
+                each = self.settings.people_per_cell
+                caption += f" With no population map, a home cell holds {each:g} nominal people."
+        nominal = " (nominal)" if self.model.nominal_people else ""
         return Picture(
             clock=f"Round {now.round} of {self.settings.rounds}, pass {now.passes}",
             caption=caption,
             panels=[panel],
             legend=legend,
             stats=[
-                Stat("housed", _brief(sum(now.placed[rows])), BLUE),
-                Stat("waiting", _brief(sum(now.waiting[rows]))),
+                Stat(f"housed{nominal}", _brief(sum(now.placed[rows])), BLUE),
+                Stat(f"waiting{nominal}", _brief(sum(now.waiting[rows]))),
                 Stat(f"new cells by {now.year}", _brief(now.new_cells)),
             ],
             cards=[self._lever_bars(rounds) or _verdict_bars(counts), self._chart(rounds)],
-            generated=[name for name in self.city.generated if name == "land"],
+            generated=self.city.generated_in(self.model.used),
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -193,16 +202,12 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         return [f"model = {made}", *self.stepping(), "print(model.snapshot().new_cells)"]
 
     def _baselines(self) -> dict[str, float]:
-        """Each rule converts as many cells as the agents did."""
-        model, rng = self.model, np.random.default_rng(self.seed)
-        if model.scorer is None or "figure_of_merit" not in model.round_log[-1]:
+        """Each baseline's figure of merit, as a result would give it after this round."""
+        scorer = self.model.scorer
+        if scorer is None or "figure_of_merit" not in self.model.round_log[-1]:
             return {}
-        allowed = model.at_start.land.is_convertible(model.years[0]) & ~model.protected
-        count = int(model.new_residential().sum())
-        picked = {name: top_cells(self.rankings[name], allowed, count, rng) for name in BASELINES}
-        return {
-            name: model.scorer.agreement(new)["figure_of_merit"] for name, new in picked.items()
-        }
+        new = self.model.predictions()
+        return {name: scorer.agreement(new[name])["figure_of_merit"] for name in self.baselines}
 
     def _moved(self) -> dict[str, int]:
         if (twin := self.twin) is None:
@@ -240,7 +245,7 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
             title = "New cells' neighbours that are homes"
             return Chart(title, "rounds", self.settings.rounds, compact, percent=True)
         lines = [series("agents", LEARNER, "figure_of_merit")]
-        lines += [series(name, colour, name, True) for name, colour in BASELINES.items()]
+        lines += [series(name, METHODS[name], name, True) for name in self.baselines]
         title = f"Figure of merit against the map of {self.model.years[-1]}"
         return Chart(title, "rounds", self.settings.rounds, lines)
 

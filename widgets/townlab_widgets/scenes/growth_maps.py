@@ -79,7 +79,8 @@ class GrowthMaps:
             return self._amounts(values, label.format(driver.replace("_", " ")))
         if view == "capacity":
             room = now.town.capacity - now.residents().sum(axis=0)
-            return self._amounts(room, "room left, people a cell", now.town.capacity)
+            unit = self.model.count_unit if self.model.fit.land.population else "nominal people"
+            return self._amounts(room, f"room left, {unit} a cell", now.town.capacity)
         if view == "learned":
             return self._amounts(
                 now.attraction[rows].mean(axis=0), "attraction from earlier rounds"
