@@ -142,9 +142,13 @@ def test_writing_keeps_a_users_files_and_stays_in_its_folder(town, tmp_path):
     folder.mkdir()
     (folder / "city.toml").write_text("mine")
     with pytest.raises(tl.InputError, match="already holds"):
-        write_city(odd, folder)
+        write_city(odd, folder, overwrite=True)
     assert [file.read_text() for file in folder.iterdir()] == ["mine"]
+    (folder / "city.toml").unlink()
+    write_city(town, folder)
     loaded = tl.load_city(write_city(odd, folder, overwrite=True))
+    with pytest.raises(tl.InputError, match="which this run reads"):
+        write_city(loaded, folder, overwrite=True)
     np.testing.assert_equal(loaded.land.drivers, odd.land.drivers)
     assert list(tmp_path.iterdir()) == [folder]
 

@@ -11,6 +11,7 @@ import rasterio
 
 import townlab as tl
 from townlab.cli import main, townlab
+from townlab.cli.models import FAMILIAR
 
 RECORD = {"format_version", "version", "settings", "seed", "crs", "generated", "imputed", "seconds"}
 
@@ -25,6 +26,7 @@ def run(tmp_path, monkeypatch):
         summary = json.loads((tmp_path / "out/summary.json").read_text())
         assert set(summary) >= RECORD
         assert list(tmp_path.glob("out/*.png"))
+        assert set(FAMILIAR[command].split()) <= set(summary["contents"]["files"])
         return summary
 
     return run
@@ -87,7 +89,7 @@ def test_check_reports_and_draws_into_a_new_folder_each_time(tmp_path, monkeypat
         ("site san_francisco --stores 0", "stores = 0"),
         ("site san_francisco --stores many", "not a valid integer"),
         ("site san_francisco --stores 17", "16"),
-        ("site san_francisco --out taken", "already holds summary.json"),
+        ("site san_francisco --out taken", "already holds 'summary.json'"),
         ("grow san_francisco", "[land]"),
         ("grow montreal --newcomers 5 --new-cells 5", "not both"),
         ("study missing.toml", "missing.toml"),

@@ -1,6 +1,8 @@
 """Saving, loading and showing a result, on one that is small enough to check by hand."""
 
 import json
+import shutil
+from dataclasses import replace
 
 import geopandas as gpd
 import numpy as np
@@ -86,15 +88,61 @@ def test_the_report_stands_alone_and_keeps_customers_out(saved):
     assert "://" not in page
 
 
-def test_a_users_file_is_replaced_only_when_asked(result, tmp_path):
-    (tmp_path / "stores.csv").write_text("mine")
-    with pytest.raises(tl.InputError, match=r"already holds 'stores\.csv'"):
-        result.save(tmp_path)
-    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [
-        ("stores.csv", "mine")
-    ]
-    result.save(tmp_path, overwrite=True)
-    assert "id,x" in (tmp_path / "stores.csv").read_text()
+def held(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+@pytest.fixture(params=["with digests", "as 0.1.0 wrote it"])
+def earlier(request, saved, tmp_path):
+    folder = shutil.copytree(saved, tmp_path / "earlier", copy_function=shutil.copyfile)
+    if request.param != "with digests":
+        summary = json.loads((folder / "summary.json").read_text())
+        del summary["contents"]["sha256"]
+        (folder / "summary.json").write_text(json.dumps(summary))
+    return folder
+
+
+@pytest.fixture
+def quick(monkeypatch):
+    monkeypatch.setattr("townlab.results.report.png", lambda *_, **__: b"a picture")
+
+
+def test_an_earlier_result_is_replaced_whole_and_only_when_asked(result, earlier, quick):
+    with pytest.raises(tl.InputError, match="ask to overwrite"):
+        result.save(earlier)
+    (earlier / "notes.txt").write_text("mine")
+    smaller = replace(result, tables={"outline": result.tables["outline"]}, rasters={})
+    smaller.save(earlier, overwrite=True)
+    left = "map.png notes.txt outline.gpkg outline.parquet report.html summary.json"
+    assert sorted(held(earlier)) == left.split()
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["stores.csv", "stores.gpkg", "stores.parquet", "corner.tif", "map.png", "report.html"],
+)
+def test_a_users_file_under_one_of_our_names_stays(result, earlier, quick, name):
+    file, mine = earlier / name, result.tables["stores"].iloc[:2]
+    file.unlink()
+    if name.endswith(".tif"):
+        with rasterio.open(file, "w", "GTiff", 3, 2, 1, GRID.crs, GRID.transform, "uint8"):
+            pass
+    else:
+        writers = {".csv": mine.to_csv, ".gpkg": mine.to_file, ".parquet": mine.to_parquet}
+        writers.get(file.suffix, lambda file: file.write_text("my own"))(file)
+    before = held(earlier)
+    with pytest.raises(tl.InputError, match=f"{name}.*never replaced"):
+        result.save(earlier, overwrite=True)
+    assert held(earlier) == before
+
+
+def test_an_edited_file_and_an_input_outlive_the_result_that_they_were_in(result, earlier, quick):
+    (earlier / "trips.csv").write_text("customer\nprivate-008\n")
+    reader = replace(result, inputs=(earlier / "stores.csv",))
+    with pytest.raises(tl.InputError, match=r"'stores\.csv', which this run reads"):
+        reader.save(earlier, overwrite=True)
+    replace(reader, tables={"outline": result.tables["outline"]}).save(earlier, overwrite=True)
+    assert {file.name for file in earlier.glob("*.csv")} == {"stores.csv", "trips.csv"}
 
 
 @pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), KeyboardInterrupt()])

@@ -1,5 +1,6 @@
 """Results that were stored in format 1 open whole. These files must never be made again."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -31,6 +32,8 @@ def test_a_shopping_result():
 @pytest.mark.parametrize(
     ("model", "kind"), [("siting", "Siting"), ("growth", "Growth"), ("shopping", "Shopping")]
 )
-def test_every_figure_can_still_be_drawn(model, kind, tmp_path):
-    result = getattr(getattr(tl, model), f"{kind}Result").load(SAVED / f"{model}_result")
-    assert len(list(result.save(tmp_path).glob("*.png"))) == len(result.figures()) > 0
+def test_every_figure_can_still_be_drawn_over_the_stored_result(model, kind, tmp_path):
+    folder = shutil.copytree(SAVED / f"{model}_result", tmp_path / "copy")
+    result = getattr(getattr(tl, model), f"{kind}Result").load(folder)
+    result.save(folder, overwrite=True)
+    assert len(list(folder.glob("*.png"))) == len(result.figures()) > 0

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from townlab import figures
-from townlab.results.storage import write_csv
+from townlab.results.tables import write_csv
 from townlab_widgets import still
 from townlab_widgets.run import Run
 

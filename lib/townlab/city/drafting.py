@@ -9,9 +9,9 @@ import tomlkit
 
 from townlab.city import osm as openstreetmap
 from townlab.city.geopackage import write_geopackage
-from townlab.city.guessing import Guesses, guess
+from townlab.city.guessing import Guesses, data_files, guess
 from townlab.errors import InputError
-from townlab.files import staged
+from townlab.files import check_free, on_record, recorded
 
 TO_DO = {
     "count": "the column of people",
@@ -39,12 +39,10 @@ OSM_KEYS = {
 def new_city(folder: str | Path, *, osm: str | None = None, overwrite: bool = False) -> str:
     """Draft `folder/city.toml`, with the place `osm` from OpenStreetMap. Says what is next."""
     folder = Path(folder)
-    if (folder / "city.toml").exists() and not overwrite:
-        raise InputError(
-            f"{folder} already holds 'city.toml'. Edit it, or ask for a new draft in its place "
-            "(--overwrite, or overwrite=True in Python)."
-        )
-    guesses = guess(folder)
+    downloads = [f"osm_{name}.gpkg" for name in OSM_KEYS] if osm else []
+    check_free(folder, ["city.toml", *downloads], overwrite=overwrite, earlier=on_record("draft"))
+    files = [name for name in data_files(folder) if name not in downloads]
+    guesses = guess(folder, files)
     if not osm and not guesses.tables and not guesses.unused:
         raise InputError(f'{folder} has no data files. Put some there, or add --osm "PLACE".')
     fetched = openstreetmap.fetch(osm) if osm else {}
@@ -64,7 +62,8 @@ def new_city(folder: str | Path, *, osm: str | None = None, overwrite: bool = Fa
             told.append("OpenStreetMap has no population: you must add a [population] table.")
 
     text = "\n".join(_lines(osm or folder.resolve().name, guesses)) + "\n"
-    with staged(folder, overwrite=overwrite) as scratch:
+    inputs = [folder / name for name in files]
+    with recorded(folder, "draft", overwrite=overwrite, inputs=inputs) as scratch:
         for name, layer in fetched.items():
             write_geopackage(layer, scratch / f"osm_{name}.gpkg")
         (scratch / "city.toml").write_text(text, encoding="utf-8")

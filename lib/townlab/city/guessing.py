@@ -69,16 +69,22 @@ class Guesses:
     unused: list[str] = field(default_factory=list)
 
 
-def guess(folder: Path) -> Guesses:
-    """Look at the files in a folder, and in the folders directly under it."""
+def data_files(folder: Path) -> list[str]:
+    """The files that townlab can read in a folder, and in the folders directly under it."""
+    paths = (path.relative_to(folder) for path in sorted([*folder.glob("*"), *folder.glob("*/*")]))
+    return [
+        path.as_posix()
+        for path in paths
+        if path.suffix.lower() in sources.ENDINGS
+        and not any(part.startswith((".", "~$")) for part in path.parts)
+    ]
+
+
+def guess(folder: Path, files: list[str]) -> Guesses:
     guesses = Guesses()
-    for path in sorted([*folder.glob("*"), *folder.glob("*/*")]):
-        name = path.relative_to(folder).as_posix()
-        is_clutter = any(part.startswith((".", "~$")) for part in name.split("/"))
-        if is_clutter or path.suffix.lower() not in sources.ENDINGS:
-            continue
+    for name in files:
         try:
-            if path.suffix.lower() in sources.RASTERS:
+            if Path(name).suffix.lower() in sources.RASTERS:
                 _guess_raster(folder, name, guesses)
             else:
                 _guess_file(folder, name, guesses)

@@ -15,7 +15,7 @@ from townlab.city.geopackage import write_geopackage
 from townlab.city.geotiff import write_geotiff
 from townlab.city.grid import Raster
 from townlab.city.land import NO_CLASS, Land
-from townlab.files import staged
+from townlab.files import recorded
 
 
 def write_city(city: City, folder: str | Path, *, overwrite: bool = False) -> Path:
@@ -23,14 +23,15 @@ def write_city(city: City, folder: str | Path, *, overwrite: bool = False) -> Pa
 
     Shapes become GeoPackages, tables Parquet and rasters GeoTIFF. Credits and the labels of
     generated and imputed data are kept. `city.truth` goes to truth.json, which is for people:
-    loading ignores it.
+    loading ignores it. `overwrite` replaces an earlier `write_city`'s files, unless they have been
+    changed or this city was read from them.
     """
     # A code is easier to read, but only one that means exactly this CRS will do.
     code = city.crs.to_authority(min_confidence=100)
     spec: dict[str, Any] = {"name": city.name, "crs": ":".join(code) if code else city.crs.to_wkt()}
     if city.credits:
         spec["credit"] = city.credits[0] if len(city.credits) == 1 else list(city.credits)
-    with staged(folder, overwrite=overwrite) as scratch:
+    with recorded(folder, "city", overwrite=overwrite, inputs=city.inputs) as scratch:
         outline = gpd.GeoDataFrame(geometry=[city.boundary], crs=city.crs)
         spec["boundary"] = {"file": _write_shapes(outline, scratch / "boundary.gpkg")}
         for name in TABLES:

@@ -40,12 +40,12 @@ def main(arguments: list[str] | None = None) -> None:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2)
     except click.Abort:
-        click.echo("Interrupted. Nothing is half-written, and earlier results are safe.", err=True)
+        click.echo("Interrupted. No result is half-written.", err=True)
         if arguments is None and any(not thread.daemon for thread in threading.enumerate()[1:]):
             os._exit(130)  # Python would wait for a solver's thread, perhaps for minutes
         sys.exit(130)
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         cause = "The disk is full. Free some space, or choose another folder" if full else error
-        click.echo(f"Error: {cause}. Earlier results are safe.", err=True)
+        click.echo(f"Error: {cause}. No result is half-written.", err=True)
         sys.exit(1)

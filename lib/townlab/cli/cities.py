@@ -6,7 +6,9 @@ import click
 
 import townlab as tl
 from townlab.cli.options import out_folder, out_option, overwrite_option
-from townlab.files import staged
+from townlab.files import recorded
+
+PICTURE = "layers.png"
 
 
 @click.command()
@@ -25,11 +27,20 @@ def new(folder: Path, osm: str | None, overwrite: bool) -> None:
 def check(city: str, out: Path | None, overwrite: bool) -> None:
     """Check a city's files, and draw each layer."""
     loaded = tl.load_city(city)
-    out = out_folder(out, f"{loaded.name} check", overwrite=overwrite, marker="layers.png")
     click.echo(tl.city.describe(loaded))
-    with staged(out, overwrite=overwrite) as scratch:
-        (scratch / "layers.png").write_bytes(tl.figures.png(tl.city.draw_layers(loaded)))
-    click.echo(f"\nEach layer is drawn in {out / 'layers.png'}")
+    picture = tl.figures.png(tl.city.draw_layers(loaded))
+    with (
+        out_folder(out, f"{loaded.name} check") as folder,
+        recorded(folder, "check", overwrite=overwrite, unlisted=_unlisted_picture) as scratch,
+    ):
+        (scratch / PICTURE).write_bytes(picture)
+    click.echo(f"\nEach layer is drawn in {folder / PICTURE}")
+
+
+def _unlisted_picture(folder: Path) -> list[str]:
+    """Version 0.1.0 kept no list of files, and left its picture alone in a folder."""
+    is_alone = [file.name for file in folder.glob("[!.]*")] == [PICTURE]
+    return [PICTURE] if is_alone and b"Matplotlib" in (folder / PICTURE).read_bytes() else []
 
 
 COMMANDS = (new, check)

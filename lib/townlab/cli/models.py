@@ -1,14 +1,26 @@
 """`shop`, `grow`, `site` and `whatif`: one command, made from each model's settings."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
 import townlab as tl
-from townlab.cli.options import from_setting, out_folder, out_option, overwrite_option
+from townlab.cli.options import RESULTS, from_setting, out_folder, out_option, overwrite_option
+from townlab.errors import InputError
+from townlab.files import check_free
 from townlab.settings import MAX_SEED
 from townlab.studies.catalogue import MODELS, Model
+
+# Files that each command writes, under names that a user's own files are likely to have.
+FAMILIAR = {
+    "shop": "stores.csv stores.gpkg stores.parquet customers.csv customers.parquet trips.parquet",
+    "grow": "land.tif new_residential.tif groups.csv",
+    "site": "stores.csv stores.gpkg stores.parquet sites.csv sites.gpkg sites.parquet",
+    "whatif": "stores.csv stores.gpkg stores.parquet sites.csv sites.gpkg sites.parquet plans.csv",
+}
 
 
 def model_command(name: str, model: Model) -> click.Command:
@@ -26,15 +38,23 @@ def model_command(name: str, model: Model) -> click.Command:
     def command(
         city: str, preset: str, seed: int, out: Path | None, overwrite: bool, **given: Any
     ) -> None:
+        from townlab.results.replacing import check_folder
+
         changes = {key: value for key, value in given.items() if value is not None}
         file = changes.pop("sites_file", None)
         model.settings.preset(preset, **changes)  # a bad option is refused before the city is read
         changes |= {"sites": file} if file else {}
         loaded = tl.load_city(city)
-        out = out_folder(out, f"{loaded.name} {name}", overwrite=overwrite, marker="summary.json")
+        if file:
+            loaded = loaded.replace(inputs=(*loaded.inputs, Path(file).expanduser().resolve()))
+        if out is None:
+            check_free(RESULTS, ())
+        else:
+            check_folder(out, FAMILIAR[name].split(), overwrite, loaded.inputs)
         result = model.run(loaded, preset=preset, seed=seed, progress=True, **changes)
         click.echo(result)
-        result.save(out, overwrite=overwrite)
+        result = replace(result, inputs=(*result.inputs, *loaded.inputs))
+        out = _save(result, out, f"{loaded.name} {name}", overwrite)
         click.echo(f"Saved in {out}. Open {out / 'report.html'}")
 
     command.params += [from_setting(setting) for setting in model.settings.options()]
@@ -42,6 +62,19 @@ def model_command(name: str, model: Model) -> click.Command:
         text = "Your own plan as a file: points, or a table with lon and lat such as sites.csv."
         command.params.append(click.Option(["--sites-file"], metavar="FILE", help=text))
     return command
+
+
+def _save(result: Any, out: Path | None, name: str, overwrite: bool) -> Path:
+    """A run is not thrown away because its folder turns out to be locked or taken."""
+    try:
+        with out_folder(out, name) as folder:
+            return Path(result.save(folder, overwrite=overwrite))
+    except InputError as error:
+        if out is not None:
+            with suppress(OSError), out_folder(None, name) as spare:
+                said = f"{error} This result is saved in {result.save(spare)} instead."
+                raise InputError(said) from None
+        raise
 
 
 COMMANDS = tuple(model_command(name, model) for name, model in MODELS.items())

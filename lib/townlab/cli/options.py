@@ -1,16 +1,19 @@
 """Options that commands share, and options made from a model's settings."""
 
 import itertools
-import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
 from townlab.errors import InputError
+from townlab.moving import recover
 from townlab.settings import Option
+
+RESULTS = Path("results")
 
 type Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -20,23 +23,31 @@ out_option: Decorator = click.option(
     help="Folder for the files.  [default: a new one under results/]",
 )
 overwrite_option: Decorator = click.option(
-    "--overwrite", is_flag=True, help="Replace files of the same names in that folder."
+    "--overwrite", is_flag=True, help="Replace what this command wrote there before, and no more."
 )
 
 
-def out_folder(out: Path | None, name: str, *, overwrite: bool, marker: str) -> Path:
-    """Where to write. A bad folder, or one with `marker`, is refused before a long run."""
-    wanted = (out or Path("results")).absolute()
-    nearest = next(path for path in (wanted, *wanted.parents) if path.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise InputError(f"No folder can be written in {nearest}. Choose another --out.")
-    if out is None:
-        stem = re.sub(r"\W+", "-", name.lower()).strip("-")[:80]
-        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-        return next(path for name in names if not (path := Path("results", name)).exists())
-    if (out / marker).exists() and not overwrite:
-        raise InputError(f"{out} already holds {marker}. Choose another --out, or add --overwrite.")
-    return out
+@contextmanager
+def out_folder(out: Path | None, name: str) -> Iterator[Path]:
+    """The folder that was asked for, or else a new one that no other command can have taken."""
+    if out is not None:
+        yield out
+        return
+    RESULTS.mkdir(exist_ok=True)
+    stem = re.sub(r"\W+", "-", name.lower()).strip("-")[:80]
+    for number in itertools.count(1):
+        folder = RESULTS / (stem if number == 1 else f"{stem}-{number}")
+        with suppress(OSError, InputError):
+            if recover(folder):
+                folder.rmdir()  # only if a killed save was all that it held
+        with suppress(FileExistsError):
+            folder.mkdir()  # of two commands that try at once, one fails
+            break
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):  # it is not empty
+            folder.rmdir()
 
 
 def from_setting(setting: Option) -> click.Option:

@@ -6,6 +6,7 @@ import click
 
 import townlab as tl
 from townlab.cli.options import out_folder, out_option, overwrite_option
+from townlab.files import check_free
 
 
 @click.command()
@@ -14,13 +15,17 @@ from townlab.cli.options import out_folder, out_option, overwrite_option
 @overwrite_option
 def pretrain(model: str, out: Path | None, overwrite: bool) -> None:
     """Train the policies that ship with townlab again."""
-    name = "pretrained.safetensors"
-    out = out_folder(out, f"pretrained {model}", overwrite=overwrite, marker=name)
-    if model == "shop":
-        tl.shopping.pretrain_policies(out, progress=True, overwrite=overwrite)
-    else:
-        tl.siting.pretrain(out / name, progress=True, overwrite=overwrite)
-    click.echo(f"Saved in {out}")
+    with out_folder(out, f"pretrained {model}") as folder:
+        if model == "shop":
+            from townlab.shopping.pretraining import SHIPPED
+
+            check_free(folder, [file.name for file in SHIPPED.iterdir()], overwrite=overwrite)
+            tl.shopping.pretrain_policies(folder, progress=True, overwrite=overwrite)
+        else:
+            file = folder / "pretrained.safetensors"
+            check_free(folder, [file.name], overwrite=overwrite)
+            tl.siting.pretrain(file, progress=True, overwrite=overwrite)
+    click.echo(f"Saved in {folder}")
 
 
 COMMANDS = (pretrain,)

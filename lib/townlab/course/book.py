@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from pygments.lexers import PythonLexer
 
 from townlab.course import source
 from townlab.files import staged
+
+SIGNATURE = b"\n<!-- townlab wrote this page. SHA-256: "
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,29 @@ def build_book(folder: str | Path, *, overwrite: bool = False) -> Path:
         loader=jinja2.PackageLoader("townlab.course"), autoescape=True
     ).get_template("page.html")
     shared = {"pages": pages, "colours": Markup(HtmlFormatter().get_style_defs(".highlight"))}
-    with staged(folder, overwrite=overwrite) as scratch:
-        (scratch / "index.html").write_text(template.render(shared), "utf-8")
+    with staged(folder, overwrite=overwrite, earlier=_earlier_pages) as scratch:
+        (scratch / "index.html").write_bytes(_signed(template.render(shared).encode()))
         row = [None, *pages, None]
         for before, page, after in zip(row, pages, row[2:], strict=False):
             html = template.render(shared, page=page, before=before, after=after)
-            (scratch / page.file).write_text(html, "utf-8")
+            (scratch / page.file).write_bytes(_signed(html.encode()))
     return Path(folder, "index.html")
+
+
+def _signed(html: bytes) -> bytes:
+    return html + SIGNATURE + sha256(html).hexdigest().encode() + b" -->"
+
+
+def _earlier_pages(folder: Path) -> list[str]:
+    """An earlier book's pages that nobody has edited. Version 0.1.0 did not sign its pages."""
+
+    def is_ours(page: bytes) -> bool:
+        html, is_signed, _ = page.partition(SIGNATURE)
+        return page == _signed(html) if is_signed else b"The townlab course</title>" in page
+
+    names = ["index.html", *(f"{path.stem}.html" for path in source.chapters())]
+    there = (name for name in names if (folder / name).is_file())
+    return [name for name in there if is_ours((folder / name).read_bytes())]
 
 
 def prose(markdown: str) -> Markup:

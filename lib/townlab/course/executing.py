@@ -7,6 +7,7 @@ from typing import Any
 
 from townlab.errors import InputError
 from townlab.files import bundled, staged
+from townlab.moving import digest
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 LIVE_NOTE = "*A live widget belongs here. Run this cell in JupyterLab to use its controls.*"
@@ -24,6 +25,7 @@ def execute(path: str | Path) -> Path:
     from nbclient.exceptions import CellControlSignal, DeadKernelError
 
     path = Path(path)
+    as_read = digest(path)
     try:
         notebook = nbformat.read(path, as_version=4)
     except (ValueError, nbformat.ValidationError) as error:
@@ -50,7 +52,9 @@ def execute(path: str | Path) -> Path:
             cell.metadata.pop("execution", None)  # timings that an editor saved
             cell.outputs = [still for output in cell.outputs for still in _stills(output)]
             _refuse_machine_paths(cell.outputs, f"{path}, cell {number},")
-    with staged(path.parent, overwrite=True) as scratch:
+    if digest(path) != as_read:
+        raise InputError(f"{path} was saved while it ran, and is kept as saved. Run it again.")
+    with staged(path.parent, overwrite=True, earlier=lambda folder: [path.name]) as scratch:
         nbformat.write(nbformat.from_dict(notebook), scratch / path.name)
     return path
 

@@ -28,6 +28,7 @@ class Result:
     summary: dict[str, Any]
     tables: dict[str, pd.DataFrame]
     rasters: dict[str, Raster] = field(default_factory=dict)
+    inputs: tuple[Path, ...] = ()  # the files that the run read, which `save` never replaces
 
     MODEL: ClassVar[str]
     TITLE: ClassVar[str]
@@ -75,7 +76,8 @@ class Result:
             "credits": list(city.credits),
         }
         outline = gpd.GeoDataFrame(geometry=[city.boundary], crs=city.crs)
-        return cls(storage.as_json(summary), {**tables, "outline": outline}, dict(rasters or {}))
+        tables = {**tables, "outline": outline}
+        return cls(storage.as_json(summary), tables, dict(rasters or {}), city.inputs)
 
     @property
     def outline(self) -> shapely.Geometry:
@@ -99,10 +101,14 @@ class Result:
         return figures[name or next(iter(figures))]()
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> Path:
-        """Write the summary, tables, rasters, figures and an HTML report into a folder."""
+        """Write the summary, tables, rasters, figures and an HTML report into a folder.
+
+        `overwrite` replaces an earlier result. It never replaces an input or a user's own file.
+        """
         pictures = report.pictures(self.figures())
         page = report.page(self._overview(), pictures)
-        storage.write(folder, self.summary, self.tables, self.rasters, pictures, page, overwrite)
+        parts = self.summary, self.tables, self.rasters, pictures, page
+        storage.write(folder, *parts, overwrite, self.inputs)
         return Path(folder)
 
     @classmethod

@@ -1,13 +1,12 @@
 """A result as a folder of files that GIS programs and spreadsheets open."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
 import pandas as pd
-import pyarrow.parquet as pq
 from pydantic_core import to_json
 
 from townlab.city.geopackage import write_geopackage
@@ -15,6 +14,9 @@ from townlab.city.geotiff import read_geotiff, write_geotiff
 from townlab.city.grid import Raster
 from townlab.errors import InputError
 from townlab.files import check_format, staged
+from townlab.moving import digests, recover
+from townlab.results.replacing import earlier_files
+from townlab.results.tables import read_parquet, write_csv
 
 FORMAT_VERSION = 1
 MAX_CSV_ROWS = 100_000  # longer tables are Parquet only
@@ -26,19 +28,6 @@ def as_json(values: Mapping[str, Any]) -> dict[str, Any]:
     return dict(json.loads(text))
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Write a table in which no text can act as a spreadsheet formula."""
-
-    def defuse(value: object) -> object:
-        is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-        return f"'{value}" if is_formula else value
-
-    table = pd.DataFrame(table).drop(columns="geometry", errors="ignore")
-    for name in table.select_dtypes(exclude=["number", "bool", "datetime"]):
-        table[name] = table[name].map(defuse)
-    table.rename(columns=defuse).to_csv(path, index=False)
-
-
 def write(
     folder: str | Path,
     summary: Mapping[str, Any],
@@ -47,10 +36,10 @@ def write(
     pictures: Mapping[str, bytes],
     page: str,
     overwrite: bool,
+    inputs: Collection[Path],
 ) -> None:
     """Parquet holds each table exactly; the CSV and GeoPackage copies are for other programs."""
-    outdated = _files_of(Path(folder))
-    with staged(folder, overwrite=overwrite) as scratch:
+    with staged(folder, overwrite=overwrite, inputs=inputs, earlier=earlier_files) as scratch:
         for name, table in tables.items():
             table.to_parquet(scratch / f"{name}.parquet")
             if len(table) > MAX_CSV_ROWS:
@@ -64,22 +53,15 @@ def write(
         for name, picture in pictures.items():
             (scratch / f"{name}.png").write_bytes(picture)
         (scratch / "report.html").write_text(page, encoding="utf-8")
-        files = sorted(file.name for file in scratch.iterdir())
-        contents = {"tables": list(tables), "rasters": list(rasters), "files": files}
+        sha256 = digests(scratch)
+        contents = {
+            "tables": [*tables],
+            "rasters": [*rasters],
+            "files": [*sha256],
+            "sha256": sha256,
+        }
         text = json.dumps({**summary, "contents": contents}, indent=2)
         (scratch / "summary.json").write_text(text + "\n")
-    # What is left of a replaced result would pass for part of the new one.
-    for name in outdated - {*files, "summary.json"}:
-        Path(folder, name).unlink(missing_ok=True)
-
-
-def _files_of(folder: Path) -> set[str]:
-    """The files of the result that is already in a folder, if there is one."""
-    try:
-        names = json.loads((folder / "summary.json").read_bytes())["contents"]["files"]
-        return {Path(name).name for name in names}
-    except (OSError, ValueError, KeyError, TypeError):
-        return set()
 
 
 def read(
@@ -91,17 +73,15 @@ def read(
     def file(name: str, ending: str) -> Path:
         return folder / Path(name + ending).name  # a stranger's result names no file elsewhere
 
-    def table(path: Path) -> pd.DataFrame:
-        is_spatial = b"geo" in (pq.read_schema(path).metadata or {})
-        return gpd.read_parquet(path) if is_spatial else pd.read_parquet(path)
-
     try:
+        if not file("summary", ".json").exists():
+            recover(folder)
         summary = json.loads(file("summary", ".json").read_bytes())
         check_format(summary.get("format_version"), FORMAT_VERSION, folder)
         if summary["model"] != model:
             raise InputError(f"{folder} holds a {summary['model']} result, not a {model} one.")
         contents = summary.pop("contents")
-        tables = {name: table(file(name, ".parquet")) for name in contents["tables"]}
+        tables = {name: read_parquet(file(name, ".parquet")) for name in contents["tables"]}
         rasters = {name: read_geotiff(file(name, ".tif")) for name in contents["rasters"]}
     except InputError:
         raise

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +24,21 @@ def save_checkpoint(
     *,
     overwrite: bool = False,
 ) -> None:
-    """Store named tensors, and `facts` as JSON. `kind` says what they belong to."""
+    """Store named tensors, and `facts` as JSON. `kind` says what they belong to.
+
+    `overwrite` replaces a checkpoint of the same kind, and no other file.
+    """
     path = Path(path)
+
+    def same_kind(folder: Path) -> list[str]:
+        with suppress(InputError):
+            load_checkpoint(path, kind)
+            return [path.name]
+        return []
+
     header = json.dumps({"format_version": FORMAT_VERSION, "kind": kind, "facts": facts})
     copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    with staged(path.parent, overwrite=overwrite) as scratch:
+    with staged(path.parent, overwrite=overwrite, earlier=same_kind) as scratch:
         (scratch / path.name).write_bytes(save(copies, {"townlab": header}))
 
 

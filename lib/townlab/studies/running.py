@@ -11,7 +11,10 @@ import townlab as tl
 from townlab.city.city import City
 from townlab.city.reading.text import read_text
 from townlab.errors import InputError, some
+from townlab.files import check_free
+from townlab.moving import recover
 from townlab.progress import progress_bar
+from townlab.results.replacing import check_folder
 from townlab.studies import designs, pools
 from townlab.studies.fingerprints import code_version, fingerprint
 from townlab.studies.gathering import gather, numbers
@@ -43,7 +46,7 @@ def run(
     if workers is not None and workers < 1:
         raise InputError(f"workers = {workers} must be 1 or more.")
     if out is not None:
-        overwrite = _may_replace(Path(out), study, overwrite)
+        _check_out(Path(out), study, overwrite, city)
     store = Store(None if out is None else Path(out) / "runs")
 
     code = code_version()
@@ -78,7 +81,7 @@ def run(
     by_run = {run: done[job.key] for run, job in jobs.items()}
     result = gather(city, study, cases, by_run, reused, perf_counter() - began)
     if out is not None:
-        result.save(out, overwrite=overwrite)
+        result.save(out, overwrite=_may_replace(Path(out), study, overwrite))
     return result
 
 
@@ -97,7 +100,8 @@ def run_file(path: str | Path, **options: Any) -> StudyResult:
     except InputError as error:
         raise InputError(*(f"{path}: {problem}" for problem in error.problems)) from None
     beside = path.parent / named
-    return run(tl.load_city(beside if beside.exists() else named), **keys | options)
+    city = tl.load_city(beside if beside.exists() else named)
+    return run(city.replace(inputs=(*city.inputs, path.resolve())), **keys | options)
 
 
 def _outcomes(
@@ -111,6 +115,14 @@ def _outcomes(
     if count == 1:
         return pools.in_this_process(worker, jobs)
     return pools.in_processes(worker, jobs, count)
+
+
+def _check_out(out: Path, study: Study, overwrite: bool, city: City) -> None:
+    """Refuse a folder before the runs, and not after them."""
+    check_free(out / "runs", ())
+    recover(out)
+    tables = [name + ending for name in ("runs", "estimates") for ending in (".csv", ".parquet")]
+    check_folder(out, tables, _may_replace(out, study, overwrite), city.inputs)
 
 
 def _may_replace(out: Path, study: Study, overwrite: bool) -> bool:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from townlab.files import staged
-
 FORMAT_VERSION = 1
 
 
@@ -27,7 +25,8 @@ class Store:
             return None
 
     def put(self, key: str, summary: dict[str, Any]) -> None:
+        """A plain write will do: a run whose file is cut short is simply run again."""
         if self.folder is not None:
-            with staged(self.folder, overwrite=True) as scratch:
-                stored = {"format_version": FORMAT_VERSION, "summary": summary}
-                (scratch / f"{key}.json").write_text(json.dumps(stored))
+            self.folder.mkdir(parents=True, exist_ok=True)
+            stored = {"format_version": FORMAT_VERSION, "summary": summary}
+            (self.folder / f"{key}.json").write_text(json.dumps(stored))
