@@ -29,7 +29,7 @@ def street(layer):
         count=[10.0, 20, 30, 40, 50, 60, 90],
         income=[1.0, 1, 1, 1, 2, 2, 3],
     )
-    stores = layer([(0.4, 0.4), (4.6, 0.4)], id=["007", "=1+1"], own=[True, False])
+    stores = layer([(0.75, 0.5), (4.6, 0.5)], id=["007", "=1+1"], own=[True, False])
     outline = shapely.box(WEST, SOUTH, WEST + 7000, SOUTH + 1000)
     return tl.City("Street", people.crs, outline, people, stores)
 

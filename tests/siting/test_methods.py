@@ -63,7 +63,7 @@ def test_the_whole_objective_is_what_is_maximised(street):
 
 
 def test_rewards_add_up_to_the_scorers_objective(town):
-    first = make_problem(town).candidates.ids[:2]
+    first = make_problem(town, preset="paper").candidates.ids[:2]
     terms = {"crowding_penalty": 0.1, "dispersion_bonus": 0.01, "own_stores_cover": True}
     problem = make_problem(town, preset="paper", stores=8, required=tuple(first[:1]), **terms)
     episodes, rng, total = Episodes(problem.objective, 5), np.random.default_rng(0), 0
@@ -86,7 +86,7 @@ def test_greedy_falls_into_the_trap_that_auto_avoids():
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_honours_the_rules_and_its_seed(town, method):
-    problem = make_problem(town, stores=4, min_spacing_m=1500, **QUICK)
+    problem = make_problem(town, method=method, stores=4, min_spacing_m=1500, **QUICK)
     site = problem.candidates.ids[np.flatnonzero(problem.objective.allowed)[0]]
     problem = problem.replace(required=[site])
     with ThreadPoolExecutor(2) as pool:
@@ -100,9 +100,11 @@ def test_every_method_honours_the_rules_and_its_seed(town, method):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_nothing_left_to_choose_or_to_cover(street, method):
-    covered = solve(make_problem(street, stores=6, radius_m=9000, **QUICK), method).score
+    covered = solve(
+        make_problem(street, stores=6, radius_m=9000, cell_m=1000, **QUICK), method
+    ).score
     assert (covered.coverage, covered.added_coverage, covered.feasible) == (1, 0, True)
-    fixed = solve(make_problem(street, stores=1, required=["r0c3"]), method).score
+    fixed = solve(make_problem(street, stores=1, cell_m=1000, required=["r0c3"]), method).score
     assert list(fixed.stores.ids) == ["r0c3"]
 
 
@@ -114,7 +116,9 @@ def test_running_out_of_room_names_both_numbers(street, method):
 
 
 def test_auto_finds_room_where_greedy_does_not(street):
-    problem = make_problem(street, stores=3, min_spacing_m=3000, radius_m=1000, greenfield=True)
+    problem = make_problem(
+        street, stores=3, min_spacing_m=3000, radius_m=1000, cell_m=1000, greenfield=True
+    )
     with pytest.raises(InputError, match="use the method auto"):
         solve(problem, "greedy")
     assert sorted(solve(problem).score.stores.ids) == ["r0c0", "r0c3", "r0c6"]

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from townlab import InputError
 from townlab.siting import Problem, distances, equations, make_problem, score, solve
 
-ONE_KM = {"stores": 1, "radius_m": 1000}
+ONE_KM = {"stores": 1, "radius_m": 1000, "cell_m": 1000}
 
 
 def test_normalising():
@@ -45,10 +45,11 @@ def test_curriculum_and_spacing():
     assert equations.spacing_reward(apart, 5, 1).tolist() == [-5, 0, 0, 1, 1, 0]
 
 
-def test_sparse_reach_equals_the_full_table(monkeypatch):
-    monkeypatch.setattr(distances, "PAIRS_AT_ONCE", 100)
+def test_sparse_reach_equals_the_full_table():
     a, b = np.random.default_rng(0).integers(0, 12, (2, 80, 2)).astype(float)
     assert (distances.within(a, b, 5, "").toarray() == (cdist(a, b) <= 5)).all()
+    around = distances.PointIndex.of(b).around(a[0], 5)
+    assert sorted(around) == np.flatnonzero(cdist(a, b)[0] <= 5).tolist()
     with pytest.raises(InputError, match="over the limit of 50"):
         distances.within(a, b, 5, "", most=50)
 
@@ -63,7 +64,7 @@ def test_our_stores_cover_and_only_their_cells_are_forbidden(street):
 
 
 def test_greenfield_and_closed_stores(street):
-    assert len(make_problem(street, greenfield=True).candidates) == 7
+    assert len(make_problem(street, greenfield=True, **ONE_KM).candidates) == 7
     assert score(make_problem(street, closed=["007"], **ONE_KM), ["r0c0"]).added_coverage == 0.1
     with pytest.raises(InputError, match="'7'"):
         make_problem(street, closed=["7"])
@@ -97,7 +98,11 @@ def test_the_scorer_takes_ids_numbers_and_coordinates(street):
     problem = make_problem(street, **ONE_KM)
     click = problem.candidates.xy[[4]] + 300
     assert problem.nearest_sites(click).tolist() == [4]
-    assert [score(problem, sites).covered_people for sites in (["r0c5"], [4], click)] == [230] * 3
+    ways = ["r0c5"], [4], problem.candidates.xy[[4]]
+    assert [score(problem, sites).covered_people for sites in ways] == [230] * 3
+    assert score(problem, click).covered_people == 180  # 300 m east and north, it loses e
+    assert score(problem, click).feasible
+    assert "No store may open" in score(problem, click + 900).faults[0]  # outside the boundary
     assert "No store may open" in score(problem, problem.own.xy).faults[0]
     assert score(problem, [4, 4]).faults == ("It has 2 new stores, not 1.", "It uses a site twice.")
 
@@ -112,23 +117,25 @@ def test_the_scorer_refuses_what_it_cannot_place(street, sites, message):
 
 
 def test_a_marked_corner_stays_in_its_corner(layer, street):
-    city = street.replace(population=layer([(0.5, 0.5), (6.5, 2.5)], id=["a", "b"], count=[1.0, 9]))
+    city = street.replace(
+        population=layer([(0.5, 0.5), (6.5, 2.5)], id=["a", "b"], count=[10.0, 90])
+    )
     city = city.replace(boundary=street.boundary.union(city.population.buffer(500).union_all()))
-    problem = make_problem(city, stores=1, radius_m=10, greenfield=True)
-    assert problem.layers.people[0, -1] == 9
+    problem = make_problem(city, stores=1, radius_m=10, cell_m=1000, greenfield=True)
+    assert problem.layers.people[0, -1] == 90
     assert solve(problem).score.stores.xy.tolist() == [[506_500, 5_002_500]]
 
 
-def test_candidates_share_cells_but_required_ones_are_kept(street, layer):
-    sites = layer(
-        [(2.2, 0.5), (2.7, 0.5), (5.5, 0.5)], id=list("xyz"), required=[False, True, False]
-    )
-    city = street.replace(candidates=sites)
-    assert list(make_problem(city).candidates.ids) == ["y", "z"]
-    assert list(solve(make_problem(city, **ONE_KM)).score.stores.ids) == ["y"]
-    with pytest.raises(InputError, match="share a cell"):
-        make_problem(city, required=["x"])
-    assert make_problem(city, points=True).candidates.xy[0, 0] == 502_200
+@pytest.mark.parametrize("settings", [{}, {"cell_m": 1000}, {"points": True}, {"preset": "paper"}])
+def test_listed_candidates_stay_where_they_are(street, layer, settings):
+    km = [(2.2, 0.5), (2.7, 0.5), (5.5, 0.5), (0.75, 0.5)]
+    sites = layer(km, id=list("xyzw"), required=[False, True, False, False])
+    problem = make_problem(street.replace(candidates=sites), stores=1, **settings)
+    assert list(problem.candidates.ids) == ["x", "y", "z"]
+    assert problem.candidates.xy[:, 0].tolist() == [502_200, 502_700, 505_500]
+    assert "candidates 'w', which are left out" in problem.notes[0]
+    assert list(solve(problem, "auto").score.stores.ids) == ["y"]
+    assert "No store may open" in score(problem, [[503_000, 5_000_500]]).faults[0]
 
 
 def test_network_distances_replace_straight_lines(street, layer):
@@ -139,6 +146,11 @@ def test_network_distances_replace_straight_lines(street, layer):
     )
     assert score(make_problem(city, **ONE_KM), ["x"]).covered_people == 90 + 10 + 20
     assert score(make_problem(city, straight_lines=True, **ONE_KM), ["x"]).covered_people == 100
+    by_road = make_problem(city, **ONE_KM)
+    assert "50.00% of people" in by_road.notes[-1]
+    assert score(by_road, by_road.candidates.xy + 0.5).covered_people == 120
+    with pytest.raises(InputError, match=r"no free candidate is at '\(502550, 5000550\)'"):
+        score(by_road, by_road.candidates.xy + 50)
     with pytest.raises(InputError, match="no row for our stores '007'"):
         make_problem(city.replace(distances=city.distances[:3]))
 
@@ -151,6 +163,6 @@ def test_impossible_questions_are_refused(street):
     with pytest.raises(InputError, match="over the limit"):
         make_problem(street.replace(boundary=street.boundary.buffer(50_000)), cell_m=1)
     with pytest.raises(InputError, match="2 candidates are required"):
-        solve(make_problem(street, required=["r0c1", "r0c2"], stores=1))
+        solve(make_problem(street, required=["r0c1", "r0c2"], **ONE_KM))
     with pytest.raises(InputError, match="Call make_problem again"):
         make_problem(street).replace(cell_m=500)

@@ -10,7 +10,7 @@ import townlab as tl
 from townlab import InputError, siting
 from townlab.figures import png
 
-ONE_KM = {"stores": 1, "radius_m": 1000}
+ONE_KM = {"stores": 1, "radius_m": 1000, "cell_m": 1000}
 QUICK = {"stores": 3, "episodes": 32, "batch_episodes": 16, "samples": 4}
 
 
@@ -41,13 +41,13 @@ def test_a_run_by_hand(street):
     access = result.tables["access"].set_index("income")
     assert access["people"].to_dict() == {"low": 100, "middle": 110, "high": 90, "all": 300}
     assert access.loc["low", ["covered_after", "km_before", "km_after"]].tolist() == pytest.approx(
-        [0.3, 2, 1.6]
+        [0.3, 1.8, 1.5]
     )
-    assert access.loc["high", ["any_km_before", "any_km_after"]].tolist() == [2, 1]
+    assert access.loc["high", ["any_km_before", "any_km_after"]].tolist() == pytest.approx([1.9, 1])
 
 
 def test_a_plan_of_ones_own(street):
-    result = siting.run(street, sites=["r0c3", "r0c4"], radius_m=1000)
+    result = siting.run(street, sites=["r0c3", "r0c4"], radius_m=1000, cell_m=1000)
     assert result.summary["method"] == "given"
     assert result.summary["gap"] == pytest.approx(0.3)
     assert (300 * result.sites["added_coverage"]).tolist() == pytest.approx([120, 60])
@@ -63,6 +63,7 @@ def test_an_empty_plan_changes_nothing(street):
 
 def test_a_learner_is_shown_beside_its_baselines(town):
     result = siting.run(town, method="geoppo", **QUICK)
+    assert "also tries the sites between them" in result.summary["notes"][-1]
     beside = ["untrained policy", "randomised greedy", "greedy", "random", "optimum"]
     assert result.tables["methods"]["method"].tolist() == [
         "geoppo",
@@ -99,9 +100,9 @@ def test_coverage_against_stores(street):
 
 @pytest.mark.parametrize(("target", "stores"), [(0.1, 0), (0.7, 1), (0.8, 2), (1, 2)])
 def test_fewest_stores(street, target, stores):
-    found = siting.fewest_stores(siting.make_problem(street, radius_m=1000), target)
+    found = siting.fewest_stores(siting.make_problem(street, **ONE_KM), target)
     assert len(found.plans[-1].sites) == stores
-    assert "no fewer can" in found.finding
+    assert "no fewer can among 6 sites 1,000 m apart" in found.finding
 
 
 def test_fewest_stores_equals_trying_every_count(scattered):
@@ -157,8 +158,21 @@ def test_table_4_the_ablation_and_every_analysis_figure(town):
         assert png(found.plot())
 
 
-def test_a_figure_names_the_generated_layers_that_siting_uses_and_the_summary_all(town):
-    labelled = town.replace(generated=("land", "population.income", "stores"))
-    result = tl.siting.run(labelled, stores=1, method="greedy")
-    assert result.plot().get_supxlabel() == "Generated data: population.income, stores"
-    assert "land" in result.summary["generated"]
+@pytest.mark.parametrize(
+    ("settings", "used"),
+    [
+        ({}, ["population.income", "stores"]),
+        ({"greenfield": True}, ["population.income"]),
+        ({"demand": "weighted"}, ["pois", "population.income", "roads", "stores"]),
+        ({"method": "geoppo"}, ["pois", "population.income", "roads", "stores"]),
+    ],
+)
+def test_only_the_generated_layers_that_were_used_are_named(town, settings, used):
+    generated = "land", "pois", "population.income", "roads", "stores", "stores.floor_area_m2"
+    city = town.replace(generated=generated, imputed=("stores.floor_area_m2",))
+    asked = {"method": "greedy", "baselines": False, **QUICK, **settings}
+    result = tl.siting.run(city, **asked)
+    assert (result.summary["generated"], result.summary["imputed"]) == (used, [])
+    assert ("roads" in result.rasters) == ("roads" in used)
+    found = siting.race(siting.make_problem(city, **asked), [asked["method"]])
+    assert found.generated == [name for name in used if name != "population.income"]

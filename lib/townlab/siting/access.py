@@ -6,50 +6,57 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
-from scipy.spatial import KDTree
 
-from townlab.arrays import Floats, Ints
-from townlab.siting.distances import TOLERANCE_M
+from townlab.arrays import Floats, Ints, Mask
+from townlab.privacy import LEAST_PEOPLE
+from townlab.siting.pooling import too_few
 from townlab.siting.problem import Places, Problem
-from townlab.siting.scoring import score
+from townlab.siting.scoring import locate
 
 INCOME_GROUPS = ("low", "middle", "high")
-
-
-def nearest_store(problem: Problem, *groups: Places) -> tuple[Floats, Ints]:
-    """For each demand point, the metres to its nearest store (inf if none) and that store's row."""
-    metres, rows = np.full(len(problem.demand), np.inf), np.full(len(problem.demand), -1)
-    if not sum(len(group) for group in groups):
-        return metres, rows
-    if problem.candidates.metres is None:
-        metres, rows = KDTree(np.concatenate([g.xy for g in groups])).query(problem.demand_xy)
-        return metres, rows
-    listed = sparse.vstack([group.metres for group in groups]).tocoo()
-    order = np.argsort(listed.data, kind="stable")
-    points, first = np.unique(listed.col[order], return_index=True)
-    metres[points], rows[points] = listed.data[order][first], listed.row[order][first]
-    return metres, rows
+NOBODY = -1
 
 
 def who_is_served(problem: Problem, sites: ArrayLike) -> gpd.GeoDataFrame:
-    """A row for each demand point, with the nearest of our stores if that is within the radius."""
-    judged = score(problem, sites)
-    ours = _ours(problem), judged.stores
-    metres, rows = nearest_store(problem, *ours)
-    ids = np.concatenate([*(group.ids for group in ours), [None]])
-    is_served = metres <= problem.settings.radius_m + TOLERANCE_M
+    """A row for the people of each area whom one store serves, and for those whom none does.
+
+    An area is a grid cell or, with `points`, a row of the population. A store serves people if it
+    is the nearest of ours and within the radius. Individuals are pooled by hexagon, and rows of too
+    few are pooled again, with no place.
+    """
+    stores, areas = locate(problem, sites), problem.areas
+    metres, store = _serving_store(problem, stores)
+    keys = {"area": areas.of_point, "store": store, "before": problem.already_covered}
+    points = pd.DataFrame(keys).assign(after=store != NOBODY)
+    for forgotten in ("area", "store") if problem.is_private else ():
+        row = _row_numbers(points)
+        points.loc[too_few(problem, slice(None), row)[row], forgotten] = NOBODY
+    row = _row_numbers(points)
+    rows = points.iloc[np.unique(row, return_index=True)[1]]
+    people = np.bincount(row, problem.people)
+
+    def mean(values: Floats) -> Floats:
+        weight = np.where(people[row] > 0, problem.people, 1.0)
+        return np.bincount(row, weight / np.bincount(row, weight)[row] * values).astype(float)
+
+    store_ids = np.concatenate([problem.serving.ids, stores.ids, [None]])
     table = {
-        "id": problem.demand_ids,
-        "people": problem.people,
-        "demand": problem.demand,
-        "covered_before": problem.already_covered,
-        "covered": judged.covered,
-        "store": pd.array(ids[np.where(is_served, rows, -1)], dtype="string"),
-        "store_is_new": is_served & (rows >= len(ours[0])),
-        "distance_m": np.where(np.isfinite(metres), metres, np.nan),
+        "id": pd.array(np.concatenate([areas.ids, [None]])[rows["area"]], dtype="string"),
+        "people": people,
+        "demand": np.bincount(row, problem.demand),
+        "covered_before": rows["before"].to_numpy(),
+        "covered": rows["after"].to_numpy(),
+        "store": pd.array(store_ids[rows["store"]], dtype="string"),
+        "store_is_new": rows["store"].to_numpy() >= len(problem.serving),
+        "distance_m": mean(np.where(np.isfinite(metres), metres, np.nan)),
     }
-    return gpd.GeoDataFrame(table, geometry=_points(problem.demand_xy), crs=problem.crs)
+    if problem.is_private:
+        geometry = _points(areas.xy[rows["area"]])
+        geometry[rows["area"].to_numpy() == NOBODY] = None
+    else:
+        geometry = _points(np.column_stack([mean(axis) for axis in problem.demand_xy.T]))
+    shown = ~too_few(problem, slice(None), row) & ((people > 0) | (areas.kind == "rows"))
+    return gpd.GeoDataFrame(table, geometry=geometry, crs=problem.crs)[shown].reset_index(drop=True)
 
 
 def describe_sites(problem: Problem, sites: ArrayLike) -> gpd.GeoDataFrame:
@@ -58,17 +65,21 @@ def describe_sites(problem: Problem, sites: ArrayLike) -> gpd.GeoDataFrame:
     people_served    people for whom it is the nearest of our stores, within the radius
     added_coverage   the share of demand that it adds to the stores above it in the table
     sole_coverage    the share of demand that no other store of ours covers
-    """
-    stores = score(problem, sites).stores
-    reach = stores.reach(problem.demand_xy, problem.settings.radius_m).tocoo()
-    share = problem.demand / problem.demand.sum() * ~problem.already_covered
-    points, first, stores_over = np.unique(reach.col, return_index=True, return_counts=True)
-    metres, rows = nearest_store(problem, _ours(problem), stores)
-    rows = rows - len(_ours(problem))
-    is_served = (rows >= 0) & (metres <= problem.settings.radius_m + TOLERANCE_M)
 
-    def by_store(rows: Ints, amounts: Floats) -> Floats:
-        return np.bincount(rows, amounts, len(stores)).astype(float)
+    A figure on fewer than five individuals is left empty.
+    """
+    stores, share = locate(problem, sites), problem.demand / problem.demand.sum()
+    first, stores_over = np.full(len(share), NOBODY), problem.already_covered.astype(int)
+    reaches = stores.each_reach(problem.demand_index, problem.settings.radius_m)
+    for number, points in enumerate(reaches):
+        first[points[stores_over[points] == 0]] = number
+        stores_over[points] += 1
+    nearest = _serving_store(problem, stores)[1] - len(problem.serving)
+
+    def by_store(store: Ints, amounts: Floats) -> Floats:
+        points = store >= 0
+        totals = np.bincount(store[points], amounts[points], len(stores))
+        return np.where(too_few(problem, points, store[points], len(stores)), np.nan, totals)
 
     geometry = gpd.GeoSeries(_points(stores.xy), crs=problem.crs)
     table = pd.DataFrame({"id": stores.ids.astype(str), "x": geometry.x, "y": geometry.y})
@@ -77,9 +88,9 @@ def describe_sites(problem: Problem, sites: ArrayLike) -> gpd.GeoDataFrame:
         table = table.assign(lon=on_globe.x, lat=on_globe.y)
     table = table.assign(
         required=table["id"].isin(problem.candidates.ids[problem.required]),
-        people_served=by_store(rows[is_served], problem.people[is_served]),
-        added_coverage=by_store(reach.row[first], share[points]),
-        sole_coverage=by_store(reach.row[first], share[points] * (stores_over == 1)),
+        people_served=by_store(nearest, problem.people),
+        added_coverage=by_store(first, share),
+        sole_coverage=by_store(np.where(stores_over == 1, first, NOBODY), share),
     )
     return gpd.GeoDataFrame(table, geometry=geometry)
 
@@ -90,26 +101,39 @@ def access_by_income(problem: Problem, sites: ArrayLike) -> pd.DataFrame:
     People are split into thirds by the income of their district. `km` is to one of our stores
     and `any_km` to anyone's; each is empty where there is no store to measure to.
     """
-    judged = score(problem, sites)
-    ours, rivals, new = _ours(problem), problem.rivals, judged.stores
+    stores = locate(problem, sites)
+    ours = problem.nearest_serving[0] / 1000
+    rivals, new = (group.nearest(problem.demand_xy)[0] / 1000 for group in (problem.rivals, stores))
     measures: dict[str, NDArray[Any]] = {
         "covered_before": problem.already_covered,
-        "covered_after": judged.covered,
-        "km_before": nearest_store(problem, ours)[0] / 1000,
-        "km_after": nearest_store(problem, ours, new)[0] / 1000,
-        "any_km_before": nearest_store(problem, ours, rivals)[0] / 1000,
-        "any_km_after": nearest_store(problem, ours, rivals, new)[0] / 1000,
+        "covered_after": problem.already_covered | problem.covered_by(stores),
+        "km_before": ours,
+        "km_after": np.minimum(ours, new),
+        "any_km_before": np.minimum(ours, rivals),
+        "any_km_after": np.minimum.reduce([ours, rivals, new]),
     }
     rows = []
-    for group, people in {**_people_by_income(problem), "all": problem.people}.items():
-        if (there := people > 0).any():
-            means = {k: np.average(v[there], weights=people[there]) for k, v in measures.items()}
+    for group, members in {**_income_groups(problem), "all": problem.people > 0}.items():
+        if (there := members & (problem.people > 0)).any():
+            people = problem.people[there]
+            means = {k: np.average(v[there], weights=people) for k, v in measures.items()}
             rows.append({"income": group, "people": people.sum(), **means})
-    return pd.DataFrame(rows).replace(np.inf, np.nan)
+    table = pd.DataFrame(rows).replace(np.inf, np.nan)
+    if problem.is_private and problem.is_new_home.sum() < LEAST_PEOPLE:
+        table[table.filter(like="km_").columns] = np.nan
+    return table
 
 
-def _people_by_income(problem: Problem) -> dict[str, Floats]:
-    """Districts are grouped before they are gridded, so a mixed cell keeps rich and poor apart."""
+def _serving_store(problem: Problem, new: Places) -> tuple[Floats, Ints]:
+    """The metres to the nearest of our stores and, within the radius, its row: old ones first."""
+    (old_m, old), (new_m, nearest) = problem.nearest_serving, new.nearest(problem.demand_xy)
+    store = np.where(new_m < old_m, nearest + len(problem.serving), old)
+    covered = problem.already_covered | problem.covered_by(new)
+    return np.minimum(old_m, new_m), np.where(covered, store, NOBODY)
+
+
+def _income_groups(problem: Problem) -> dict[str, Mask]:
+    """The demand points of each third. There are none if one would describe too few people."""
     layers = problem.layers
     if layers is None or "income" not in (population := layers.city.need("population", "siting")):
         return {}
@@ -117,16 +141,14 @@ def _people_by_income(problem: Problem) -> dict[str, Floats]:
     _, level = np.unique(population["income"].to_numpy(), return_inverse=True)
     at_level = np.bincount(level, count)
     middle_rank = (at_level.cumsum() - at_level / 2) / count.sum()
-    third = np.minimum(3 * middle_rank, 2).astype(int)[level]
-    groups = {name: count * (third == k) for k, name in enumerate(INCOME_GROUPS)}
-    if problem.cells is None:
-        return groups
-    return {name: layers.spread(counts).ravel()[problem.cells] for name, counts in groups.items()}
+    third = np.minimum(3 * middle_rank, 2).astype(int)[level][problem.population_rows]
+    if too_few(problem, slice(None), third).any():
+        return {}
+    return {name: third == k for k, name in enumerate(INCOME_GROUPS)}
 
 
-def _ours(problem: Problem) -> Places:
-    """Our existing stores, unless they serve nobody."""
-    return problem.own if problem.settings.own_stores_cover else problem.own.take(np.arange(0))
+def _row_numbers(keys: pd.DataFrame) -> Ints:
+    return np.asarray(keys.groupby(list(keys.columns)).ngroup())
 
 
 def _points(xy: Floats) -> gpd.array.GeometryArray:

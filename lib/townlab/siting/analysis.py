@@ -10,7 +10,6 @@ from townlab.figures import Figure
 from townlab.results.report import as_text
 from townlab.siting.methods import Plan
 from townlab.siting.problem import Problem
-from townlab.siting.result import USED
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,8 +26,8 @@ class Analysis:
     @property
     def generated(self) -> list[str]:
         """The layers behind this analysis that are not real."""
-        layers = self.problem.layers
-        return layers.city.generated_in(USED) if layers else []
+        layers, methods = self.problem.layers, {plan.method for plan in self.plans}
+        return layers.city.generated_in(self.problem.layers_used(methods)) if layers else []
 
     def plot(self) -> Figure:
         """The figure, titled with the finding."""

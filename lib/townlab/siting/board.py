@@ -1,7 +1,6 @@
 """A problem as a learner sees it: images on a grid, and a numbered list of actions."""
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 from pyproj import CRS
 from scipy import sparse
@@ -29,20 +28,23 @@ class Board:
         self.grid = grid = _grid(problem)
         check_limit(grid.size, MAX_CELLS, "cells for a learner", "Raise cell_m, or use auto.")
         self.site_cells = grid.cell_of(problem.candidates.xy)
-        everywhere = np.arange(grid.size if problem.cells is not None else 0)
+        everywhere = np.arange(grid.size if problem.on_grid else 0)
         self.action_cells = np.r_[self.site_cells, np.setdiff1d(everywhere, self.site_cells)]
-        cells = grid.cell_of(problem.demand_xy)
+        cells = grid.cell_of(problem.objective.demand_xy)
         self._cell_sums = sparse.csr_array(
             (problem.objective.weight, (cells, np.arange(len(cells)))), (grid.size, len(cells))
         )
 
         maps = np.zeros((len(MAP_CHANNELS), grid.size), dtype=np.float32)
-        maps[0] = normalise(np.bincount(cells, problem.people, grid.size).astype(float))
+        seen = problem.paper_grid or problem
+        people = np.bincount(grid.cell_of(seen.demand_xy), seen.people, grid.size)
+        maps[0] = normalise(people.astype(float))
         stores = grid.cell_of(problem.store_xy)
         maps[1, stores[stores >= 0]] = 1
         if (layers := problem.layers) is not None:
-            same = layers.grid.cell_of(grid.centres())
-            maps[2:] = [np.append(layer, 0)[same] for layer in (layers.road, layers.amenity)]
+            maps[2:] = [
+                layers.values_at(layer, grid.centres()) for layer in (layers.road, layers.amenity)
+            ]
         self.maps = maps.reshape(-1, *grid.shape)  # the channels that no pick changes
 
     def selected(self, episodes: Episodes) -> Images:
@@ -70,8 +72,11 @@ class Board:
 
 
 def _grid(problem: Problem) -> Grid:
-    if problem.layers is not None and problem.cells is not None:
-        return problem.layers.grid
-    bounds = shapely.multipoints(np.concatenate([problem.demand_xy, problem.candidates.xy])).bounds
-    crs = UNPLACED_CRS if problem.layers is None else problem.layers.city.crs
-    return Grid.covering(bounds, problem.settings.cell_m, crs)
+    layers = problem.layers
+    if layers is not None and problem.on_grid:
+        return layers.grid
+    xy = np.concatenate([(problem.paper_grid or problem).demand_xy, problem.candidates.xy])
+    bounds = np.r_[xy.min(axis=0), xy.max(axis=0)]
+    if layers is None:
+        return Grid.covering(bounds, problem.settings.paper_cell_m, UNPLACED_CRS)
+    return Grid.covering(bounds, layers.cell_m, layers.city.crs)

@@ -31,7 +31,13 @@ def methods(result: Result) -> Figure:
     bars = ax.barh(names, table["coverage"], color=[method_colour(n) for n in table["method"]])
     ax.bar_label(bars, fmt="{:.2%}", padding=-48, color="white", weight="bold")
     if "bound" in summary:
-        ax.axvline(summary["bound"], color=figures.INK, ls="--", lw=1, label="Proved bound")
+        ax.axvline(
+            summary["bound"],
+            color=figures.INK,
+            ls="--",
+            lw=1,
+            label="Proved bound for these candidates",
+        )
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
     ax.invert_yaxis()
     ax.set_xlabel("Demand covered")
@@ -44,7 +50,7 @@ def methods(result: Result) -> Figure:
 
 def coverage_by_store(result: Result) -> Figure:
     """Coverage as the plan's stores open one by one."""
-    added, summary = result.tables["sites"]["added_coverage"].to_numpy(), result.summary
+    added, summary = result.tables["sites"]["added_coverage"].fillna(0).to_numpy(), result.summary
     figure, (ax,) = figures.panels(size=(8, 4.5))
     coverage = summary["coverage"] - summary["added_coverage"] + np.r_[0, added.cumsum()]
     ax.plot(coverage, marker="o" if len(added) <= 50 else "", color=figures.NEW_STORE)

@@ -14,6 +14,7 @@ from townlab.errors import InputError
 from townlab.siting.board import CHANNELS, Board, Images
 from townlab.siting.episodes import UNPLACED, WASTED_STEP, Episodes
 from townlab.siting.problem import Problem
+from townlab.siting.scoring import score
 
 
 class SitingEnv(gymnasium.Env[Images, Any]):
@@ -31,7 +32,7 @@ class SitingEnv(gymnasium.Env[Images, Any]):
     End
         After one step for each store, or sooner if the least spacing leaves no legal site.
     Info
-        `coverage`, `sites` (ready for `score`), and `legal`, for the last action.
+        `sites`, their `coverage` as `score` gives it, and `legal`, for the last action.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
@@ -45,7 +46,7 @@ class SitingEnv(gymnasium.Env[Images, Any]):
         self.channels = CHANNELS if problem.settings.coverage_channels else CHANNELS[:5]
         self.action_space = spaces.Discrete(len(problem.candidates))
         self.observation_space = spaces.Box(0, 1, (len(self.channels), *self.board.grid.shape))
-        self._episode = Episodes(problem.objective, 1)
+        self._start()
 
     @property
     def sites(self) -> Ints:
@@ -60,14 +61,16 @@ class SitingEnv(gymnasium.Env[Images, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Images, dict[str, Any]]:
         super().reset(seed=seed)
-        self._episode = Episodes(self.problem.objective, 1)
+        self._start()
         return self._observation(), self._info()
 
     def step(self, action: Any) -> tuple[Images, float, bool, bool, dict[str, Any]]:
         episode = self._episode
         if episode.done:
             raise InputError("The episode is over. Call reset().")
-        reward = float(episode.step(np.array([int(action)]))[0])
+        episode.step(np.array([int(action)]))
+        before, self._score = self._score, score(self.problem, self.sites)
+        reward = self._score.objective - before.objective
         is_legal = bool(episode.sites[0, episode.steps - 1] != UNPLACED)
         is_over = episode.done or not episode.legal.any()
         info = {**self._info(), "legal": is_legal}
@@ -82,10 +85,12 @@ class SitingEnv(gymnasium.Env[Images, Any]):
         image[selected > 0] = list(bytes.fromhex(figures.NEW_STORE[1:]))
         return image.repeat(8, axis=0).repeat(8, axis=1)
 
+    def _start(self) -> None:
+        self._episode = Episodes(self.problem.objective, 1)
+        self._score = score(self.problem, self.sites)
+
     def _observation(self) -> Images:
         return self.board.state(self._episode)[: len(self.channels)]
 
     def _info(self) -> dict[str, Any]:
-        missed = self.problem.objective.weight.sum() - self._episode.coverage_reward[0]
-        coverage = max(1 - float(missed) / self.problem.settings.coverage_weight, 0.0)
-        return {"coverage": coverage, "sites": self.sites}
+        return {"coverage": self._score.coverage, "sites": self.sites}

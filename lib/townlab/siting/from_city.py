@@ -1,118 +1,133 @@
-"""From a city's layers to a `Problem`, on a grid or on the points themselves."""
+"""From a city's layers to a `Problem`. People, stores and listed candidates stay where they are."""
 
+from dataclasses import replace
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 from scipy import sparse
 
-from townlab.arrays import Floats
 from townlab.city.city import City, coordinates
 from townlab.errors import InputError, some
-from townlab.siting.distances import within
-from townlab.siting.equations import weighted_demand
+from townlab.privacy import HEXAGON_M, LEAST_PEOPLE
+from townlab.siting.candidates import default_grid, sites_between
 from townlab.siting.layers import Layers
+from townlab.siting.pooling import too_few
 from townlab.siting.problem import Places, Problem
-from townlab.siting.settings import SitingSettings
-
-SAME_PLACE_M = 1.0  # among points, a candidate this near to a store is that store's own site
+from townlab.siting.residents import Residents, spread_over_zones
+from townlab.siting.settings import FINE_GRID_METHODS, SitingSettings
 
 
 def make_problem(city: City, *, preset: str = "default", **settings: Any) -> Problem:
     """The siting question that these settings ask of a city."""
-    chosen = SitingSettings.preset(preset, **settings)
-    if not city.need("population", "store siting")["count"].sum() > 0:
+    s = SitingSettings.preset(preset, **settings)
+    population = city.need("population", "store siting")
+    if not population["count"].sum() > 0:
         raise InputError(f"Nobody lives in {city.name}. Check the population's count column.")
-    layers = Layers(city, chosen.cell_m, chosen.smoothing_cells)
-    own, rivals = _open_stores(city, chosen)
-    by_road = not chosen.straight_lines and _has_network(city)
+    own, rivals = _open_stores(city, s)
+    by_road = not s.straight_lines and _has_network(city)
     notes = []
     if by_road:
         notes.append("Distances are the city's network distances, so no grid is used.")
-        chosen = chosen.replace(points=True)
-    elif city.distances is not None and not chosen.straight_lines:
+        s = s.replace(points=True)
+    elif city.distances is not None and not s.straight_lines:
         notes.append("[distances] joins no population to a candidate, so straight lines are used.")
-    if chosen.points:
-        return _on_points(layers, chosen, own, rivals, by_road, notes)
-    return _on_grid(layers, chosen, own, rivals, notes)
 
-
-def _on_grid(
-    layers: Layers, s: SitingSettings, own: Places, rivals: Places, notes: list[str]
-) -> Problem:
-    grid, table = layers.grid, layers.city.candidates
-    cells = np.flatnonzero(layers.people > 0)
-    people = demand = layers.people.ravel()[cells]
-    if s.demand == "weighted":
-        maps = layers.density, layers.amenity, layers.road
-        demand = weighted_demand(*maps, s.road_weight).ravel()[cells]
-
-    if table is None:
-        site_cells = np.flatnonzero(layers.inside)
-        sites = pd.DataFrame(
-            {"id": layers.names(site_cells), "required": False, "cell": site_cells}
-        )
+    cell_m, parts = (s.cell_m, 1) if s.cell_m else default_grid(city, s)
+    layers = Layers(city, cell_m, s.smoothing_cells)
+    paper_layers = layers if cell_m == s.paper_cell_m else replace(layers, cell_m=s.paper_cell_m)
+    if by_road:  # the table has one distance for a whole zone
+        counts = population["count"].to_numpy(dtype=float)
+        xy, people, rows = Residents(coordinates(population), counts, np.arange(len(counts)))
     else:
-        sites = pd.DataFrame(table[["id", "required"]]).assign(
-            cell=grid.cell_of(coordinates(table))
-        )
-    always_required = tuple(sites["id"][sites["required"]])
-    sites["required"] |= sites["id"].isin(s.required)
-    required = sites[sites["required"]]
-    if (clash := required["cell"].duplicated(keep=False) | (required["cell"] < 0)).any():
-        raise InputError(
-            f"The required candidates {some(required['id'][clash])} share a cell or lie off the "
-            "grid. Use points, or a smaller cell_m."
-        )
-    taken = grid.cell_of(_forbidden_xy(s, own, rivals))
-    free = sites[sites["required"] | ((sites["cell"] >= 0) & ~sites["cell"].isin(taken))]
-    free = free.sort_values(["cell", "required"], ascending=[True, False]).drop_duplicates("cell")
-    if table is not None:
-        notes.append(
-            f"The {len(table):,} candidates were moved to the centres of {len(free):,} free cells. "
-            "Use points to keep them where they are."
-        )
+        circles = city.boundary.area / (np.pi * s.radius_m**2)
+        xy, people, rows = spread_over_zones(population, int(min(s.stores, circles)))
+    demand = people if s.demand == "people" else people * paper_layers.demand_per_person(s, xy)
+    problem = Problem(
+        s,
+        xy,
+        demand,
+        people,
+        Places(),
+        own,
+        rivals,
+        (),
+        layers,
+        paper_layers,
+        rows,
+        notes=(*notes,),
+    )
 
-    candidates = Places(free["id"].to_numpy(dtype=object), grid.centres(free["cell"]))
-    own, rivals = (Places(stores.ids, layers.snap(stores.xy)) for stores in (own, rivals))
-    places = candidates, own, rivals
-    return Problem(
-        s, grid.centres(cells), demand, people, *places, always_required, layers, cells, (*notes,)
+    if city.candidates is not None:
+        problem = _with_listed(problem, layers, city.candidates)
+        return _with_network(problem, city) if by_road else problem
+    if s.points and not problem.is_private:
+        note = "There is no [candidates] table, so every demand point is a candidate."
+        return _with_listed(_noted(problem, note), layers, _demand_points(city))
+    if s.points:
+        note = "The population lists individuals or households, so candidates are on a grid."
+        problem = _noted(problem, note)
+    problem = _with_grid(problem, layers, parts)
+    return problem if s.method in FINE_GRID_METHODS else problem.coarse()
+
+
+def _with_listed(problem: Problem, layers: Layers, table: gpd.GeoDataFrame) -> Problem:
+    s, xy = problem.settings, coordinates(table)
+    required = (table["required"] | table["id"].isin(s.required)).to_numpy()
+    left_out = problem.is_taken(xy) & ~required
+    if left_out.any() and layers.city.candidates is not None:
+        where = "in the cell of" if s.avoid_rival_cells and not s.points else "at"
+        names = some(table["id"][left_out])
+        problem = _noted(
+            problem, f"A store is already {where} candidates {names}, which are left out."
+        )
+    always_required = tuple(table["id"][table["required"]])
+    return replace(problem, candidates=_places(table[~left_out]), always_required=always_required)
+
+
+def _with_grid(problem: Problem, layers: Layers, parts: int) -> Problem:
+    """The cells' centres first, and then the sites between them."""
+    s, grid, cells = problem.settings, layers.grid, np.flatnonzero(layers.inside)
+    ids, xy = layers.names(cells), grid.centres(cells)
+    if parts > 1:
+        uncovered = problem.demand * ~problem.already_covered
+        by_cell = np.bincount(grid.cell_of(problem.demand_xy), uncovered, grid.size)
+        more = sites_between(layers, parts, by_cell.reshape(grid.shape), s.radius_m, s.required)
+        ids, xy = np.r_[ids, more[0]], np.vstack([xy, more[1]])
+
+    # One of our stores takes its cell, or its part of a divided one.
+    free = ~problem.is_taken(xy, layers.cell_m / parts / 2)
+    if parts == 1:
+        free &= ~layers.share_a_cell(xy, problem.own.xy)
+    if s.radius_m < HEXAGON_M and problem.is_private:
+        # So small a circle round a few people would point at their homes.
+        reach = Places(ids, xy).reach(problem.demand_index, s.radius_m).tocoo()
+        free &= ~too_few(problem, reach.col, reach.row, len(ids))
+        note = f"For privacy, no site may reach only a few homes: it needs {LEAST_PEOPLE}, or none."
+        problem = _noted(problem, note)
+    required = pd.Index(ids).isin(s.required)
+    coarse, free = required | (np.arange(len(ids)) < len(cells)), free | required
+    rows = np.r_[np.flatnonzero(free & coarse), np.flatnonzero(free & ~coarse)]
+    count = int((free & coarse).sum()) if parts > 1 else None
+    candidates = Places(ids[rows], xy[rows])
+    return replace(
+        problem, candidates=candidates, on_grid=True, cell_parts=parts, coarse_count=count
     )
 
 
-def _on_points(
-    layers: Layers, s: SitingSettings, own: Places, rivals: Places, by_road: bool, notes: list[str]
-) -> Problem:
-    city = layers.city
-    population, table = city.need("population", "store siting"), city.candidates
-    xy, people = coordinates(population), population["count"].to_numpy(dtype=float)
-    demand = people
-    if s.demand == "weighted":
-        cell = layers.grid.cell_of(xy)
-        maps = people / people.max(), layers.amenity.ravel()[cell], layers.road.ravel()[cell]
-        demand = weighted_demand(*maps, s.road_weight)
-
-    if table is None:
-        notes.append("There is no [candidates] table, so every demand point is a candidate.")
-        table = population.assign(required=False)
-    required = (table["required"] | table["id"].isin(s.required)).to_numpy()
-    cure = "Remove repeated candidates or stores."
-    taken = within(coordinates(table), _forbidden_xy(s, own, rivals), SAME_PLACE_M, cure)
-    candidates = _places(table[required | (taken.sum(axis=1) == 0)])
-    if by_road:
-        candidates, own, rivals = (_with_network(city, p) for p in (candidates, own, rivals))
-        if s.own_stores_cover and len(unlisted := _unlisted(own)):
-            raise InputError(
-                f"[distances] has no row for our stores {some(unlisted)}, so what they cover is "
-                "unknown. Add their rows, or use greenfield or straight_lines."
-            )
-        if len(unlisted := _unlisted(candidates)):
-            notes.append(f"[distances] has no row for {some(unlisted)}, which so cover nobody.")
-    always_required = tuple(table["id"][table["required"]])
-    places = candidates, own, rivals
-    return Problem(s, xy, demand, people, *places, always_required, layers, None, (*notes,))
+def _demand_points(city: City) -> gpd.GeoDataFrame:
+    """The population as candidates. A zone whose centroid is in the water gets a point on land."""
+    table = city.need("population", "store siting")
+    shapes = table.geometry.to_numpy()
+    places = shapely.centroid(shapes)
+    shapely.prepare(city.boundary)
+    astray = ~shapely.intersects(city.boundary, places) & (shapely.area(shapes) > 0)
+    on_land = shapely.intersection(shapes[astray], city.boundary)
+    places[astray] = shapely.point_on_surface(on_land)
+    table = gpd.GeoDataFrame({"id": table["id"], "required": False}, geometry=places, crs=city.crs)
+    return table[~table.is_empty]
 
 
 def _open_stores(city: City, s: SitingSettings) -> tuple[Places, Places]:
@@ -126,13 +141,12 @@ def _open_stores(city: City, s: SitingSettings) -> tuple[Places, Places]:
     return _places(stores[stores["own"]]), _places(stores[~stores["own"]])
 
 
-def _forbidden_xy(s: SitingSettings, own: Places, rivals: Places) -> Floats:
-    """Where a new store may not open. Equation 10."""
-    return np.concatenate([own.xy, rivals.xy]) if s.avoid_rival_cells else own.xy
-
-
 def _places(table: gpd.GeoDataFrame) -> Places:
     return Places(table["id"].to_numpy(dtype=object), coordinates(table))
+
+
+def _noted(problem: Problem, note: str) -> Problem:
+    return replace(problem, notes=(*problem.notes, note))
 
 
 def _has_network(city: City) -> bool:
@@ -143,17 +157,33 @@ def _has_network(city: City) -> bool:
     return bool((from_people & city.distances["destination"].isin(city.candidates["id"])).any())
 
 
-def _with_network(city: City, places: Places) -> Places:
+def _with_network(problem: Problem, city: City) -> Problem:
     """Attach the listed distances. A pair that is not listed is out of reach."""
     distances, population = (
         city.need(name, "store siting") for name in ("distances", "population")
     )
-    row = pd.Index(places.ids).get_indexer(distances["destination"])
     column = pd.Index(population["id"]).get_indexer(distances["origin"])
-    listed = (row >= 0) & (column >= 0)
-    entries = distances["metres"].to_numpy(dtype=float)[listed], (row[listed], column[listed])
-    metres = sparse.csr_array(entries, shape=(len(places), len(population)))
-    return Places(places.ids, places.xy, metres)
+
+    def attach(places: Places) -> Places:
+        row = pd.Index(places.ids).get_indexer(distances["destination"])
+        listed = (row >= 0) & (column >= 0)
+        entries = distances["metres"].to_numpy(dtype=float)[listed], (row[listed], column[listed])
+        return replace(places, metres=sparse.csr_array(entries, (len(places), len(population))))
+
+    candidates, own, rivals = map(attach, (problem.candidates, problem.own, problem.rivals))
+    if problem.settings.own_stores_cover and len(unlisted := _unlisted(own)):
+        raise InputError(
+            f"[distances] has no row for our stores {some(unlisted)}, so what they cover is "
+            "unknown. Add their rows, or use greenfield or straight_lines."
+        )
+    if len(unlisted := _unlisted(candidates)):
+        problem = _noted(
+            problem, f"[distances] has no row for {some(unlisted)}, which so cover nobody."
+        )
+    if share := np.delete(problem.people, column[column >= 0]).sum() / problem.people.sum():
+        note = f"[distances] has no row for {share:.2%} of people, who count as not covered."
+        problem = _noted(problem, note)
+    return replace(problem, candidates=candidates, own=own, rivals=rivals)
 
 
 def _unlisted(places: Places) -> list[str]:

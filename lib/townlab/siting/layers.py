@@ -10,7 +10,8 @@ from townlab.arrays import Floats, Ints, Mask
 from townlab.city.city import City
 from townlab.city.grid import Grid
 from townlab.errors import check_limit
-from townlab.siting.equations import amenity_index, normalise
+from townlab.siting.equations import amenity_index, normalise, weighted_demand
+from townlab.siting.settings import SitingSettings
 
 MAX_CELLS = 4_000_000
 
@@ -26,7 +27,7 @@ class Layers:
     @cached_property
     def grid(self) -> Grid:
         grid = self.city.grid(self.cell_m)
-        check_limit(grid.size, MAX_CELLS, "cells", "Raise cell_m, or use points.")
+        check_limit(grid.size, MAX_CELLS, "cells", "Raise cell_m.")
         return grid
 
     @cached_property
@@ -37,7 +38,8 @@ class Layers:
     @cached_property
     def people(self) -> Floats:
         """People in each cell, shared out by area. Equation 1."""
-        return self.spread(self.city.need("population", "store siting")["count"].to_numpy())
+        population = self.city.need("population", "store siting")
+        return self.grid.spread(population.geometry.to_numpy(), population["count"])
 
     @cached_property
     def study_area(self) -> Mask:
@@ -67,23 +69,32 @@ class Layers:
                 highest[self.grid.touched_by(roads.geometry.to_numpy())] = weight
         return normalise(highest, self.study_area) if highest.any() else highest
 
+    def demand(self, s: SitingSettings) -> Floats:
+        """The demand in each cell: its people, or equation 7's index."""
+        if s.demand == "people":
+            return self.people
+        return weighted_demand(self.density, self.amenity, self.road, s.road_weight)
+
+    def demand_per_person(self, s: SitingSettings, xy: Floats) -> Floats:
+        """The people of a cell share its demand equally, wherever in it they live."""
+        each = np.divide(self.demand(s), self.people, out=0 * self.people, where=self.people > 0)
+        return self.values_at(each, xy)
+
+    def values_at(self, layer: Floats, xy: Floats) -> Floats:
+        """A layer's value under each point, and 0 off the grid."""
+        return np.append(layer, 0)[self.grid.cell_of(xy)]
+
+    def share_a_cell(self, xy: Floats, other_xy: Floats) -> Mask:
+        """Which points have one of the others in their cell."""
+        cells = self.grid.cell_of(other_xy)
+        return np.isin(self.grid.cell_of(xy), cells[cells >= 0])
+
     def snap(self, xy: Floats) -> Floats:
         """Points moved to their cells' centres. One off the grid stays where it is."""
         cell = self.grid.cell_of(xy)
         return np.where(cell[:, None] >= 0, self.grid.centres(cell), xy)
 
-    def spread(self, counts: Floats) -> Floats:
-        """A count for each row of the population, shared among the cells under it."""
-        rows, cells, share = self._overlaps
-        totals = np.bincount(cells, counts[rows] * share, self.grid.size)
-        return totals.astype(float).reshape(self.grid.shape)
-
     def names(self, cells: Ints) -> NDArray[np.object_]:
         """Ids such as r12c7: the row from the north and the column from the west."""
         rows, columns = np.divmod(cells, self.grid.shape[1])
         return np.array([f"r{r}c{c}" for r, c in zip(rows, columns, strict=True)], dtype=object)
-
-    @cached_property
-    def _overlaps(self) -> tuple[Ints, Ints, Floats]:
-        """Cutting districts into cells is the slow part, so it is done once."""
-        return self.grid.overlaps(self.city.need("population", "store siting").geometry.to_numpy())

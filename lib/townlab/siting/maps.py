@@ -2,15 +2,17 @@
 
 from typing import Any
 
+import geopandas as gpd
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
-from matplotlib.collections import EllipseCollection, LineCollection
+from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
 from matplotlib.ticker import MaxNLocator
 
 from townlab import figures
 from townlab.city.city import coordinates
 from townlab.figures import Figure
+from townlab.privacy import HEXAGON_M
 from townlab.results.result import Result
 
 MAX_LABELS = 40
@@ -21,13 +23,19 @@ def plan(result: Result) -> Figure:
     summary, settings = result.summary, result.summary["settings"]
     figure, (ax,) = figures.panels(size=(8, 7.5))
     unit = "People" if settings["demand"] == "people" else "Weighted demand"
-    served = result.tables["served"]
+    served = _placed(result)
     if "demand" in result.rasters:
         image = _cells(ax, result, "demand", vmin=0)
-        unit += f" in a {settings['cell_m']:g} m cell"
+        unit += f" in a {result.rasters['demand'].grid.cell_width_m:g} m cell"
+    elif summary.get("pooled"):
+        image = _hexagons(ax, served.dissolve("id", {"demand": "sum"}))
+        unit += f" in a {HEXAGON_M:g} m hexagon"
     else:
-        style = {"c": served["demand"], "cmap": figures.AMOUNTS, "vmin": 0, **_dots(len(served))}
-        image = ax.scatter(*coordinates(served).T, **style)
+        areas = (
+            served.dissolve("id", {"demand": "sum"}) if served["id"].duplicated().any() else served
+        )
+        style = {"c": areas["demand"], "cmap": figures.AMOUNTS, "vmin": 0, **_dots(len(areas))}
+        image = ax.scatter(*coordinates(areas).T, **style)
     figure.colorbar(image, ax=ax, shrink=0.6, label=unit)
     own = result.tables["stores"].query("own")
     if summary["network_distances"]:  # a circle would misstate the reach
@@ -58,10 +66,10 @@ def plan(result: Result) -> Figure:
 
 def served(result: Result) -> Figure:
     """A line from each demand point to the store that serves it."""
-    table, sites = result.tables["served"], result.tables["sites"]
-    table = table[table["people"] > 0]
+    everyone, sites = result.tables["served"], result.tables["sites"]
+    table = _placed(result).query("people > 0")
     figure, (ax,) = figures.panels(size=(8, 7.5))
-    is_new, is_served = table["store_is_new"], table["store"].notna()
+    is_new, is_served = table["store_is_new"], table["covered"]
     kinds = (
         (is_new, sites, figures.NEW_STORE, "Served by a new store"),
         (is_served & ~is_new, result.tables["stores"], figures.OWN_STORE, "By an existing one"),
@@ -80,8 +88,8 @@ def served(result: Result) -> Figure:
     _finish(ax, result, rivals=False)
     ax.set_title("A larger dot is more people", fontsize=10)
     finding = (
-        f"New stores are our nearest for {table['people'][is_new].sum():,.0f} people; "
-        f"{table['people'][~is_served].sum():,.0f} remain out of reach"
+        f"New stores are our nearest for {sites['people_served'].sum():,.0f} people; "
+        f"{everyone['people'][~everyone['covered']].sum():,.0f} remain out of reach"
     )
     return figures.headline(figure, finding, result.generated)
 
@@ -104,7 +112,7 @@ def layers(result: Result) -> Figure:
             image, ax=ax, shrink=0.8, label=label, location="bottom", ticks=MaxNLocator(4)
         )
         figures.frame_map(ax, result.outline, _bounds(result))
-    demand = np.sort(result.tables["served"]["demand"].to_numpy())[::-1]
+    demand = np.sort(result.rasters["demand"].values[result.rasters["people"].values > 0])[::-1]
     cells = np.searchsorted(demand.cumsum(), demand.sum() / 2) + 1
     finding = f"Half of the demand lies in {cells:,} of the {len(demand):,} inhabited cells"
     return figures.headline(figure, finding, result.generated)
@@ -146,6 +154,20 @@ def probability(result: Result) -> Figure:
     return figures.headline(figure, finding, result.generated)
 
 
+def _placed(result: Result) -> gpd.GeoDataFrame:
+    """The rows of `served`, without those that were pooled from several places."""
+    served = result.tables["served"]
+    return served[served.geometry.notna()]
+
+
+def _hexagons(ax: Axes, table: gpd.GeoDataFrame) -> Any:
+    angles = np.radians(np.arange(30, 390, 60))
+    corners = np.column_stack([np.cos(angles), np.sin(angles)]) * HEXAGON_M / np.sqrt(3)
+    outlines = list(coordinates(table)[:, None] + corners)
+    style: dict[str, Any] = {"array": table["demand"], "cmap": figures.AMOUNTS, "clim": (0, None)}
+    return ax.add_collection(PolyCollection(outlines, edgecolors="face", lw=0.2, **style))
+
+
 def _cells(ax: Axes, result: Result, name: str, **style: Any) -> Any:
     raster = result.rasters[name]
     return figures.show_cells(ax, raster.values, raster.grid.bounds, **style)
@@ -153,7 +175,7 @@ def _cells(ax: Axes, result: Result, name: str, **style: Any) -> Any:
 
 def _dots(count: int) -> dict[str, Any]:
     return {
-        "s": float(np.clip(25_000 / count, 1, 70)),
+        "s": float(np.clip(25_000 / max(count, 1), 1, 70)),
         "lw": 0.2 * (count < 5000),
         "ec": figures.GREY,
     }

@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from townlab.arrays import Ints
-from townlab.errors import InputError, check_limit
+from townlab.errors import InputError
 from townlab.progress import progress_bar
 from townlab.settings import check_seed
 from townlab.siting import baselines, combined
 from townlab.siting.clock import Clock, Milestone
-from townlab.siting.objective import value_of
 from townlab.siting.problem import Problem
-from townlab.siting.programme import Answer, solve_programme
+from townlab.siting.programme import Answer
 from townlab.siting.scoring import Score, score
 
 if TYPE_CHECKING:
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
 
 LEARNERS = ("geoppo", "ppo", "pretrained")
 EXACT_LIMIT_S = 600.0
-MAX_EXACT_PAIRS = 5_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +37,9 @@ class Plan:
     seconds: float = 0.0
     time_limit_hit: bool = False
     optimal: bool = False
-    objective_bound: float | None = None  # proved: no plan has a larger objective
+    objective_bound: float | None = None  # proved: no plan in scope has a larger objective
     bound: float | None = None  # the same as a coverage, if coverage is the whole objective
+    proof_scope: str = ""  # the problem that `optimal`, the bounds and `gap` refer to
     milestones: tuple[Milestone, ...] = ()
     likeliest: Ints | None = None  # a learner's plan without sampling
     trainer: "GeoPPO | None" = None
@@ -73,6 +72,8 @@ def solve(
         problem = problem.replace(method=method)
     if problem.settings.method == "ppo":
         problem = problem.replace(mask=False, curriculum=False)
+    if problem.settings.method in (*LEARNERS, "ga", "pso"):
+        problem = problem.coarse()
     s = problem.settings
     _check(problem, seed, policy)
     load_method(s.method)
@@ -119,6 +120,25 @@ def refusal(problem: Problem, method: str) -> str | None:
     return None
 
 
+def proof_scope(problem: Problem) -> str:
+    """What a bound or a proof of optimality is about. It says nothing of sites elsewhere."""
+    s, layers = problem.settings, problem.layers
+    measure = "coverage" if problem.coverage_only else "the reward (equation 11), not coverage,"
+    if layers is not None and problem.paper_grid is not None:
+        measure = (
+            f"the reward with people at the centres of {layers.cell_m:,g} m cells, not coverage,"
+        )
+    stores = f"{s.stores:,} new store{'s' * (s.stores > 1)}"
+    return f"{measure} for plans of {stores} among {candidates_in_words(problem)}"
+
+
+def candidates_in_words(problem: Problem) -> str:
+    count, layers = len(problem.candidates), problem.layers
+    if layers is None or not problem.on_grid:
+        return f"the {count:,} candidates"
+    return f"{count:,} sites {layers.cell_m / problem.cell_parts:,.0f} m apart"
+
+
 def load_method(method: str) -> None:
     """Import and compile what a method needs, which no time limit should have to pay for."""
     combined.warm_up()
@@ -142,13 +162,8 @@ def _search(problem: Problem, seed: int, clock: Clock, policy: str | Path | None
     if not objective.picks:
         return _with_bound(problem, Answer(np.empty(0, dtype=np.int64), 0.0, True))
     match method:
-        case "auto":
+        case "auto" | "exact":
             return _with_bound(problem, combined.auto(problem, rng, clock))
-        case "exact":
-            what, cure = "pairs of a site and a point in reach", "Use the method auto."
-            check_limit(len(objective.covers.items), MAX_EXACT_PAIRS, what, cure)
-            start = combined.first_plan(objective)
-            return _with_bound(problem, solve_programme(objective, objective.allowed, start, clock))
         case "greedy":
             return _plan(problem, baselines.greedy(objective))
         case "random":
@@ -196,13 +211,13 @@ def _with_bound(problem: Problem, answer: Answer) -> Plan:
     plan = _plan(problem, baselines.in_order_of_gain(problem.objective, answer.sites))
     if not math.isfinite(answer.bound):
         return plan
-    room = (
-        0.0 if answer.proved else max(answer.bound - value_of(problem.objective, answer.sites), 0)
-    )
+    earned = plan.score.objective - score(problem, problem.required).objective
+    room = 0.0 if answer.proved else max(answer.bound - earned, 0)
     proof: dict[str, Any] = {
         "optimal": answer.proved,
+        "proof_scope": proof_scope(problem),
         "objective_bound": plan.score.objective + room,
     }
-    if problem.coverage_only:
+    if problem.coverage_only and problem.paper_grid is None:
         proof["bound"] = min(plan.score.coverage + room / problem.settings.coverage_weight, 1.0)
     return replace(plan, **proof)

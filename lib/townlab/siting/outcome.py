@@ -9,13 +9,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from townlab.arrays import Floats
 from townlab.city.grid import Raster
 from townlab.errors import InputError
+from townlab.privacy import HEXAGON_M, LEAST_PEOPLE
 from townlab.siting import access, baselines, equations
 from townlab.siting.clock import Clock
-from townlab.siting.methods import LEARNERS, Plan, solve
-from townlab.siting.problem import Problem
-from townlab.siting.result import USED, SitingResult
+from townlab.siting.distances import PointIndex
+from townlab.siting.layers import Layers
+from townlab.siting.methods import LEARNERS, Plan, proof_scope, solve
+from townlab.siting.pooling import shareable_outline
+from townlab.siting.problem import Places, Problem
+from townlab.siting.result import SitingResult
 from townlab.siting.scoring import Score, score
 
 MAX_MAP_WORK = 200_000_000  # cells × stores; past it the maps of existing stores are left out
@@ -28,7 +33,7 @@ def conclude(
     if problem.layers is None:
         raise InputError("A result needs a city. Make the problem with make_problem.")
     sites = plan.sites if sites is None else sites
-    s, notes = problem.settings, list(problem.notes)
+    s, city, notes = problem.settings, problem.layers.city, list(problem.notes)
     scores, proof = {plan.method: plan.score}, plan
     if plan.likeliest is not None:
         scores[f"{plan.method}, likeliest picks"] = score(problem, plan.likeliest)
@@ -44,12 +49,13 @@ def conclude(
             limit_s = None if s.time_limit_s is None else clock.left_s
             proof = _reference(problem.replace(time_limit_s=limit_s), seed) or plan
             if proof is not plan:
-                name = "optimum" if problem.coverage_only else "optimum of the reward"
+                name = "optimum" if proof.bound is not None else "optimum of the reward"
                 scores[name if proof.optimal else "auto"] = proof.score
     last = s
     if plan.trainer is not None:
         last = plan.trainer.settings
         notes += last.notes_on_changes(plan.trainer.problem.settings)
+    notes += _notes_on_the_map(problem, plan)
     if plan.time_limit_hit:
         notes.append("The time limit cut the search short, so a rerun may give another plan.")
     notes += [f"The plan is infeasible. {fault}" for fault in plan.score.faults]
@@ -63,21 +69,42 @@ def conclude(
     }
     if idle := int((tables["sites"]["added_coverage"] == 0).sum()):
         notes.append(f"{idle} of the new stores add no coverage to the others.")
-    rasters = _rasters(problem, plan.score)
+    used = [*problem.layers_used([plan.method]), "population.income"]  # the last for `access`
+    rasters = _rasters(problem, plan.score, used)
     if (trainer := plan.trainer) is not None and trainer.update:
         tables["learning"] = trainer.history
         rasters["probability"] = Raster(trainer.snapshot().probabilities, trainer.board.grid)
     return SitingResult.build(
-        problem.layers.city,
+        city.replace(boundary=shareable_outline(problem, city)),
         last,
         seed=seed,
         seconds=time.perf_counter() - began,
         measures=_measures(problem, plan, proof, scores),
         tables=tables,
-        used=USED,
+        used=used,
         rasters=rasters,
         notes=notes,
     )
+
+
+def _notes_on_the_map(problem: Problem, plan: Plan) -> Iterator[str]:
+    s, layers = problem.settings, problem.layers
+    assert layers is not None
+    if problem.paper_grid is not None:
+        yield (
+            "grid_coverage is the paper's figure, with people and existing stores at the centres "
+            "of their cells. coverage counts them where they are."
+        )
+    if problem.cell_parts == 1 and problem.coarse_count is not None and plan.method != "given":
+        yield (
+            f"{s.method} chose among sites {layers.cell_m:,g} m apart, and so did its baselines. "
+            "The method auto also tries the sites between them."
+        )
+    if problem.is_private:
+        yield (
+            "The population lists individuals or households, so they are shown by "
+            f"{HEXAGON_M:g} m hexagon, and figures on fewer than {LEAST_PEOPLE} homes are left out."
+        )
 
 
 def _simple_baselines(problem: Problem, plan: Plan, seed: int) -> Iterator[tuple[str, Score]]:
@@ -122,7 +149,9 @@ def _measures(
     judged = plan.score
     measures = {"method": plan.method, "stores": len(judged.stores), **judged.measures()}
     measures["total_demand"] = float(problem.demand.sum())
-    if proof.objective_bound is not None and judged.feasible:
+    # A plan of one's own may use sites that the proof did not look at.
+    in_scope = judged.feasible and all(name in problem.candidate_rows for name in judged.stores.ids)
+    if proof.objective_bound is not None and in_scope:
         against_proof = Plan(
             "", plan.sites, judged, objective_bound=proof.objective_bound, bound=proof.bound
         )
@@ -136,39 +165,59 @@ def _measures(
         measures["untrained_coverage"] = scores["untrained policy"].coverage
     return measures | {
         "optimal": plan.optimal or measures.get("gap") == 0,
+        "proof_scope": proof_scope(problem),
         "time_limit_hit": plan.time_limit_hit,
         "search_seconds": plan.seconds,
         "network_distances": problem.candidates.metres is not None,
         "demand_points": len(problem.demand),
         "candidates": len(problem.candidates),
+        "pooled": problem.is_private,
     }
 
 
 def _existing_stores(problem: Problem) -> gpd.GeoDataFrame:
     ids = np.concatenate([problem.own.ids, problem.rivals.ids])
     table = {"id": ids.astype(str), "own": np.arange(len(ids)) < len(problem.own)}
-    return gpd.GeoDataFrame(
-        table, geometry=gpd.points_from_xy(*problem.store_xy.T), crs=problem.crs
-    )
+    xy = np.concatenate([problem.own.xy, problem.rivals.xy])
+    return gpd.GeoDataFrame(table, geometry=gpd.points_from_xy(*xy.T), crs=problem.crs)
 
 
-def _rasters(problem: Problem, judged: Score) -> dict[str, Raster]:
-    """The maps behind a run on a grid, empty outside the study area."""
-    layers, stores = problem.layers, problem.store_xy
-    if layers is None or problem.cells is None:
+def _rasters(problem: Problem, judged: Score, used: list[str]) -> dict[str, Raster]:
+    """The maps behind a run on a grid, empty outside the study area. None shows individuals."""
+    s, stores = problem.settings, problem.store_xy
+    layers = problem.layers if s.demand == "people" else problem.paper_layers
+    if layers is None or s.points:
         return {}
-    grid = layers.grid
-    maps = {"people": layers.people, "demand": np.zeros(grid.size), "covered": np.zeros(grid.size)}
-    maps["demand"][problem.cells], maps["covered"][problem.cells] = problem.demand, judged.covered
-    if layers.city.pois is not None:
+    grid, city, maps = layers.grid, layers.city, {}
+    if not problem.is_private:
+        maps["people"], maps["demand"] = layers.people, layers.demand(s)
+        maps["covered"] = _share_covered(problem, layers, judged.stores)
+    if city.pois is not None and "pois" in used:
         maps["amenities"] = layers.amenity
-    if layers.city.roads is not None:
+    if city.roads is not None and "roads" in used:
         maps["roads"] = layers.road
     if 0 < len(stores) * grid.size <= MAX_MAP_WORK:
         maps["service_pressure"] = equations.service_pressure(grid.centres(), stores)
-        bandwidth_m = max(problem.settings.radius_m / 2, problem.settings.cell_m)
+        bandwidth_m = max(s.radius_m / 2, layers.cell_m)
         maps["store_density"] = equations.store_density(grid.centres(), stores, bandwidth_m)
+    shown = layers.inside if problem.is_private else layers.study_area
     return {
-        name: Raster(np.where(layers.study_area, values.reshape(grid.shape), np.nan), grid)
+        name: Raster(np.where(shown, values.reshape(grid.shape), np.nan), grid)
         for name, values in maps.items()
     }
+
+
+def _share_covered(problem: Problem, layers: Layers, new: Places) -> Floats:
+    """Of each cell's people. A cell too small to hold a demand point goes by its centre."""
+    grid, radius_m = layers.grid, problem.settings.radius_m
+    centres = PointIndex.of(grid.centres())
+    share = new.covered(centres, radius_m) | problem.serving.covered(centres, radius_m)
+    cells, covered = (
+        grid.cell_of(problem.demand_xy),
+        problem.already_covered | problem.covered_by(new),
+    )
+    reached, people = (
+        np.bincount(cells, problem.people * which, grid.size) for which in (covered, 1)
+    )
+    by_centre = share & (layers.people.ravel() > 0)
+    return np.where(people > 0, reached / np.where(people > 0, people, 1), by_centre)

@@ -17,6 +17,7 @@ from townlab.siting.from_city import make_problem
 from townlab.siting.objective import value_of
 from townlab.siting.playing import play
 from townlab.siting.problem import Problem
+from townlab.siting.settings import PAPER_CELL_M
 from townlab.siting.transfer import TransferPolicy
 
 KIND = "siting policy"
@@ -86,12 +87,17 @@ def _training_map(number: int, rng: np.random.Generator) -> Problem:
         population = city.need("population", "pretraining")
         some = population.sample(min(int(area_km2), len(population)), random_state=rng)
         city = city.replace(population=some)
-    return make_problem(city, greenfield=kind != 2, points=kind == 3)
+    # The paper's grid has few points, so lessons are quick.
+    return make_problem(
+        city, greenfield=kind != 2, points=kind == 3, cell_m=PAPER_CELL_M, cell_centres=True
+    )
 
 
 def _lesson(city_map: Problem, rng: np.random.Generator) -> Problem:
     """A radius of 1 to 3.5 cells, and stores whose discs add up to 20% to 100% of the city."""
     cells = rng.uniform(1.0, 3.5)
-    stores = rng.uniform(0.2, 1.0) * len(city_map.demand) / (np.pi * cells**2)
+    stores = (
+        rng.uniform(0.2, 1.0) * len((city_map.paper_grid or city_map).demand) / (np.pi * cells**2)
+    )
     stores = np.clip(stores, 3, min(30, len(city_map.candidates) // 2))
-    return city_map.replace(stores=int(stores), radius_m=cells * city_map.settings.cell_m)
+    return city_map.replace(stores=int(stores), radius_m=cells * PAPER_CELL_M)

@@ -18,10 +18,12 @@ from scipy import sparse
 from townlab.arrays import Floats, Ints, Mask
 from townlab.siting.clock import Clock
 from townlab.siting.distances import Sparse
+from townlab.siting.grouping import merge_alike
 from townlab.siting.objective import Objective
 from townlab.threads import in_threads
 
 SCALE = 1e6  # HiGHS's tolerances are absolute, so the rewards are stretched to add up to this
+LARGE_PAIRS, FULL_STEP = 1_000_000, 10
 
 
 class Answer(NamedTuple):
@@ -78,27 +80,41 @@ def solve_programme(
     return Answer(start, info.mip_dual_bound / scale if has_bound else math.inf, proved)
 
 
-def lagrangian_bound(objective: Objective, target: float, steps: int, clock: Clock) -> Floats:
+def lagrangian_bound(
+    objective: Objective, target: float, steps: int, clock: Clock, shares: Sparse | None = None
+) -> Floats:
     """For each site, a value that no plan with a store there can exceed.
 
     Put a price λ_i on each demand point. No plan earns more than Σ (weight_i − λ_i) plus the
     takings of the richest sites, each paid for every point in its reach. Subgradient steps
     lower the price of points that are paid for twice, and raise it where nobody comes.
     `target` is the value of a good plan, which sets the size of the steps.
+
+    Where each point stands for a group, `shares` holds the part of it that each site covers, and
+    a site is paid that part of the price. The bound then holds for the groups' members too.
     """
     weight, picks = objective.weight, objective.picks
-    covers = objective.covers.matrix(len(weight)).astype(float)
+    covers = objective.covers.matrix(len(weight)).astype(float) if shares is None else shares
     weight = weight * (objective.allowed @ covers > 0)
     bonus = np.where(objective.allowed, objective.bonus, -np.inf)
     price, direction = weight / 2, np.zeros(len(weight))
-    lowest, by_site = math.inf, np.full(len(bonus), math.inf)
-    for pace in np.geomspace(1.5, 0.01, steps):
-        takings = covers @ price + bonus
+    lowest = weight.sum() + np.sort(bonus)[-picks:].sum()  # with every price at 0
+    by_site = np.full(len(bonus), lowest)
+    is_large = covers.nnz > LARGE_PAIRS
+    leaders, leaders_bonus = covers, bonus
+    for step, pace in enumerate(np.geomspace(1.5, 0.01, steps)):
+        if step % FULL_STEP == 0 or step == steps - 1:
+            leaders, leaders_bonus = covers, bonus
+        takings = leaders @ price + leaders_bonus
         richest = np.argpartition(-takings, picks - 1)[:picks]
         bound = (weight - price).sum() + takings[richest].sum()
-        by_site = np.minimum(by_site, bound - np.maximum(takings[richest].min() - takings, 0))
-        lowest = min(lowest, bound)
-        excess = np.bincount(covers[richest].indices, minlength=len(weight)) - 1.0
+        excess = leaders[richest].sum(axis=0) - 1.0
+        if leaders is covers:
+            by_site = np.minimum(by_site, bound - np.maximum(takings[richest].min() - takings, 0))
+            lowest = min(lowest, bound)
+            if is_large:  # the next steps look at the richest tenth of the sites only
+                kept = np.sort(np.argsort(-takings)[: max(len(bonus) // 10, 10 * picks)])
+                leaders, leaders_bonus = covers[kept], bonus[kept]
         direction = 0.7 * direction + 0.3 * excess  # momentum damps the zigzag
         direction[((price >= weight) & (direction < 0)) | ((price <= 0) & (direction > 0))] = 0
         length = (weight * direction**2).sum()
@@ -128,13 +144,9 @@ def _run(highs: highspy.Highs) -> None:
 
 def _merged_points(objective: Objective, sites: Ints) -> tuple[Sparse, Floats]:
     """Demand points × sites. Points that the same sites cover become one, weights summed."""
-    covered_by = objective.covers.matrix(len(objective.weight))[sites].T.tocsr()
-    reached = np.flatnonzero(np.diff(covered_by.indptr))
-    rows = np.split(covered_by.indices, covered_by.indptr[1:-1])
-    first: dict[bytes, int] = {}
-    twin = [first.setdefault(rows[point].tobytes(), point) for point in reached.tolist()]
-    kept, group = np.unique(np.array(twin, dtype=np.int64), return_inverse=True)
-    return covered_by[kept], np.bincount(group, objective.weight[reached], len(kept)).astype(float)
+    reach = objective.covers.matrix(len(objective.weight))[sites]
+    points, weight = merge_alike(reach.astype(bool), objective.weight)
+    return reach.T.tocsr()[points], weight
 
 
 def _model(objective: Objective, sites: Ints, covered_by: Sparse, costs: Floats) -> highspy.HighsLp:

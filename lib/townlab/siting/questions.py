@@ -9,13 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from townlab import figures
+from townlab.arrays import Ints
 from townlab.errors import InputError
 from townlab.figures import Figure
 from townlab.progress import progress_bar
 from townlab.siting import baselines
 from townlab.siting.analysis import Analysis
+from townlab.siting.distances import PointIndex
 from townlab.siting.episodes import Episodes
-from townlab.siting.methods import Plan, solve
+from townlab.siting.methods import Plan, candidates_in_words, solve
 from townlab.siting.problem import Problem
 from townlab.siting.scoring import score
 
@@ -52,17 +54,22 @@ def fewest_stores(problem: Problem, target: float, *, seed: int = 0) -> Analysis
     if not 0 < target <= 1:
         raise InputError(f"target = {target!r}: give a share of demand above 0, at most 1.")
     least = len(problem.required)
-    problem = problem.replace(**COVERAGE_ALONE, stores=max(least, 1), method="auto")
+    problem = problem.replace(
+        **COVERAGE_ALONE, stores=max(least, 1), method="auto", cell_centres=False
+    )
     start = Plan("auto", problem.required, score(problem, problem.required))
     plans = {least: start}
 
     def is_enough(plan: Plan) -> bool:
         return plan.score.coverage >= target - 1e-9
 
-    high = least + _greedy_count(problem, target - start.score.coverage, target)
+    by_greedy = problem.with_required(_greedy_until(problem, target))
+    high = len(by_greedy)
     low = least  # too few, unless nothing needs to be added
     if high > least:
         plans[high] = solve(problem.replace(stores=high, prove=False), seed=seed)
+        if not is_enough(plans[high]):
+            plans[high] = Plan("greedy", by_greedy, score(problem.replace(stores=high), by_greedy))
     while high - low > 1:
         # The answer is usually just under greedy's, so the search leans that way.
         count = high - max(1, (high - low) // 8)
@@ -75,7 +82,11 @@ def fewest_stores(problem: Problem, target: float, *, seed: int = 0) -> Analysis
     is_proved = low == least or (plans[low].bound or 1) < target
     kept = tuple(plans[count] for count in sorted(plans) if count <= high)
     table = _by_stores(problem, kept)
-    proof = "and no fewer can" if is_proved else "though fewer are not ruled out"
+    proof = (
+        f"and no fewer can among {candidates_in_words(problem)}"
+        if is_proved
+        else "though fewer are not ruled out"
+    )
     finding = f"{high} new stores reach {100 * target:g}% coverage, {proof}"
 
     def draw() -> Figure:
@@ -145,19 +156,29 @@ def _solve_each(
     return tuple(plans)
 
 
-def _greedy_count(problem: Problem, missing: float, target: float) -> int:
-    """How many stores greedy needs to add the share `missing`."""
+def _greedy_until(problem: Problem, target: float) -> Ints:
+    """The picks that greedy needs to reach the target."""
     episode = Episodes(problem.objective._replace(picks=len(problem.candidates)), 1)
-    while (short := missing - episode.value[0] / problem.settings.coverage_weight) > 1e-9:
-        gain = episode.gain * episode.legal
+    covered = problem.already_covered | problem.covered_by(
+        problem.candidates.take(problem.required)
+    )
+    share = problem.demand / problem.demand.sum()
+    while (coverage := (share * covered).sum()) < target - 1e-9:
+        gain = episode.gain[0] * episode.legal[0]
+        if gain.max() <= 1e-12 and problem.groups is not None:  # only parts of groups are left
+            left = PointIndex.of(problem.demand_xy[~covered])
+            reach = problem.candidates.reach(left, problem.settings.radius_m)
+            gain = (reach @ share[~covered]) * episode.legal[0]
         if gain.max() <= 1e-12:
             spaced = " by greedy at this min_spacing_m" if problem.settings.min_spacing_m else ""
             raise InputError(
-                f"Only {target - short:.2%} of demand can be covered{spaced}, which is under the "
+                f"Only {coverage:.2%} of demand can be covered{spaced}, which is under the "
                 f"target of {target:.2%}. Lower the target, or raise radius_m."
             )
-        episode.step(gain.argmax(axis=1))
-    return episode.steps
+        site = gain.argmax(keepdims=True)
+        episode.step(site)
+        covered |= problem.covered_by(problem.candidates.take(site))
+    return episode.best()
 
 
 def _by_stores(problem: Problem, plans: Sequence[Plan]) -> pd.DataFrame:
@@ -185,7 +206,12 @@ def _draw_by_stores(table: pd.DataFrame) -> tuple[Figure, Axes]:
     ax.plot(table["stores"], table["greedy"], ".--", color=figures.RULE, label="Greedy")
     if table["bound"].notna().any():
         ax.plot(
-            table["stores"], table["bound"], "_", ms=12, color=figures.INK, label="Proved bound"
+            table["stores"],
+            table["bound"],
+            "_",
+            ms=12,
+            color=figures.INK,
+            label="Proved bound for these candidates",
         )
     ax.set(xlabel="New stores", ylabel="Demand covered")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -9,8 +9,6 @@ from townlab.figures import Figure
 from townlab.results.result import Result
 from townlab.siting import charts, maps
 
-USED = ("population", "stores", "candidates", "roads", "pois", "distances")
-
 
 class SitingResult(Result):
     """A plan, its baselines, and what it means for the people who live there.
@@ -18,14 +16,17 @@ class SitingResult(Result):
     methods    the plan beside its baselines, all judged by one scorer
     sites      the new stores, and what each adds
     access     coverage and distance to the nearest store by income, before and after
-    served     each demand point and the store that serves it
+    served     the people of each area, by the store that serves them
     stores     the existing stores that the run took into account
     learning   a row for each update of a learner
     """
 
     MODEL = "siting"
     TITLE = "Store siting"
-    HEADLINES = ("method", "stores", "coverage", "added_coverage", "covered_demand", "bound", "gap")
+    HEADLINES = (
+        *("method", "stores", "coverage", "grid_coverage", "added_coverage", "covered_demand"),
+        *("bound", "gap", "optimal", "proof_scope"),
+    )
     REPORTED = ("methods", "sites", "access")
 
     @property

@@ -1,17 +1,16 @@
 """The one scorer that judges every method, and any sites picked by hand."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import shapely
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
 from townlab.arrays import Floats, Mask
 from townlab.errors import InputError, some
 from townlab.siting import equations
-from townlab.siting.distances import Sparse
 from townlab.siting.problem import Places, Problem
 
 CANDIDATE_TOLERANCE_M = 1.0  # coordinates this near to a candidate mean that candidate
@@ -29,7 +28,7 @@ class Score:
     rewards: dict[str, float]  # each term of equation 11, summed over the new stores
     faults: tuple[str, ...]  # the problem's rules that the plan breaks
     stores: Places
-    covered: Mask  # for each demand point
+    grid_coverage: float | None = None  # the paper's figure, with `cell_centres`
 
     @property
     def objective(self) -> float:
@@ -41,7 +40,9 @@ class Score:
 
     def measures(self) -> dict[str, Any]:
         """The numbers, for a row of a table."""
-        names = "coverage", "added_coverage", "covered_demand", "covered_people"
+        names = ["coverage", "added_coverage", "covered_demand", "covered_people"]
+        if self.grid_coverage is not None:
+            names.insert(1, "grid_coverage")
         return {k: getattr(self, k) for k in (*names, "service_pressure", "objective", "feasible")}
 
 
@@ -51,36 +52,47 @@ def score(problem: Problem, sites: ArrayLike) -> Score:
     Any number of stores can be scored, even in forbidden places; `faults` says what is wrong.
     """
     s = problem.settings
-    stores, reach = _locate(problem, sites)
-    covered = problem.already_covered.copy()
-    covered[reach.indices] = True
-    total = problem.demand.sum()
-    added = float(problem.demand[covered & ~problem.already_covered].sum() / total)
+    stores = locate(problem, sites)
+    covered, added = _cover(problem, stores)
+    grid_coverage, rewarded = None, added
+    if (paper := problem.paper_grid) is not None:  # the paper's reward counts whole cells
+        cells, rewarded = _cover(paper, stores)
+        grid_coverage = _share(paper, cells)
 
-    rewards = {"coverage": s.coverage_weight * added}
+    rewards = {"coverage": s.coverage_weight * rewarded}
     rewards |= {name: float(r.sum()) for name, r in problem.site_rewards(stores.xy).items()}
     if s.crowding_penalty or s.dispersion_bonus:
-        apart = pdist(stores.xy) / s.cell_m
+        apart = pdist(stores.xy) / s.paper_cell_m
         spacing = equations.spacing_reward(apart, s.crowding_penalty, s.dispersion_bonus)
         rewards["spacing"] += float(spacing.sum())
     return Score(
-        coverage=min(float(problem.demand[covered].sum() / total), 1.0),
+        coverage=_share(problem, covered),
         added_coverage=added,
-        covered_demand=float(problem.demand[covered].sum()),
-        covered_people=float(problem.people[covered].sum()),
+        covered_demand=float((problem.demand * covered).sum()),
+        covered_people=float((problem.people * covered).sum()),
         service_pressure=float(equations.service_pressure(stores.xy, problem.store_xy).sum()),
         rewards=rewards,
         faults=_faults(problem, stores),
         stores=stores,
-        covered=covered,
+        grid_coverage=grid_coverage,
     )
 
 
-def _locate(problem: Problem, sites: ArrayLike) -> tuple[Places, Sparse]:
+def _cover(problem: Problem, stores: Places) -> tuple[Mask, float]:
+    """The demand points that old and new stores cover, and the share that only new ones do."""
+    covered = problem.covered_by(stores)
+    return covered | problem.already_covered, _share(problem, covered & ~problem.already_covered)
+
+
+def _share(problem: Problem, points: Mask) -> float:
+    return float((problem.demand * points).sum() / problem.demand.sum())
+
+
+def locate(problem: Problem, sites: ArrayLike) -> Places:
+    """The stores that ids, row numbers or coordinates stand for."""
     given, count = np.asarray(sites), len(problem.candidates)
     if given.ndim == 2 and given.shape[1] == 2 and given.dtype.kind in "iuf":
-        stores = _at_coordinates(problem, given.astype(float))
-        return stores, stores.reach(problem.demand_xy, problem.settings.radius_m)
+        return _at_coordinates(problem, given.astype(float))
     if given.ndim != 1 or (given.size and given.dtype.kind not in "iuUO"):
         raise InputError("Give sites as a list of ids, of row numbers, or of (x, y) pairs.")
     rows = given if given.dtype.kind in "iu" else problem.numbers(given)
@@ -88,11 +100,13 @@ def _locate(problem: Problem, sites: ArrayLike) -> tuple[Places, Sparse]:
         raise InputError(
             f"There is no site number {some(outside)}. They run from 0 to {count - 1}."
         )
-    return problem.candidates.take(rows), problem.reach[rows]
+    return problem.candidates.take(rows)
 
 
 def _at_coordinates(problem: Problem, xy: Floats) -> Places:
-    known = np.concatenate([problem.demand_xy, problem.candidates.xy])
+    index, tree = problem.demand_index, problem.candidate_tree
+    known = np.array([[index.x.min(), index.south[0]], [index.x.max(), index.north[-1]]])
+    known = np.vstack([known, tree.mins, tree.maxes]) if tree.n else known
     margin = max(problem.settings.radius_m, np.ptp(known, axis=0).max())
     near = (xy >= known.min(axis=0) - margin) & (xy <= known.max(axis=0) + margin)
     if not near.all():
@@ -100,20 +114,19 @@ def _at_coordinates(problem: Problem, xy: Floats) -> Places:
             f"The site at {xy[~near.all(axis=1)][0].tolist()} is far outside the city. "
             "Give x and y in the city's CRS, in metres."
         )
-    xy = problem.snap(xy)
-    metres, rows = KDTree(problem.candidates.xy).query(xy)
-    stores, elsewhere = problem.candidates.take(rows), metres > CANDIDATE_TOLERANCE_M
-    if stores.metres is not None and elsewhere.any():
-        raise InputError(
-            "Network distances are known only to candidates. Give candidates' ids, move the "
-            "sites with Problem.nearest_sites, or use straight_lines."
-        )
+    metres, rows = tree.query(xy)
+    listed = metres <= CANDIDATE_TOLERANCE_M
     names = np.array([f"({x:.0f}, {y:.0f})" for x, y in xy], dtype=object)
-    return replace(
-        stores,
-        ids=np.where(elsewhere, names, stores.ids),
-        xy=np.where(elsewhere[:, None], xy, stores.xy),
-    )
+    if problem.candidates.metres is None:
+        names[listed] = problem.candidates.ids[rows[listed]]
+        return Places(names, xy)
+    if not listed.all():
+        raise InputError(
+            "Network distances are known only to candidates, and no free candidate is at "
+            f"{some(names[~listed])}. Give candidates' ids or their own coordinates, or use "
+            "straight_lines."
+        )
+    return problem.candidates.take(rows)
 
 
 def _faults(problem: Problem, stores: Places) -> tuple[str, ...]:
@@ -122,7 +135,7 @@ def _faults(problem: Problem, stores: Places) -> tuple[str, ...]:
         faults.append(f"It has {len(ids)} new stores, not {s.stores}.")
     if len(set(ids)) < len(ids):
         faults.append("It uses a site twice.")
-    if forbidden := sorted(set(ids) - set(problem.candidates.ids)):
+    if len(forbidden := stores.ids[~_may_open(problem, stores)]):
         faults.append(f"No store may open at {some(forbidden)}.")
     if missing := sorted(set(problem.candidates.ids[problem.required]) - set(ids)):
         faults.append(f"It lacks the required {some(missing)}.")
@@ -132,3 +145,13 @@ def _faults(problem: Problem, stores: Places) -> tuple[str, ...]:
             f"{some(stores.ids[crowded])}: under {s.min_spacing_m:g} m from another store."
         )
     return tuple(faults)
+
+
+def _may_open(problem: Problem, stores: Places) -> Mask:
+    """At a candidate; or, in a city that lists none, at any free place inside the boundary."""
+    allowed = np.array([name in problem.candidate_rows for name in stores.ids], dtype=bool)
+    layers = problem.layers
+    if allowed.all() or layers is None or layers.city.candidates is not None:
+        return allowed
+    inside = shapely.intersects_xy(layers.city.boundary, *stores.xy.T)
+    return np.asarray(allowed | (inside & ~problem.is_taken(stores.xy)))

@@ -5,12 +5,17 @@ from typing import Any, ClassVar, Literal
 
 from townlab.settings import Settings, setting
 
+PAPER_CELL_M = 1000.0
+FINE_GRID_METHODS = ("auto", "greedy", "random")  # the others slow down too much on a fine grid
+
 
 class SitingSettings(Settings):
     """The question, what counts as a good answer, and how hard to search for it."""
 
     PAPER: ClassVar[Mapping[str, Any]] = {
         "method": "geoppo",
+        "cell_m": PAPER_CELL_M,
+        "cell_centres": True,
         "demand": "weighted",
         "own_stores_cover": False,
         "avoid_rival_cells": True,
@@ -34,8 +39,13 @@ class SitingSettings(Settings):
     time_limit_s: float | None = setting(
         None, "Stop with the best plan so far. If unset, exact stops at 600.", low=0.01, high=1e6
     )
-    cell_m: float = setting(1000.0, "Side of a grid cell.", low=1, high=1e5)
-    points: bool = setting(False, "Keep demand and candidates where they are, with no grid.")
+    cell_m: float | None = setting(
+        None, "Side of a grid cell. If unset, the grid follows the radius.", low=1, high=1e5
+    )
+    cell_centres: bool = setting(
+        False, "Search as the paper does, with people and existing stores at their cells' centres."
+    )
+    points: bool = setting(False, "Use no grid: with no [candidates], each demand point is one.")
     greenfield: bool = setting(False, "Ignore all existing stores.")
     demand: Literal["people", "weighted"] = setting(
         "people", "Cover people, or people weighted by amenities and roads (equation 7)."
@@ -103,3 +113,8 @@ class SitingSettings(Settings):
         1.0, "1 judges a pick by the whole episode, 0 by the critic.", low=0, high=1, live=True
     )
     device: str = setting("cpu", "Where torch runs, such as cpu or cuda.")
+
+    @property
+    def paper_cell_m(self) -> float:
+        """The cell in the paper's equations: of weighted demand, the demand reward and spacing."""
+        return self.cell_m or PAPER_CELL_M

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from time import perf_counter
 from types import MappingProxyType
 from typing import Any
@@ -20,6 +21,7 @@ from townlab.siting.episodes import UNPLACED, Episodes
 from townlab.siting.equations import curriculum_radius
 from townlab.siting.methods import learned_plan
 from townlab.siting.networks import GatedPolicy, PaperPolicy, Policy
+from townlab.siting.objective import Objective, ungrouped, value_of
 from townlab.siting.outcome import conclude
 from townlab.siting.playing import Reading, play, read_plan
 from townlab.siting.problem import Problem
@@ -46,7 +48,10 @@ class GeoPPO:
     """Masked PPO with a shrinking radius. Call `step()` while it is `running`, then `result()`."""
 
     def __init__(self, problem: Problem, seed: int = 0) -> None:
-        self.problem, self.settings, self.seed = problem, problem.settings, seed
+        if problem.settings.method != "ppo" or problem.settings.mask or problem.settings.curriculum:
+            problem = problem.replace(method="geoppo")
+        self.problem = problem = problem.coarse()
+        self.settings, self.seed = problem.settings, seed
         self.board = board = Board(problem)
         s = self.settings
         width = len(board.site_cells) if s.coverage_channels else board.grid.size
@@ -118,7 +123,7 @@ class GeoPPO:
     def result(self) -> SitingResult:
         """The policy's plan so far, beside the baselines. Training can go on afterwards."""
         began = perf_counter() - self.seconds
-        plan = learned_plan(self.problem, "geoppo", self.plan(), self)
+        plan = learned_plan(self.problem, self.settings.method, self.plan(), self)
         return conclude(self.problem, replace(plan, seconds=self.seconds), self.seed, began)
 
     def snapshot(self) -> TrainingSnapshot:
@@ -139,23 +144,33 @@ class GeoPPO:
         )
 
     def _means(self, episodes: Episodes) -> dict[str, float]:
-        """Rewards are as earned in training; `coverage` replays the picks at the true radius."""
-        objective, placed = self.problem.objective, episodes.sites != UNPLACED
+        """Rewards are as earned in training; `coverage` is the scorer's, at the true radius."""
+        placed = episodes.sites != UNPLACED
         terms = {
             name: float((self._site_rewards[name][episodes.sites] * placed).sum(axis=1).mean())
             for name in ("demand", "competition")
         }
         terms = {"coverage": float(episodes.coverage_reward.mean()), **terms}
         terms["spacing"] = round(float(episodes.value.mean()) - sum(terms.values()), 9)
-        replay = episodes
-        if episodes.objective is not objective:
-            replay = Episodes(objective, len(placed))
-            for picks in episodes.sites.T:
-                replay.step(picks)
-        missed = objective.weight.sum() - replay.coverage_reward.mean()
+        plans = [picks[picks != UNPLACED] for picks in episodes.sites]
         return {
-            "coverage": float(1 - missed / self.settings.coverage_weight),
+            "coverage": float(np.mean([self._coverage(picks) for picks in plans])),
             "reward": float(episodes.value.mean()),
             **{f"{name}_reward": value for name, value in terms.items()},
             "illegal_share": float(1 - placed.mean()),
         }
+
+    def _coverage(self, picks: Ints) -> float:
+        if (judge := self._judge) is None:
+            return score(self.problem, self.problem.with_required(picks)).coverage
+        objective, before = judge
+        return before + value_of(objective, picks) / self.settings.coverage_weight
+
+    @cached_property
+    def _judge(self) -> tuple[Objective, float] | None:
+        """A quicker way to the scorer's coverage, and the coverage before any pick."""
+        problem = self.problem
+        if (whole := ungrouped(problem, problem.objective.allowed)) is None:
+            return None
+        alone = whole._replace(bonus=0 * whole.bonus, pair_reward=0 * whole.pair_reward)
+        return alone, score(problem, problem.required).coverage

@@ -31,6 +31,7 @@ class GameScene(SitingScene[GameMoment]):
     NAME, LABEL, GUIDE = "game", "Beat the algorithm", guides.GAME
     WAIT, PACE = "The algorithms are choosing their sites", 1.5
     FEATURED = ("stores", "radius_m", "greenfield")
+    METHODS = tuple(RIVALS)
     HIDDEN = (*SitingScene.HIDDEN, *LEARNER_SETTINGS)
 
     @classmethod

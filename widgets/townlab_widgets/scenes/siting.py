@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 from townlab.city.city import City
 from townlab.errors import check_limit
 from townlab.figures import INK, NEW_STORE, OWN_STORE, RIVAL_STORE
+from townlab.privacy import HEXAGON_M
 from townlab.siting.from_city import make_problem
+from townlab.siting.pooling import too_few
 from townlab.siting.scoring import Score, score
 from townlab.siting.settings import SitingSettings
 from townlab_widgets.picture import Dots, Key, Panel, Tiles, ramp_key, rgba, shades
@@ -29,6 +31,7 @@ def required_in(city: City) -> int:
 
 class SitingScene[M](Scene[SitingSettings, M]):
     MODEL, SETTINGS, NEEDS = "siting", SitingSettings, ("population",)
+    METHODS: ClassVar[tuple[str, ...]] = ("geoppo",)  # those that read more than the problem does
     HIDDEN: ClassVar[tuple[str, ...]] = ("method", "time_limit_s", "swaps", "baselines", "device")
     LIMITS: ClassVar[Mapping[str, tuple[float, float]]] = {
         "stores": (1, 50),
@@ -56,32 +59,48 @@ class SitingScene[M](Scene[SitingSettings, M]):
 
     def start(self) -> None:
         cure = "Raise cell_m, or use Python or the command line."
-        check_limit(self.city.grid(self.settings.cell_m).size, MAX_CELLS, "cells in an app", cure)
-        self.problem = problem = make_problem(self.city, **dict(self.settings))
-        places = max(len(problem.demand), len(problem.candidates))
+        if (cell_m := self.settings.cell_m) is not None:
+            check_limit(self.city.grid(cell_m).size, MAX_CELLS, "cells in an app", cure)
+        self.problem = problem = make_problem(self.city, **dict(self.settings)).coarse()
+        areas = problem.areas
+        places = max(len(areas.xy), len(problem.candidates))
         check_limit(places, MAX_PLACES, "demand points or candidates in an app", cure)
         listed = self.city.candidates is not None
         self._marks_candidates = listed and len(problem.candidates) <= MOST_MARKED
-        self._share = np.sqrt(problem.demand / problem.demand.max())
+        self._shown = ~too_few(problem, slice(None), areas.of_point)
+        self._demand = np.bincount(areas.of_point, problem.demand)[self._shown]
+        self._share = np.sqrt(self._demand / self._demand.max(initial=1e-12))
         self._demand_colours = shades(0.1 + 0.85 * self._share**1.3)
 
     @property
     def generated(self) -> list[str]:
-        used = ["population"] + ([] if self.settings.greenfield else ["stores"])
-        used += ["roads", "pois"] if self.settings.demand == "weighted" else []
-        return [name for name in used if name in self.city.generated]
+        return self.city.generated_in(self.problem.layers_used(self.METHODS))
+
+    @property
+    def cell_m(self) -> float:
+        """The side of the cells that are drawn."""
+        assert self.problem.layers is not None
+        return self.problem.layers.cell_m
 
     def judge(self, sites: ArrayLike) -> Score:
         return score(self.problem, np.asarray(sites, dtype=np.int64))
 
     def plan_panel(self, plan: Score, title: str = "", colour: str = INK) -> Panel:
         """Demand that the plan leaves uncovered stands out, and what it covers fades."""
-        problem, tiles, dots = self.problem, None, None
-        colours = np.where(plan.covered[:, None], rgba(COVERED), self._demand_colours)
-        if problem.cells is None:
-            dots = Dots(problem.demand_xy, colours, 3 + 6 * self._share)
+        problem, areas, tiles, dots = self.problem, self.problem.areas, None, None
+        covered = problem.already_covered | problem.covered_by(plan.stores)
+        reached = np.bincount(areas.of_point, problem.demand * covered)[self._shown]
+        faded = (reached / np.maximum(self._demand, 1e-12))[:, None]
+        colours = (
+            (faded * rgba(COVERED) + (1 - faded) * self._demand_colours).round().astype(np.uint8)
+        )
+        xy = areas.xy[self._shown]
+        if areas.kind == "rows":
+            dots = Dots(xy, colours, 3 + 6 * self._share)
+        elif areas.kind == "hexagons":
+            tiles = Tiles(xy, colours, 6, HEXAGON_M)
         else:
-            tiles = Tiles(problem.demand_xy, colours, 4, self.settings.cell_m)
+            tiles = Tiles(xy, colours, 4, self.cell_m)
         discs, marks = self.stores(plan, self.settings.radius_m)
         return Panel(title, colour, tiles=tiles, discs=discs, dots=dots, marks=marks)
 
@@ -118,7 +137,8 @@ class SitingScene[M](Scene[SitingSettings, M]):
         return pd.DataFrame(rows, columns=["plan", "id", "x", "y", "plan_coverage"])
 
     def code(self, settings: Mapping[str, Any]) -> list[str]:
-        return [f"problem = {call('tl.siting.make_problem', 'city', **settings)}"]
+        coarse = ".coarse()" if self.settings.cell_m is None else ""
+        return [f"problem = {call('tl.siting.make_problem', 'city', **settings)}{coarse}"]
 
     def solving(self, methods: Iterable[str]) -> list[str]:
         """Python that solves `problem` by each method."""

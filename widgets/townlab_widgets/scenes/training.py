@@ -111,7 +111,7 @@ class TrainingScene(SitingScene[TrainingSnapshot]):
         relative = np.maximum(chances[cells] * self.settings.stores, 10.0**-DECADES)
         colours = shades(np.minimum(1 + np.log10(relative) / DECADES, 1))
         colours[relative == 10.0**-DECADES] = 0  # cells below the ramp are left clear
-        tiles = Tiles(self.trainer.board.grid.centres(cells), colours, 4, self.settings.cell_m)
+        tiles = Tiles(self.trainer.board.grid.centres(cells), colours, 4, self.cell_m)
         discs, marks = self.stores(moment.score, moment.radius_m)
         small = replace(marks, radius=np.minimum(marks.radius, 3.5))  # or they hide their cells
         rings = discs and replace(discs, colours=rgba(NEW_STORE, 0))  # a tint would shift the ramp
