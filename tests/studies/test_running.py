@@ -9,7 +9,7 @@ import townlab as tl
 from townlab.studies import Study, StudyResult, designs
 from townlab.studies.fingerprints import fingerprint
 
-QUICK = {"method": "random", "radius_m": 1000, "baselines": False}
+QUICK = {"method": "random", "radius_m": 1000, "cell_m": 1000, "baselines": False}
 DESIGN = {"model": "site", "settings": QUICK, "vary": {"stores": [2, 4]}, "seeds": 3, "workers": 1}
 
 

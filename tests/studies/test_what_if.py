@@ -1,9 +1,12 @@
 """The chained study: its bookkeeping by hand, and its behaviour on a small town."""
 
+from dataclasses import replace
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 
 import townlab as tl
 from townlab.studies import WhatIfResult, newcomers
@@ -20,12 +23,14 @@ def trial(sales, km):
 
 def test_effects_by_hand():
     before = trial({"own": 100, "rival": 200}, km=[4, 4])
+    closures_alone = trial({"own": 96, "rival": 204}, km=[4, 4])
     after = trial({"own": 90, "rival": 170, "new": 45}, km=[1, 5])
-    assert sales_effects(before, after) == {
+    assert sales_effects(before, after, closures_alone) == {
         "net_gain": 35,
         "new_store_sales": 45,
         "won_from_rivals": 30,
-        "taken_from_own": 10,
+        "taken_from_own": 6,
+        "lost_by_closing": 4,
         "market_growth": 5,
         "trip_km_change": -0.5,
     }
@@ -83,6 +88,99 @@ def test_closing_a_store_hands_sales_to_rivals(town, policy):
     assert result.plans == ["your plan"]
     assert result.summary["net_gain"] < 0
     assert result.summary["won_from_rivals"] < 0
+    assert result.summary["lost_by_closing"] == -result.summary["net_gain"]
+    assert result.summary["taken_from_own"] == 0
+    assert "taken_from_own" not in repr(result).split("\n\n")[0]
+
+
+@pytest.mark.slow
+def test_with_closures_and_new_stores_the_headline_is_the_whole_plan(town, policy):
+    closures = town.stores["id"][town.stores["own"]].iloc[:1].tolist()
+    result = tl.studies.what_if(town, policy=policy, stores=2, closures=closures, years=0, **SMALL)
+    plans = result.tables["plans"].set_index("plan")
+    assert result.summary["plan"] == "for today"
+    assert result.summary["new_store_sales"] > 0
+    assert result.summary["net_gain"] > plans.at["closures alone", "net_gain"]
+    assert result.summary["lost_by_closing"] == -plans.at["closures alone", "net_gain"]
+
+
+def test_a_city_with_no_rivals_is_refused_before_anything_runs(town):
+    ours = town.replace(stores=town.stores.assign(own=True))
+    with pytest.raises(tl.InputError, match=r"lists no rivals.*own = "):
+        tl.studies.what_if(ours, watch=pytest.fail)
+
+
+@pytest.fixture(scope="module")
+def with_table(town):
+    """Candidates, and distances from each zone that are 1.6 times the straight line."""
+    zones = town.population
+    plots = zones.iloc[::3].centroid.translate(37, -21).to_frame("geometry")
+    plots = plots.assign(id=[f"plot {n}" for n in range(len(plots))], required=False)
+    sites = pd.concat([town.stores, plots])
+    metres = 1.6 * cdist(tl.city.coordinates(zones), tl.city.coordinates(sites))
+    pairs = pd.MultiIndex.from_product([zones["id"], sites["id"]], names=["origin", "destination"])
+    table = pd.Series(metres.ravel(), pairs, name="metres").reset_index()
+    return town.replace(candidates=plots.reset_index(drop=True), distances=table)
+
+
+@pytest.mark.slow
+def test_every_model_uses_the_citys_distances_and_candidates(with_table, policy):
+    city, options = with_table, {"policy": policy, "stores": 2, "years": 0, **SMALL}
+    result = tl.studies.what_if(city, **options)
+    sites = result.tables["sites"]
+    plot, away_m = city.candidates.sindex.nearest(sites.geometry, return_distance=True)
+    assert away_m.max() == 0
+    serving = [*city.stores["id"][city.stores["own"]], *city.candidates["id"][plot[1, :2]]]
+    table = city.distances
+    near = table["origin"][table["destination"].isin(serving) & (table["metres"] <= 1000)]
+    people = city.population.set_index("id")["count"]
+    assert result.summary["coverage"] == pytest.approx(people[near.unique()].sum() / people.sum())
+    assert result.summary["coverage"] == pytest.approx(
+        tl.siting.run(city, stores=2, radius_m=1000).summary["coverage"]
+    )
+
+    def nearest_km(answer):
+        access = answer.tables["access"].set_index(["plan", "group", "measure"]).sort_index()
+        return access.at[("no change", "all", "nearest_km"), "mean"]
+
+    straight = tl.studies.what_if(city, straight_lines=True, **options)
+    assert nearest_km(result) / nearest_km(straight) == pytest.approx(1.6, rel=0.1)
+    for stage in ("Siting", "Store choice"):
+        assert f"{stage}: Distances are the city's" in repr(result)
+
+
+@pytest.mark.slow
+def test_newcomers_take_their_zones_distances(with_table, policy):
+    result = tl.studies.what_if(with_table, policy=policy, stores=1, newcomers=5000, **SMALL)
+    assert result.summary["newcomers"] == 5000
+    assert "for the grown city" in result.plans
+    assert {"land", "customers"} <= set(result.generated)
+
+
+def test_a_site_that_the_table_cannot_measure_is_refused_before_anything_runs(with_table):
+    place = with_table.candidates.translate(200, 0).to_crs(4326).iloc[:1]
+    with pytest.raises(tl.InputError, match="straight_lines"):
+        tl.studies.what_if(with_table, sites=place, watch=pytest.fail)
+
+
+@pytest.mark.slow
+def test_without_a_map_of_people_new_land_is_as_dense_as_the_old(town, policy):
+    city = town.replace(land=replace(town.land, population={}))
+    result = tl.studies.what_if(city, policy=policy, stores=0, **SMALL)
+    before, now = (town.land.is_residential(year).sum() for year in town.land.years[-2:])
+    people = town.population["count"].sum()
+    on_new_land = 0.95 * people * (now - before) / now  # and up to 5% more fit into today's homes
+    assert 0.9 * on_new_land < result.summary["newcomers"] < 1.1 * on_new_land + 0.05 * people
+
+
+@pytest.mark.slow
+def test_without_a_log_the_default_training_has_settled(town):
+    city, options = town.replace(transactions=None), {"stores": 2, "years": 0, "baselines": False}
+    usual, longer = (
+        tl.studies.what_if(city, training_steps=steps, replicates=2, **options)
+        for steps in (None, 10_000)
+    )
+    assert usual.summary["net_gain"] == pytest.approx(longer.summary["net_gain"], rel=0.03)
 
 
 @pytest.mark.slow

@@ -1,41 +1,33 @@
 """The what-if: grow the city, site stores, and simulate the market with and without them."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import geopandas as gpd
-import numpy as np
-import shapely
 
 import townlab as tl
-from townlab.city.city import City, coordinates
-from townlab.city.reading.sources import TEXT, WORKBOOKS
+from townlab.city.city import City
 from townlab.errors import InputError, some
 from townlab.memory import released
 from townlab.progress import progress_bar
+from townlab.results.result import Result
 from townlab.settings import MAX_SEED
 from townlab.shopping.clock import WEEK
 from townlab.shopping.model import ShoppingModel
 from townlab.shopping.policy import ShoppingPolicy
-from townlab.studies import newcomers
-from townlab.studies.chain_result import (
-    CROWDED,
-    GROWN,
-    NOTHING,
-    TODAY,
-    YOURS,
-    WhatIfResult,
-    tabulate,
-)
+from townlab.studies import newcomers, plans
+from townlab.studies.chain_result import WhatIfResult, tabulate
+from townlab.studies.plans import CROWDED, NOTHING, Plan
 from townlab.studies.settings import WhatIfSettings
-from townlab.studies.trial import SETTLING_WEEKS, Plan, Trial, try_plan
+from townlab.studies.trial import SETTLING_WEEKS, Trial, try_plan
 
-USUAL_STORES = 5
-MAX_OUTSIDE_M = 20_000
-NO_SITES = np.empty((0, 2))
+INTERVALS = (
+    "Sales are a week's, for every 1,000 customers. Intervals are 95%, over paired seeds, "
+    "and take the growth forecast and the learned policy as given."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +38,33 @@ class SoFar:
     plans: tuple[Plan, ...] = ()
     policy: ShoppingPolicy | None = None
     trials: Mapping[tuple[str, int], Trial] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    generated: tuple[str, ...] = ()
+
+
+@dataclass
+class _Caveats:
+    """What the three models assumed, and which of their data are generated or imputed."""
+
+    notes: list[str] = field(default_factory=lambda: [INTERVALS])
+    generated: set[str] = field(default_factory=lambda: {"customers"})
+    imputed: set[str] = field(default_factory=set)
+
+    def add(self, stage: str, notes: Iterable[str]) -> None:
+        self.notes += [said for note in notes if (said := f"{stage}: {note}") not in self.notes]
+
+    def add_result(self, stage: str, result: Result) -> None:
+        self.add(stage, result.summary["notes"])
+        self.generated.update(result.summary["generated"])
+        self.imputed.update(result.summary["imputed"])
+
+    def add_model(self, model: ShoppingModel) -> None:
+        self.add("Store choice", model.setup.notes)
+        self.generated.update(model.setup.generated)
+        self.imputed.update(model.setup.imputed)
+
+    def attach(self, so_far: SoFar) -> SoFar:
+        return replace(so_far, notes=tuple(self.notes), generated=tuple(sorted(self.generated)))
 
 
 def what_if(
@@ -68,48 +87,63 @@ def what_if(
     began = perf_counter()
     if preset != "default":
         raise InputError("No paper has the what-if, so it has only the default preset.")
-    asked = WhatIfSettings(sites=_as_lonlat(sites), **settings)
-    stores = city.need("stores", "the what-if")
-    city.need("population", "the what-if")
+    asked = WhatIfSettings(sites=plans.as_lonlat(sites), **settings)
+    if isinstance(sites, str | Path):
+        city = city.replace(inputs=(*city.inputs, Path(sites).expanduser().resolve()))
+    if asked.straight_lines:
+        city = city.replace(distances=None)
+    stores = competing_stores(city)
     if unknown := set(asked.closures) - set(stores["id"]):
-        raise InputError(f"closures names {some(sorted(unknown))}, but no store has that id.")
-    own_plan = _own_plan(city, asked)
+        raise InputError(
+            f"closures names {some(sorted(unknown))}, but no store has that id and is open."
+        )
+    # Made now, so that a site or a table that cannot be measured is refused before the long run.
+    problem, given = plans.make_problem(city, asked, asked.closures), plans.given_plans(city, asked)
+    for plan in given:
+        tl.siting.score(problem, plan.xy)
 
-    arrived, notes = _grow(city, asked, seed, progress)
-    watch(SoFar(arrived))
-    grown = city if arrived is None else newcomers.grown_city(city, arrived)
-    plans = [Plan(NOTHING, NO_SITES), *_sited(city, grown, asked, seed), *own_plan]
-    watch(SoFar(arrived, tuple(plans)))
-    policy = policy or _train(city, asked, seed, progress)
-    watch(SoFar(arrived, tuple(plans), policy))
+    caveats = _Caveats()
+    caveats.generated.update(city.generated_in(_market_layers(city)))
+    arrived = _grow(city, asked, seed, progress, caveats)
+    watch(caveats.attach(SoFar(arrived)))
+    grown = demand = city if arrived is None else newcomers.grown_city(city, arrived)
+    if arrived is not None and problem.candidates.metres is not None:
+        demand = newcomers.grown_zones(city, arrived)
+        caveats.add("Siting", ["Newcomers take the distances of the zone that is nearest to them."])
+    caveats.add("Siting", problem.notes)
+    compared = [Plan(NOTHING)]
+    for plan, result in plans.sited_plans(city, demand, asked, seed):
+        compared.append(plan)
+        if plan.name != CROWDED:  # the rule of thumb makes no claim about coverage
+            caveats.add_result("Siting", result)
+    compared += given
+    watch(caveats.attach(SoFar(arrived, tuple(compared))))
+    policy = policy or _train(city, asked, seed, progress, caveats)
+    watch(caveats.attach(SoFar(arrived, tuple(compared), policy)))
+
     ours = stores[stores["own"]] if stores["own"].any() else stores
     area = asked.floor_area_m2 or float(ours["floor_area_m2"].median())
-
+    if asked.floor_area_m2 is None and any(len(plan.xy) for plan in compared):
+        caveats.add("Store choice", [f"Each new store has the median floor area, {area:,.0f} m²."])
+    market = dict(policy.settings) | _market_settings(asked)
     trials: dict[tuple[str, int], Trial] = {}
-    with progress_bar("Markets", asked.replicates * len(plans), show=progress) as bar:
+    with progress_bar("Markets", asked.replicates * len(compared), show=progress) as bar:
         for replicate in range(asked.replicates):
             paired = (seed + replicate) % (MAX_SEED + 1)
             homes = newcomers.draw_homes(grown, city, asked.customers, paired)
-            model = ShoppingModel(
-                city,
-                seed=paired,
-                policy=policy,
-                homes=homes,
-                **dict(policy.settings) | _market_settings(asked),
-            )
-            setup = model.setup
+            model = ShoppingModel(city, seed=paired, policy=policy, homes=homes, **market)
             with released(model):
-                for plan in plans:
+                caveats.add_model(model)
+                for plan in compared:
                     trials[plan.name, paired] = try_plan(model, plan, homes, area, asked)
                     bar.update()
-            watch(SoFar(arrived, tuple(plans), policy, dict(trials)))
+            watch(caveats.attach(SoFar(arrived, tuple(compared), policy, dict(trials))))
 
-    coverage = _coverage(grown, plans, asked)
-    measures, tables, rasters = tabulate(city, trials, coverage, arrived, asked)
     if city.transactions is None:
-        notes.append(
-            "With no log, customers' habits and baskets are assumed, so sales are nominal."
-        )
+        nominal = "With no log, habits and baskets are assumed, so sales are nominal."
+        caveats.add("Store choice", [nominal])
+    coverage = plans.coverage_of(demand, compared, asked)
+    measures, tables, rasters = tabulate(city, trials, coverage, arrived, asked)
     return WhatIfResult.build(
         city,
         asked,
@@ -117,100 +151,67 @@ def what_if(
         seconds=perf_counter() - began,
         measures=measures,
         tables=tables,
-        used=city.layers,
+        used=_market_layers(city),
         rasters=rasters,
-        generated=("customers", *setup.generated),
-        imputed=setup.imputed,
-        notes=[
-            "Sales are a week's, for every 1,000 customers. Intervals are 95%, over paired seeds, "
-            "and take the growth forecast and the learned policy as given.",
-            *notes,
-        ],
+        **vars(caveats),
     )
 
 
-def _as_lonlat(sites: Any) -> tuple[float, ...]:
-    if isinstance(sites, str | Path | gpd.GeoDataFrame | gpd.GeoSeries):
-        source = {"file": sites}
-        if isinstance(sites, str | Path) and Path(sites).suffix.lower() in TEXT + WORKBOOKS:
-            source |= {"x": "lon", "y": "lat", "crs": "EPSG:4326"}
-        sites = coordinates(tl.make_city(candidates=source).need("candidates", "").to_crs(4326))
-    return tuple(np.ravel(sites).tolist())
-
-
-def _own_plan(city: City, asked: WhatIfSettings) -> list[Plan]:
-    if not (asked.sites or asked.closures or asked.stores == 0):
-        return []
-    points = gpd.GeoSeries.from_xy(asked.sites[::2], asked.sites[1::2], crs=4326).to_crs(city.crs)
-    if (far := ~shapely.intersects(points.to_numpy(), city.boundary.buffer(MAX_OUTSIDE_M))).any():
+def competing_stores(city: City) -> gpd.GeoDataFrame:
+    """The stores that are open today, of which at least one must be a rival's."""
+    city.need("stores", "the what-if")
+    city.need("population", "the what-if")
+    stores = city.open_stores
+    assert stores is not None
+    if stores["own"].all():
         raise InputError(
-            f"Site {some(np.flatnonzero(far) + 1)} is far from {city.name}. "
-            "Give longitude first, then latitude."
+            f"{city.name} lists no rivals, so a new store could only take sales from ours, and "
+            "every plan would gain 0. Add the rivals to the file under [stores], and say which "
+            'stores are ours, as in own = { brand = "Ours" }. For coverage alone, use townlab site.'
         )
-    return [Plan(YOURS, coordinates(points), asked.closures)]
+    return stores
+
+
+def _market_layers(city: City) -> list[str]:
+    with_log = [] if city.transactions is None else ["transactions", "customers"]
+    return ["population", "stores", "distances", *with_log]
 
 
 def _grow(
-    city: City, asked: WhatIfSettings, seed: int, progress: bool
-) -> tuple[gpd.GeoDataFrame | None, list[str]]:
+    city: City, asked: WhatIfSettings, seed: int, progress: bool, caveats: _Caveats
+) -> gpd.GeoDataFrame | None:
     if asked.years == 0 or asked.newcomers == 0:
-        return None, []
+        return None
     if city.land is None and asked.years is None and asked.newcomers is None:
-        return None, [f"{city.name} has no land maps, so it does not grow."]
-    start = city.need("land", "growing the city").years[-1]
-    end = None if asked.years is None else start + asked.years
-    growth = tl.growth.run(
-        city, seed=seed, progress=progress, start=start, end=end, newcomers=asked.newcomers
-    )
+        caveats.notes.append(f"{city.name} has no land maps, so it does not grow.")
+        return None
+    land = city.need("land", "growing the city")
+    start = land.years[-1]
+    settings: dict[str, Any] = {"start": start, "newcomers": asked.newcomers}
+    settings["end"] = None if asked.years is None else start + asked.years
+    if not land.population:  # newcomers are added to real people, so they cannot be nominal
+        settings["people_per_cell"] = newcomers.people_per_built_cell(city)
+    growth = tl.growth.run(city, seed=seed, progress=progress, **settings)
     summary = growth.summary
-    note = f"{summary['placed']:,} newcomers settle from {start} to {summary['end']}."
-    arrived = newcomers.as_population(growth, city) if summary["placed"] else None
-    return arrived, [note, *summary["notes"]]
+    caveats.notes.append(
+        f"{summary['placed']:,} newcomers settle from {start} to {summary['end']}."
+    )
+    if not land.population:
+        caveats.add("Growth", ["New land is taken to be as dense as today's built land."])
+    caveats.add_result("Growth", growth)
+    return newcomers.as_population(growth, city) if summary["placed"] else None
 
 
-def _siting_settings(asked: WhatIfSettings) -> dict[str, Any]:
-    # A table of network distances cannot know the newcomers' homes.
-    grid = {"radius_m": asked.radius_m, "cell_m": asked.cell_m, "straight_lines": True}
-    return {**grid, "closed": asked.closures, "baselines": False}
-
-
-def _coverage(city: City, plans: list[Plan], asked: WhatIfSettings) -> dict[str, float]:
-    """By plan. Those that close the same stores share a problem, which is slow to make."""
-    settings, problems = _siting_settings(asked), {}
-    for closures in {plan.closures for plan in plans}:
-        settings.update(stores=1, closed=closures)
-        problems[closures] = tl.siting.make_problem(city, **settings)
-    return {plan.name: tl.siting.score(problems[plan.closures], plan.xy).coverage for plan in plans}
-
-
-def _sited(today: City, grown: City, asked: WhatIfSettings, seed: int) -> list[Plan]:
-    """The plans that cover the most people, today and in the grown city, and a rule of thumb."""
-    count = asked.stores
-    if count is None:
-        count = len(asked.sites) // 2 if asked.sites or asked.closures else USUAL_STORES
-
-    def plan(name: str, city: City, **changes: Any) -> Plan:
-        settings = _siting_settings(asked) | changes
-        sites = tl.siting.run(city, seed=seed, stores=count, **settings).sites
-        return Plan(name, sites.sort_values(["x", "y"])[["x", "y"]].to_numpy(), asked.closures)
-
-    if not count:
-        return []
-    plans = [plan(TODAY, today)]
-    if grown is not today:
-        plans.append(plan(GROWN, grown))
-    if asked.baselines:  # the most people in a cell and the four beside it, served already or not
-        rule = {"method": "greedy", "radius_m": asked.cell_m, "own_stores_cover": False}
-        plans.append(plan(CROWDED, today, **rule))
-    return plans
-
-
-def _train(city: City, asked: WhatIfSettings, seed: int, progress: bool) -> ShoppingPolicy:
-    mode = "online" if city.transactions is None else "hybrid"
-    steps = {"steps": asked.training_steps, "decay_steps": asked.training_steps}
+def _train(
+    city: City, asked: WhatIfSettings, seed: int, progress: bool, caveats: _Caveats
+) -> ShoppingPolicy:
+    """A log settles the policy in pre-training. Without one, the steps have to do it all."""
+    mode, usual = ("online", 4000) if city.transactions is None else ("hybrid", 1000)
+    steps = dict.fromkeys(("steps", "decay_steps"), asked.training_steps or usual)
     model = ShoppingModel(city, seed=seed, progress=progress, mode=mode, rivals=True, **steps)  # type: ignore[arg-type]
     with released(model):
         model.run_model(progress=progress)
+        caveats.add_model(model)
         return model.policy()
 
 

@@ -1,6 +1,7 @@
 """What the what-if returns: its tables and its figures."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import geopandas as gpd
@@ -12,20 +13,23 @@ from townlab import figures
 from townlab.city.city import City
 from townlab.city.grid import Raster
 from townlab.figures import Figure
+from townlab.privacy import HEXAGON_M, LEAST_PEOPLE
+from townlab.results.report import Overview
 from townlab.results.result import Result
 from townlab.studies import statistics
 from townlab.studies.newcomers import INCOME_GROUPS
+from townlab.studies.plans import CLOSURES, CROWDED, GROWN, NOTHING, TODAY, YOURS
 from townlab.studies.result import draw_intervals
 from townlab.studies.settings import WhatIfSettings
-from townlab.studies.trial import Trial, sales_effects, travel
+from townlab.studies.trial import Trial, effects_of, travel
 
-NOTHING, TODAY, GROWN, YOURS = "no change", "for today", "for the grown city", "your plan"
-CROWDED = "where it is crowded"
 COLOURS = {TODAY: figures.SKY, GROWN: figures.BLUE, CROWDED: figures.RULE, YOURS: figures.PINK}
+COLOURS[CLOSURES] = figures.GREY
 SALES = {
     "new_store_sales": "sold by new stores",
     "won_from_rivals": "won from rivals",
     "taken_from_own": "taken from our own",
+    "lost_by_closing": "lost by the closures",
     "market_growth": "more spent in all",
     "net_gain": "our net gain",
 }
@@ -44,20 +48,20 @@ def tabulate(
     asked: WhatIfSettings,
 ) -> tuple[dict[str, Any], dict[str, pd.DataFrame], dict[str, Raster]]:
     """The measures, tables and rasters, from the trials by plan and seed."""
-    effect_rows, access_rows, store_rows = [], [], []
+    access_rows, store_rows = [], []
     for (plan, seed), trial in trials.items():
         before, key = trials[NOTHING, seed], {"plan": plan, "seed": seed}
         change = trial.stores["sales"].sub(before.stores["sales"], fill_value=0)
         store_rows.append(trial.stores.assign(plan=plan, change=change))
-        if plan != NOTHING:
-            effect_rows.append(key | sales_effects(before, trial))
         for group in (*INCOME_GROUPS, "all"):
             who = (trial.customers["group"] == group) | (group == "all")
-            if who.any():
+            if who.sum() >= LEAST_PEOPLE:
                 now, then = travel(trial.customers[who]), travel(before.customers[who])
                 changes = {f"{name}_change": now[name] - then[name] for name in TRAVEL}
                 access_rows.append(key | {"group": group} | now | changes)
-    runs, access = pd.DataFrame(effect_rows), pd.DataFrame(access_rows)
+    names = dict.fromkeys(plan for plan, _ in trials if plan != NOTHING)
+    runs = pd.concat([effects_of(trials, plan) for plan in names], ignore_index=True)
+    access = pd.DataFrame(access_rows)
     measured = list(runs.columns[2:])
     effects = statistics.intervals(runs, ["plan"], measured)
     plans = runs.groupby("plan", sort=False)[measured].mean().reset_index()
@@ -77,13 +81,17 @@ def tabulate(
         "stores": stores,
         "runs": runs,
     }
-    grid, people = city.grid(asked.cell_m), city.need("population", "the what-if")
-    rasters = {"people": Raster(grid.spread(people.geometry, people["count"]), grid)}
-    if newcomers is not None:
-        rasters["newcomers"] = Raster(grid.spread(newcomers.geometry, newcomers["count"]), grid)
+    grid = city.grid(max(asked.cell_m or 0, HEXAGON_M))
+    layers = {"people": city.population, "newcomers": newcomers}
+    rasters = {}
+    for name, layer in layers.items():
+        if layer is not None:
+            counts = grid.spread(layer.geometry, layer["count"])
+            shown = (counts >= LEAST_PEOPLE) | (name == "newcomers")  # those are simulated
+            rasters[name] = Raster(np.where(shown, counts, 0), grid)
     is_rule = plans["plan"] == CROWDED
     measures = {
-        **plans[~is_rule].iloc[-1].to_dict(),  # the user's own plan if there is one
+        **plans[plans["plan"].isin([TODAY, GROWN, YOURS])].iloc[-1].to_dict(),
         **({"crowded_net_gain": plans["net_gain"][is_rule].item()} if is_rule.any() else {}),
         "coverage_before": coverage[NOTHING],
         "newcomers": 0 if newcomers is None else int(newcomers["count"].sum()),
@@ -102,6 +110,7 @@ class WhatIfResult(Result):
         "net_gain",
         "won_from_rivals",
         "taken_from_own",
+        "lost_by_closing",
         "crowded_net_gain",
         "seconds",
     )
@@ -110,6 +119,17 @@ class WhatIfResult(Result):
     def figures(self) -> dict[str, Callable[[], Figure]]:
         return {"map": self._map, "sales": self._sales, "access": self._access}
 
+    def _overview(self) -> Overview:
+        overview = super()._overview()
+        shown = {k: v for k, v in overview.headlines.items() if k not in self._inapplicable()}
+        return replace(overview, headlines=shown)
+
+    def _inapplicable(self) -> list[str]:
+        """The effects of openings where there is none, and the same for closures."""
+        of_openings = ["new_store_sales", "taken_from_own"] if self.tables["sites"].empty else []
+        closes = self.summary["settings"]["closures"] and "lost_by_closing" in self.summary
+        return [*of_openings, *([] if closes else ["lost_by_closing"])]
+
     @property
     def plans(self) -> list[str]:
         return list(self.tables["plans"]["plan"])
@@ -117,13 +137,15 @@ class WhatIfResult(Result):
     def _map(self) -> Figure:
         count, stores = len(self.plans), self.tables["stores"]
         west, south, east, north = self.outline.bounds
-        down, across = (2, 2) if count == 4 else (1, count)
+        down, across = (2, (count + 1) // 2) if count > 3 else (1, count)
         height = 5.2 * min((north - south) / (east - west), 1.3) * down + 1.6
         figure, axes = figures.panels(down, across, size=(5.4 * across + 1.6, height))
         name = "newcomers" if "newcomers" in self.rasters else "people"
         under = self.rasters[name]
         largest = max(stores["change"].abs().max(), 1e-9)
-        for ax, plan in zip(axes, self.plans, strict=True):
+        for ax in axes[count:]:
+            ax.set_axis_off()
+        for ax, plan in zip(axes, self.plans, strict=False):
             cells = np.where(under.values > 0, under.values, np.nan)
             image = figures.show_cells(ax, cells, under.grid.bounds, alpha=0.55, vmin=0)
             styles = {
@@ -167,7 +189,7 @@ class WhatIfResult(Result):
     def _by_plan(self, ax: Any, rows: pd.DataFrame, column: str, labels: Mapping[str, str]) -> None:
         for at, plan in enumerate(self.plans):
             ordered = rows[rows["plan"] == plan].set_index(column).reindex(list(labels))
-            shift = 0.18 * (at - (len(self.plans) - 1) / 2)
+            shift = 0.15 * (at - (len(self.plans) - 1) / 2)
             draw_intervals(ax, ordered, shift, color=COLOURS[plan], label=plan)
         ax.axvline(0, color=figures.GREY, linewidth=1)
         ax.set_yticks(range(len(labels)), list(labels.values()))
@@ -175,7 +197,8 @@ class WhatIfResult(Result):
 
     def _sales(self) -> Figure:
         figure, [ax] = figures.panels(size=(9, 4.5))
-        self._by_plan(ax, self.tables["effects"], "measure", SALES)
+        labels = {name: SALES[name] for name in SALES if name not in self._inapplicable()}
+        self._by_plan(ax, self.tables["effects"], "measure", labels)
         ax.set_xlabel("weekly sales for every 1,000 customers, with 95% intervals")
         figure.legend(title="plan", frameon=False, loc="outside right center")
         return figures.headline(figure, self._finding(), self.generated)

@@ -6,7 +6,7 @@ import pandas as pd
 import shapely
 
 import townlab as tl
-from townlab.city.city import City
+from townlab.city.city import City, coordinates
 from townlab.growth.result import GrowthResult
 
 INCOME_GROUPS = ("low", "middle", "high")
@@ -42,6 +42,22 @@ def as_population(growth: GrowthResult, city: City) -> gpd.GeoDataFrame:
 def grown_city(city: City, newcomers: gpd.GeoDataFrame) -> City:
     """The city with its newcomers added to the population."""
     return city.replace(population=pd.concat([city.population, newcomers], ignore_index=True))
+
+
+def grown_zones(city: City, newcomers: gpd.GeoDataFrame) -> City:
+    """The same, with each newcomer counted in the nearest zone, whose distances are known."""
+    zones = city.need("population", "the what-if")
+    nearest = zones.sindex.nearest(newcomers.geometry, return_all=False)[1]
+    added = np.bincount(nearest, newcomers["count"], len(zones))
+    return city.replace(population=zones.assign(count=zones["count"] + added))
+
+
+def people_per_built_cell(city: City) -> float:
+    """Today's residents on the land maps, over the last map's residential cells."""
+    land, people = city.need("land", "growing the city"), city.need("population", "the what-if")
+    mapped = people["count"][land.grid.cell_of(coordinates(people)) >= 0].sum()
+    built = max(land.is_residential(land.years[-1]).sum(), 1)
+    return max(round(float(mapped / built), 1), 1.0)
 
 
 def draw_homes(city: City, today: City, count: int, seed: int) -> gpd.GeoDataFrame:

@@ -60,9 +60,13 @@ class WhatIfSettings(Settings):
         None, "Size of each new store; the median of ours if unset", low=10, high=100_000
     )
     radius_m: float = setting(2000.0, "A store covers the people this near", low=100, high=50_000)
-    cell_m: float = setting(
-        500.0, "Side of the cells in which stores are sited", low=100, high=5000
+    cell_m: float | None = setting(
+        None,
+        "Side of the cells in which stores are sited; it follows the radius if unset",
+        low=100,
+        high=5000,
     )
+    straight_lines: bool = setting(False, "Ignore the city's network distances in every model")
     years: int | None = setting(
         None, "Years of growth after the last land map; one period if unset", low=0, high=100
     )
@@ -72,8 +76,11 @@ class WhatIfSettings(Settings):
     customers: int = setting(2000, "Residents who shop in each replicate", low=30, high=200_000)
     weeks: int = setting(8, "Weeks measured, after four to settle", low=1, high=104)
     replicates: int = setting(8, "Paired seeds behind the intervals", low=2, high=200)
-    training_steps: int = setting(
-        1000, "Steps in which customers learn, in today's city", low=1, high=50_000
+    training_steps: int | None = setting(
+        None,
+        "Steps in which customers learn; if unset, 1,000 with a log and 4,000 without",
+        low=1,
+        high=50_000,
     )
     baselines: bool = setting(
         True, "Also try a rule of thumb: build where it is most crowded today"

@@ -1,26 +1,20 @@
 """One plan's market on one seed, and what it changes against the same seed with no plan."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from townlab.shopping.clock import WEEK
 from townlab.shopping.model import ShoppingModel
+from townlab.studies.plans import CLOSURES, NOTHING, Plan
 from townlab.studies.settings import WhatIfSettings
 
 SETTLING_WEEKS = 4
 PER_CUSTOMERS = 1000
-
-
-@dataclass(frozen=True, eq=False)
-class Plan:
-    name: str
-    xy: NDArray[np.float64]  # of its new stores
-    closures: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,19 +58,32 @@ def try_plan(
     return Trial(pd.DataFrame(by_store), pd.DataFrame(by_customer))
 
 
-def sales_effects(before: Trial, after: Trial) -> dict[str, float]:
-    """new_store_sales = won_from_rivals + taken_from_own + market_growth."""
+def sales_effects(before: Trial, after: Trial, closures_alone: Trial) -> dict[str, float]:
+    """new_store_sales = won_from_rivals + taken_from_own + lost_by_closing + market_growth."""
     new = after.sales("new")
     won = before.sales("rival") - after.sales("rival")
-    taken = before.sales("own") - after.sales("own")
+    lost = before.sales("own") - closures_alone.sales("own")
+    taken = closures_alone.sales("own") - after.sales("own")
     return {
-        "net_gain": new - taken,
+        "net_gain": new - taken - lost,
         "new_store_sales": new,
         "won_from_rivals": won,
         "taken_from_own": taken,
-        "market_growth": new - won - taken,
+        "lost_by_closing": lost,
+        "market_growth": new - won - taken - lost,
         "trip_km_change": travel(after.customers)["trip_km"] - travel(before.customers)["trip_km"],
     }
+
+
+def effects_of(trials: Mapping[tuple[str, int], Trial], plan: str) -> pd.DataFrame:
+    """A row of `sales_effects` for each seed on which the plan was tried."""
+    rows = []
+    for (name, seed), after in trials.items():
+        if name == plan:
+            before, opens = trials[NOTHING, seed], (after.stores["kind"] == "new").any()
+            closures_alone = trials.get((CLOSURES, seed), before) if opens else after
+            rows.append({"plan": plan, "seed": seed} | sales_effects(before, after, closures_alone))
+    return pd.DataFrame(rows)
 
 
 def travel(customers: pd.DataFrame) -> dict[str, Any]:

@@ -9,15 +9,15 @@ import pandas as pd
 from townlab.arrays import Floats
 from townlab.city.city import City, coordinates
 from townlab.errors import check_limit
-from townlab.figures import BLUE, GREEN, INCOMES, NEW_STORE, OWN_STORE, RIVAL_STORE
+from townlab.figures import BLUE, GREEN, INCOMES, INK, NEW_STORE, OWN_STORE, RIVAL_STORE
 from townlab.shopping import ShoppingPolicy
 from townlab.studies import WhatIfResult, WhatIfSettings, mean_interval, what_if
-from townlab.studies.chain import SoFar
-from townlab.studies.chain_result import COLOURS, CROWDED, GROWN, NOTHING, SALES, TODAY, YOURS
-from townlab.studies.trial import Plan, Trial, sales_effects, travel
+from townlab.studies.chain import SoFar, competing_stores
+from townlab.studies.chain_result import COLOURS, SALES
+from townlab.studies.plans import CLOSURES, CROWDED, GROWN, NOTHING, TODAY, YOURS, Plan
+from townlab.studies.trial import Trial, effects_of, travel
 from townlab_widgets.picture import Bar, Bars, Picture, Stat
 from townlab_widgets.places import (
-    cell_within,
     nearest,
     service_radius_m,
     span_m,
@@ -32,14 +32,15 @@ from townlab_widgets.scenes.what_if_maps import WhatIfMaps
 STAGES = ("Today", "The city has grown", "Stores are sited", "Shoppers have learned")
 WORK = ("Growing the city", "Siting the stores", "Training the shoppers")
 PLANS = {YOURS: "Yours", GROWN: "Grown city", TODAY: "Today", CROWDED: "Crowded"}
+PLANS |= {CLOSURES: "Closures"}
 SALES_COLOURS = {"new_store_sales": NEW_STORE, "won_from_rivals": RIVAL_STORE}
-SALES_COLOURS |= {"taken_from_own": OWN_STORE, "market_growth": GREEN}
+SALES_COLOURS |= {"taken_from_own": OWN_STORE, "lost_by_closing": INK, "market_growth": GREEN}
 MOST_POLICIES, MAX_CELLS = 4, 40_000
 
 type Stage = tuple[int, SoFar]
 
-# What training gave, by city, seed and steps. A policy never changes, so every tab can use it.
-_policies: dict[tuple[City, int, int], ShoppingPolicy] = {}
+# What training gave, by city, seed and settings. A policy never changes, so every tab can use it.
+_policies: dict[tuple[City, int, int | None, bool], ShoppingPolicy] = {}
 
 
 class WhatIfScene(Scene[WhatIfSettings, Stage]):
@@ -60,14 +61,18 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
     }
 
     @classmethod
+    def check_city(cls, city: City) -> None:
+        super().check_city(city)
+        competing_stores(city)
+
+    @classmethod
     def suited_to(cls, city: City, preset: str) -> dict[str, Any]:
-        radius_m = service_radius_m(city)
-        return {"radius_m": radius_m, "cell_m": min(cell_within(city, radius_m / 4, 150), 5000)}
+        return {"radius_m": service_radius_m(city)}
 
     def start(self) -> None:
-        cells = self.city.grid(self.settings.cell_m).size
-        check_limit(cells, MAX_CELLS, "cells in an app", "Raise cell_m.")
-        self._key = self.city, self.seed, self.settings.training_steps
+        if cell_m := self.settings.cell_m:
+            check_limit(self.city.grid(cell_m).size, MAX_CELLS, "cells in an app", "Raise cell_m.")
+        self._key = self.city, self.seed, self.settings.training_steps, self.settings.straight_lines
         self.relay: Relay[SoFar, WhatIfResult] = Relay(self._study)
         self.so_far, self.maps = SoFar(), WhatIfMaps(self.city, self.settings)
 
@@ -116,7 +121,7 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
     def click(self, panel: int, xy: Floats, look: Look) -> dict[str, Any]:
         """Add to your own plan, or take back what is there."""
         if look["tool"] == "close":
-            stores = self.city.need("stores", "")
+            stores = competing_stores(self.city)
             store = stores["id"].iloc[nearest(coordinates(stores), xy)[0]]
             return {"closures": sorted({*self.settings.closures} ^ {store})}
         hit = np.hypot(*(self.maps.own_plan.xy - xy).T) < span_m(self.city) / 60
@@ -140,7 +145,7 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
             panels, legend = self.maps.before_and_after(so_far, plan, pairs, look["view"])
             caption = f"New stores: {len(plan.xy)}. The markets come next"
         if seeds:
-            effects = pd.DataFrame([sales_effects(*pair) for pair in pairs])
+            effects = effects_of(so_far.trials, plan.name)
             sold, taken = effects["new_store_sales"].mean(), effects["taken_from_own"].mean()
             caption = f"Our weekly sales change by {_about(effects['net_gain'], '+,.0f')}"
             if sold > 0 and not plan.closures:
@@ -149,9 +154,8 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
             stats = [gain, Stat("sold by new stores", f"{sold:,.0f}", NEW_STORE)]
             cards = [_gains(so_far), _sales(effects), _trips(pairs)]
         clock = f"Seed {seeds} of {self.settings.replicates}" if seeds else STAGES[stage]
-        used = ("stores", "land", "transactions", "population", "population.income")
-        generated = [name for name in used if name in self.city.generated]
-        return Picture(clock, caption, panels, legend, stats, cards, ["customers", *generated])
+        generated = so_far.generated or self.city.generated_in(["population", "stores"])
+        return Picture(clock, caption, panels, legend, stats, cards, list(generated))
 
     def _steps(self, stage: int) -> Bars:
         names = "Grow the city", "Site the stores", "Train shoppers", "Run the markets"
@@ -168,11 +172,8 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
             result = self.relay.take()
             assert isinstance(result, WhatIfResult)
             return {name: result.tables[name] for name in result.REPORTED}
-        rows = [
-            {"plan": plan, "seed": seed, **sales_effects(self.so_far.trials[NOTHING, seed], trial)}
-            for (plan, seed), trial in self.so_far.trials.items()
-        ]
-        return {"runs": pd.DataFrame(rows)}
+        runs = [effects_of(self.so_far.trials, plan.name) for plan in self.so_far.plans]
+        return {"runs": pd.concat(runs, ignore_index=True) if runs else pd.DataFrame()}
 
     def code(self, settings: Mapping[str, Any]) -> list[str]:
         made = call("tl.studies.what_if", "city", seed=self.seed, **settings)
@@ -203,14 +204,15 @@ def _bars(rows: Sequence[tuple[str, Any, str]], form: str) -> list[Bar]:
 
 def _gains(so_far: SoFar) -> Bars:
     rows = [
-        (p.name, [sales_effects(*pair)["net_gain"] for pair in _pairs(so_far, p)], COLOURS[p.name])
+        (p.name, effects_of(so_far.trials, p.name)["net_gain"], COLOURS[p.name])
         for p in so_far.plans[1:]
     ]
     return Bars("Our net gain a week, for 1,000 customers", _bars(rows, "+,.0f"))
 
 
 def _sales(effects: pd.DataFrame) -> Bars:
-    rows = [(SALES[name], effects[name], colour) for name, colour in SALES_COLOURS.items()]
+    shown = [name for name in SALES_COLOURS if name != "lost_by_closing" or effects[name].any()]
+    rows = [(SALES[name], effects[name], SALES_COLOURS[name]) for name in shown]
     return Bars("Sales under the plan on the map", _bars(rows, ",.0f"))
 
 

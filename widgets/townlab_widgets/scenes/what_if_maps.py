@@ -11,9 +11,9 @@ from townlab.arrays import Floats
 from townlab.city.city import City, coordinates
 from townlab.figures import GREY, INK, NEW_STORE, OWN_STORE, RIVAL_STORE
 from townlab.studies import WhatIfSettings
-from townlab.studies.chain import SoFar
-from townlab.studies.chain_result import YOURS
-from townlab.studies.trial import Plan, Trial
+from townlab.studies.chain import SoFar, competing_stores
+from townlab.studies.plans import YOURS, Plan
+from townlab.studies.trial import Trial
 from townlab_widgets.picture import Dots, Key, Panel, Tiles, ramp_key, rgba, shades
 from townlab_widgets.places import span_m, to_metres
 
@@ -27,7 +27,7 @@ type Drawn = tuple[list[Panel], list[Key]]
 
 class WhatIfMaps:
     def __init__(self, city: City, asked: WhatIfSettings) -> None:
-        people, stores = city.need("population", ""), city.need("stores", "")
+        people, stores = city.need("population", ""), competing_stores(city)
         self.grid = city.grid(span_m(city) / CELLS_ACROSS)
         self.people = self.grid.spread(people.geometry, people["count"]).ravel()
         x, y = coordinates(stores).T
