@@ -5,6 +5,7 @@ import pytest
 import shapely
 from pyproj import CRS
 
+import townlab as tl
 from townlab.city.city import City
 from townlab.shopping import ShoppingModel
 
@@ -80,3 +81,9 @@ def model_of(town):
         return model
 
     return make
+
+
+@pytest.fixture(scope="session")
+def chain():
+    """A generated log with nothing wrong in it: 26 weeks from `MONDAY`, and Huff's -2.4 and 0.8."""
+    return tl.generate_city(2, area_km2=60, land=False, stores=12, rivals=0, customers=1200)

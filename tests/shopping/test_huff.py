@@ -88,3 +88,44 @@ def test_a_constant_variable_has_no_exponent(method):
 def test_bad_tables_are_explained(table, options, words):
     with pytest.raises(tl.InputError, match=words):
         fit_huff(table, **options)
+
+
+@pytest.mark.parametrize("stores", [2, 5])
+def test_one_origin_cannot_give_an_error(stores):
+    fit = fit_huff(survey(origins=1, trips=100_000)[:stores])
+    assert fit.standard_errors.tolist() == [np.inf, np.inf]
+
+
+def test_customers_at_one_address_are_one_origin(chain):
+    homes = chain.customers.set_geometry([chain.customers.geometry[0]] * 1200, crs=chain.crs)
+    assert np.isinf(fit_huff(chain.replace(customers=homes)).standard_errors).all()
+
+
+@pytest.mark.parametrize("origins", [2, 3, 6])
+def test_with_few_origins_two_errors_still_hold_the_truth(origins):
+    """Each origin has likings of its own, so its many trips tell little more than a few would."""
+    rng, held = np.random.default_rng(0), []
+    for seed in range(80):
+        table = survey(seed, origins)
+        liking = rng.lognormal(0, 0.5, len(table))
+        pull = table["floor_area_m2"] / table["distance_km"] ** 2 * liking
+        fit = fit_huff(
+            table.assign(trips=1e4 * pull / pull.groupby(table["origin"]).transform("sum"))
+        )
+        held.append(abs(fit.exponents - [-2, 1]) < 2 * fit.standard_errors)
+    assert np.mean(held) > 0.9
+
+
+@pytest.mark.parametrize("method", ["likelihood", "log_centred"])
+def test_variables_that_move_together_have_no_errors(method):
+    table = survey().assign(floor_area_m2=lambda table: 1000 * table["distance_km"])
+    assert np.isinf(fit_huff(table, method=method).standard_errors).all()
+    assert np.isinf(fit_huff(survey(origins=1)[:3], method=method).standard_errors).all()
+
+
+def test_if_everyone_takes_the_nearest_store_the_exponent_has_no_error():
+    table = survey()
+    nearest = table["distance_km"] == table.groupby("origin")["distance_km"].transform("min")
+    fit = fit_huff(table.assign(trips=40 * nearest), ["distance_km"])
+    assert fit.exponents.item() < -20
+    assert fit.standard_errors.item() == np.inf

@@ -34,7 +34,7 @@ def test_whatever_is_moved_merged_or_left_out_is_counted(make_town):
 
 
 def test_decisions_equal_the_full_table_of_customers_and_slots(town):
-    log = TripLog.read(town.transactions, np.arange(5))[0]
+    log = TripLog.read(town.transactions, town.periods, np.arange(5))[0]
     went = dict(zip(zip(log.customer, log.step, strict=True), log.store, strict=True))
     expected = []
     for customer in range(60):
@@ -63,7 +63,9 @@ def test_held_out_weeks_do_not_reach_training(town, model_of):
     log = town.transactions.copy()
     late = steps_of(log["time"].to_numpy())[0] >= cut
     assert 0.1 < late.mean() < 0.3
-    log.loc[late, ["store", "spend"]] = "S3", 999.0
+    log.loc[late, "store"] = log["store"][late].to_numpy()[::-1]
+    log.loc[late, "spend"] = 999.0
+    log = log[~late | (log["customer"].cat.codes % 2 == 0)]  # half of them leave
     first, second = (model_of(city, 40).curves() for city in (town, town.replace(transactions=log)))
     pd.testing.assert_frame_equal(first, second, check_exact=True)
 

@@ -58,7 +58,7 @@ def test_a_map_never_shows_one_customer():
     assert set(table["store"]) == {"near"}
     assert table.centroid.x.max() <= 2000
     assert table[table.contains(shapely.Point(0, 0))]["margin"].item() == 1
-    assert table[table.contains(shapely.Point(1000, 0))]["margin"].item() == pytest.approx(0.6)
+    assert table[table.contains(shapely.Point(1000, 0))]["margin"].item() == pytest.approx(8 / 12)
     assert hexagons.hexagon_map(homes[:4], visits[:4], stores, 500, AREA, 32618).empty
 
 

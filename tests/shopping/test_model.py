@@ -47,12 +47,14 @@ def test_reset_repeats_exactly(model_of, preset):
     model = model_of(stepped=5, preset=preset)
     before = model.state()
     model.close_store("S0")
+    model.change(temperature=0.01, pricing="random")
     model.step()
     model.reset()
     for _ in range(5):
         model.step()
     assert same_state(before, model.state())
     assert model.time == 5
+    assert model.settings == model_of(preset=preset).settings
 
 
 def test_stepping_with_looks_in_between_equals_a_run(town, quick, model_of):

@@ -8,6 +8,7 @@ from pandas.testing import assert_frame_equal
 import townlab as tl
 from townlab.figures import png
 from townlab.shopping import ModeComparison, ShoppingResult, contest, history
+from townlab.shopping.scoring import Scorer
 
 
 @pytest.fixture(scope="module")
@@ -15,12 +16,15 @@ def result(town, quick):
     return tl.shopping.run(town, **{**quick, "steps": 140, "pricing": "random"})
 
 
-def test_the_summary_can_be_recomputed_from_the_trips(result):
+def test_the_summary_can_be_recomputed_from_the_trips(result, town):
     trips, summary = result.tables["trips"], result.summary
     assert list(trips) == ["customer", "store", "step", "spend", "distance_km"]
     last = trips[trips["step"] >= 28]
     assert summary["trips_per_week"] == pytest.approx(len(last) / 60 / 4)
-    assert summary["mean_trip_km"] == pytest.approx(last["distance_km"].mean())
+    homes, shops = (layer.set_index("id").geometry for layer in (town.customers, town.stores))
+    metres = homes[last["customer"]].distance(shops[last["store"]], align=False)
+    assert summary["mean_trip_km"] == pytest.approx(metres.mean() / 1000)
+    assert last["distance_km"].to_numpy() == pytest.approx(metres.to_numpy() / 1000, abs=0.289)
     assert summary["mean_reward"] == pytest.approx(result.tables["steps"]["reward"][28:].mean())
     sales = last.groupby("store", observed=False)["spend"].sum() / 4
     assert result.tables["stores"]["sales_per_week"].tolist() == pytest.approx(sales.tolist())
@@ -99,12 +103,16 @@ def test_too_many_pairs_are_refused(model_of, monkeypatch):
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
-def test_one_customer_with_one_trip_to_the_store_underfoot(make_town, quick, preset):
-    city = make_town([(0, 0)], [(0, 0)], [(0, 0, 10, 25)])
-    result = tl.shopping.run(city, preset=preset, **quick)
-    assert np.isfinite(result.tables["learning"]).all(axis=None)
-    assert np.isfinite(result.tables["steps"]).all(axis=None)
-    assert result.tables["hexagons"].empty
+def test_one_customer_with_one_trip_to_the_store_underfoot(make_town, model_of, preset):
+    model = model_of(make_town([(0, 0)], [(0, 0)], [(0, 0, 10, 25)]), 60, preset=preset)
+    assert np.isfinite(model.updates).all()
+    assert np.isfinite(model.curves()).all(axis=None)
+    assert model.hexagons().empty
+
+
+def test_a_map_of_scattered_customers_says_that_it_is_empty(make_town, quick):
+    city = make_town([(9000 * n, 0) for n in range(5)], [(0, 0)])
+    result = tl.shopping.run(city, mode="online", **quick)
     assert "Too few" in result.plot().get_suptitle()
 
 
@@ -157,3 +165,48 @@ def test_real_montreal_with_a_synthetic_log_and_its_rivals(field_data):
     assert summary["stores"] == 311
     assert summary["trips_per_week"] == pytest.approx(summary["log_trips_per_week"], rel=0.25)
     assert 0 < summary["own_sales_per_week"] < 0.3 * summary["sales_per_week"]
+
+
+@pytest.mark.parametrize(("budget", "weeks"), [(80_000, 6), (300, 5)])
+def test_the_learner_and_the_baselines_are_judged_over_the_same_weeks(
+    model_of, monkeypatch, budget, weeks
+):
+    judged, likeness = [], Scorer.likeness
+    monkeypatch.setattr(contest, "CUSTOMER_WEEKS", budget)
+    monkeypatch.setattr(
+        Scorer, "likeness", lambda self, tally: judged.append(tally.weeks) or likeness(self, tally)
+    )
+    result = model_of(stepped=12 * 28, mode="offline", baselines=True).result()
+    assert judged == [weeks] * 6
+    assert result.summary["compared_weeks"] == weeks
+
+
+@pytest.mark.parametrize(("temperature", "cloning"), [(None, True), (0.02, False)])
+def test_a_run_says_when_awac_is_behaviour_cloning(model_of, temperature, cloning):
+    result = model_of(stepped=8, temperature=temperature).result()
+    assert (result.summary["effective_sample_share"] >= 0.999) == cloning
+    assert ("in effect behaviour cloning" in repr(result)) == cloning
+
+
+def test_labels_name_only_what_the_run_read(town, model_of):
+    zones = town.customers.assign(count=10)
+    city = town.replace(
+        population=zones,
+        generated=("population.income", "roads", "land", "stores.floor_area_m2"),
+        imputed=("population.income",),
+    )
+
+    def labels(city, **options):
+        model = model_of(city, 4, mode="online", **options)
+        summary = model.result().summary
+        assert model.setup.all_generated == summary["generated"]
+        assert model.policy().generated
+        return summary["generated"], "population.income" in summary["imputed"]
+
+    assert labels(city) == (["stores.floor_area_m2"], False)
+    no_incomes = city.replace(customers=town.customers.drop(columns="income"))
+    assert labels(no_incomes) == (["population.income", "stores.floor_area_m2"], True)
+    drawn = city.replace(customers=None, transactions=None, generated=("population",))
+    assert labels(drawn, customers=20) == (["customers", "population"], True)
+    given = city.replace(transactions=None, generated=("customers", "stores"))
+    assert labels(given, homes=town.customers) == (["stores"], False)

@@ -92,3 +92,22 @@ def test_the_shipped_policies_fit_the_teaching_city(teaching_city, preset, mode)
     assert "policy" in model.setup.generated
     sizes = np.bincount(model.customers.cluster) / 1500
     assert sizes == pytest.approx(policy.typology.shares, abs=0.001)
+
+
+def untidy(town):
+    """The town with a gap in its log, customers who leave, and a stray date."""
+    log = town.transactions
+    day, leaver = log["time"].dt.dayofyear, log["customer"].cat.codes % 3 == 0
+    log = log[~day.between(10, 24) & ~(leaver & (day > 30))].reset_index(drop=True)
+    log.loc[0, "time"] -= np.timedelta64(70, "D")
+    return town.replace(transactions=log)
+
+
+@pytest.mark.parametrize(
+    ("name", "as_is", "trips"), [("untidy_log", True, 164), ("encrypted", False, 164)]
+)
+def test_a_stored_run_goes_on_reading_its_log_as_it_began(town, name, as_is, trips):
+    model = ShoppingModel.resume(SAVED / f"shopping_run_{name}.safetensors", untidy(town))
+    assert (model.settings.log_as_is, model.curves()["trips"].sum()) == (as_is, trips)
+    model.run_model()
+    assert model.result().summary["steps"] == 60

@@ -6,9 +6,9 @@ import numpy as np
 
 from townlab.arrays import Floats, Ints, blocks
 from townlab.shopping.chance import Use, draw_options, moment
-from townlab.shopping.clock import IS_OPEN
+from townlab.shopping.clock import DAY, IS_OPEN
 from townlab.shopping.history import History
-from townlab.shopping.huff import by_likelihood, count_visits, huff_variables
+from townlab.shopping.huff import Choices, by_likelihood, huff_variables
 from townlab.shopping.landscape import Landscape
 from townlab.shopping.market import STAY, Market
 from townlab.shopping.pricing import Managers
@@ -76,9 +76,8 @@ def fitted_exponents(evidence: Evidence, landscape: Landscape) -> tuple[Floats, 
     """Huff's exponents by maximum likelihood on the training weeks, and their standard errors."""
     everyone, stores = len(evidence.customers), evidence.stores
     rows = np.arange(0, everyone, -(-everyone // MOST_FITTED))
-    log = evidence.training.of(rows, everyone)
-    counts = count_visits(log.customer, log.store, len(rows), len(stores))[:, stores.open]
-    stores = stores.take(stores.open)
-    km = landscape.travel.km(evidence.customers.take(rows), stores)
-    logs = np.log(huff_variables(km, stores.floor_area_m2, landscape.settings.distance_floor_km))
-    return by_likelihood(counts, logs - logs[:, :1], np.ones(counts.shape, dtype=bool))
+    log, homes = evidence.training.of(rows), evidence.customers.take(rows)
+    km = landscape.travel.km(homes, stores)
+    values = huff_variables(km, stores.floor_area_m2, landscape.settings.distance_floor_km)
+    trips = log.customer, log.store, log.step // DAY
+    return by_likelihood(Choices.of_trips(values, homes.xy, *trips, log.open_on))

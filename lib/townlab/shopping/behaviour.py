@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from townlab.arrays import Floats, Ints
+from townlab.privacy import LEAST_PEOPLE
 from townlab.shopping.history import Tally
 from townlab.shopping.landscape import Landscape
 from townlab.shopping.log import TripLog
+from townlab.shopping.pooling import shown_groups
 from townlab.shopping.setting_up import Evidence
 
 # The paper's three, and the one that it left out.
@@ -17,20 +19,23 @@ HABITS = ("distance_km", "evening_share", "weekend_share", "trips_per_week")
 
 
 def habits(
-    cluster: Ints, weeks: float, trips: Ints, weekend: Ints, evening: Ints, km: Floats
+    cluster: Ints, weeks: float | Floats, trips: Ints, weekend: Ints, evening: Ints, km: Floats
 ) -> pd.DataFrame:
-    """`HABITS` by cluster and, in the row "all", for everyone, from each customer's totals."""
-    columns = {"people": 1, "trips": trips, "weekend": weekend, "evening": evening, "km": km}
+    """`HABITS` by cluster and, in the row "all", for everyone, from each customer's totals.
+
+    `weeks` is how long each customer was observed.
+    """
+    columns = {"weeks": weeks, "trips": trips, "weekend": weekend, "evening": evening, "km": km}
     totals = pd.DataFrame(columns).groupby(cluster).sum()
     totals.loc["all"] = totals.sum()
     ratios = [totals[name] / totals["trips"] for name in ("km", "evening", "weekend")]
-    return pd.concat([*ratios, totals["trips"] / totals["people"] / weeks], axis=1, keys=HABITS)
+    return pd.concat([*ratios, totals["trips"] / totals["weeks"]], axis=1, keys=HABITS)
 
 
-def simulated_habits(landscape: Landscape, tally: Tally) -> pd.DataFrame:
-    """The `habits` of a simulation's tally."""
-    totals = tally.trips, tally.weekend, tally.evening, tally.km
-    return habits(landscape.customers.cluster, tally.weeks, *totals)
+def pooled(table: pd.DataFrame, cluster: Ints, trips: Ints) -> pd.DataFrame:
+    """`habits`, without the rows that rest on the trips of too few customers."""
+    shoppers = pd.Series(trips > 0).groupby(cluster).sum().to_numpy()
+    return table[np.append(shown_groups(shoppers), shoppers.sum() >= LEAST_PEOPLE)]
 
 
 def categories(values: pd.Series, training: pd.Series) -> pd.Series:
@@ -46,20 +51,38 @@ class Yardstick:
 
     training: pd.DataFrame
     observed: pd.DataFrame
+    presence: pd.Series  # by customer's id: the share of those weeks in which they were observed
 
     @classmethod
-    def of(cls, evidence: Evidence, landscape: Landscape) -> Self:
-        """Without held-out weeks, the comparison is with the training weeks, as in the paper."""
+    def of(cls, evidence: Evidence, landscape: Landscape) -> Self | None:
+        """Without held-out weeks, the comparison is with the training weeks, as in the paper.
+
+        None if too few customers shopped in the weeks to compare with.
+        """
         customers = evidence.customers
         same = customers is landscape.customers
         km = landscape.km if same else landscape.travel.km(customers, evidence.stores)
 
         def measured(log: TripLog) -> pd.DataFrame:
             travelled = np.bincount(log.customer, km[log.customer, log.store], len(customers))
-            return habits(customers.cluster, log.weeks, *log.counts(len(customers)), travelled)
+            return habits(customers.cluster, log.observed_weeks, *log.counts(), travelled)
 
-        training = measured(evidence.training)
-        return cls(training, training if evidence.held_out is None else measured(evidence.held_out))
+        later = evidence.training if evidence.held_out is None else evidence.held_out
+        observed = pooled(measured(later), customers.cluster, later.counts()[0])
+        presence = pd.Series(later.observed_weeks / later.weeks, customers.ids)
+        return cls(measured(evidence.training), observed, presence) if len(observed) else None
+
+    def simulated(self, landscape: Landscape, tally: Tally) -> pd.DataFrame:
+        """A simulation's `habits`, in which each customer counts as much as they do in the log.
+
+        Where too few shopped, only the rate is given.
+        """
+        cluster = landscape.customers.cluster
+        weight = self.presence.reindex(landscape.customers.ids, fill_value=1.0).to_numpy()
+        totals = tally.weeks, tally.trips, tally.weekend, tally.evening, tally.km
+        table = habits(cluster, *(weight * total for total in totals))
+        shown = pooled(table, cluster, weight * tally.trips).reindex(table.index)
+        return shown.assign(trips_per_week=table["trips_per_week"])
 
     def compare(self, simulated: pd.DataFrame) -> pd.DataFrame:
         """One row for each habit and cluster: both values, the error, and both categories."""

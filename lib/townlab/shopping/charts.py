@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 from townlab import figures
 from townlab.figures import Figure
 from townlab.results.result import Result
-from townlab.shopping.clock import WEEK
+from townlab.shopping.clock import FOUR_WEEKS, WEEK
 
 ENVELOPE_STEPS = 100
 STEP_LABEL = "Step (four to a day)"
@@ -77,7 +77,7 @@ def reward(result: Result, *, envelope: bool = False) -> Figure:
         ax.set_ylabel(f"{REWARD_LABEL}, rolling 95th percentile")
         finding = (
             f"The upper envelope ends at {curves['reward'].iloc[-1]:,.1f}, "
-            f"where the mean reward is {summary['mean_reward']:,.1f}"
+            f"where the mean reward is {steps['reward'].tail(FOUR_WEEKS).mean():,.1f}"
         )
     else:
         best = summary["optimal_reward"]

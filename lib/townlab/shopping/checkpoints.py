@@ -1,35 +1,69 @@
-"""A run in one file, from which it continues exactly as if it had never stopped."""
+"""A run in one file, from which it continues exactly as if it had never stopped.
 
+Its rewards and choices would give homes away. They are encrypted with a key made from the exact
+homes, so the file tells nothing about a customer to anyone who does not have the city already.
+"""
+
+import hmac
 from collections.abc import Callable
 from dataclasses import fields, replace
-from hashlib import sha256
+from hashlib import sha256, shake_256
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
 
 from townlab.errors import InputError
 from townlab.rl.checkpoint import load_checkpoint, save_checkpoint
+from townlab.rl.replay import Columns
 from townlab.shopping.policy import ShoppingPolicy, nested, part
 from townlab.shopping.setting_up import Setup
 from townlab.shopping.simulation import Simulation
 from townlab.shopping.tables import Stores
 
 KIND = "shopping run"
+KEY = b"key"  # sets the key apart from the fingerprint, which the file shows
 RECORD = ("notes", "generated", "imputed")
 
 
-def fingerprint(setup: Setup) -> str:
+def fingerprint(setup: Setup, purpose: bytes = b"") -> str:
     """Tells one run's customers, stores and log from another's, to the metre."""
     parts = [setup.customers.keys, setup.stores.keys, setup.stores.floor_area_m2.round()]
     parts += [setup.customers.xy.round(), setup.stores.xy.round(), setup.customers.cluster]
     if setup.evidence is not None:
         parts += [setup.evidence.training.step, setup.evidence.training.store]
-    digest = sha256()
+    digest = sha256(purpose)
     for values in parts:
         digest.update(values.astype(np.int64).tobytes())
     return digest.hexdigest()
+
+
+def _masked(data: bytes, key: bytes, tag: str) -> bytes:
+    """Encrypt or decrypt, with SHAKE-256 as a stream cipher. `tag` differs for each message."""
+    stream = np.frombuffer(shake_256(key + tag.encode()).digest(len(data)), np.uint8)
+    return (np.frombuffer(data, np.uint8) ^ stream).tobytes()
+
+
+def _sealed(state: Columns, setup: Setup) -> tuple[torch.Tensor, str]:
+    """The state as encrypted bytes, and the tag that is needed to open them."""
+    key = fingerprint(setup, KEY).encode()
+    data = safetensors.torch.save({name: torch.tensor(values) for name, values in state.items()})
+    tag = hmac.digest(key, data, "sha256").hex()
+    return torch.frombuffer(bytearray(_masked(data, key, tag)), dtype=torch.uint8), tag
+
+
+def _state(tensors: dict[str, torch.Tensor], facts: dict[str, Any], setup: Setup) -> Columns:
+    """The reverse of `_sealed`. The first checkpoints held the state in the open."""
+    if "sealed" not in tensors:
+        state = {name: value.numpy() for name, value in part(tensors, "state").items()}
+        return {**state, "history/coarse": state["history/totals"][..., : len(setup.typology)]}
+    key = fingerprint(setup, KEY).encode()
+    data = _masked(tensors["sealed"].numpy().tobytes(), key, facts["tag"])
+    if hmac.digest(key, data, "sha256").hex() != facts["tag"]:
+        raise ValueError("its state is damaged")
+    return {name: value.numpy() for name, value in safetensors.torch.load(data).items()}
 
 
 def write(simulation: Simulation, path: str | Path, overwrite: bool) -> None:
@@ -43,14 +77,17 @@ def write(simulation: Simulation, path: str | Path, overwrite: bool) -> None:
         "record": {name: getattr(setup, name) for name in RECORD},
         "market": {column.name: getattr(stores, column.name).tolist() for column in fields(Stores)},
     }
-    state = {name: torch.from_numpy(values) for name, values in simulation.state().items()}
-    save_checkpoint(path, KIND, nested(policy=policy, state=state), facts, overwrite=overwrite)
+    sealed, facts["tag"] = _sealed(simulation.state(), setup)
+    tensors = {**nested(policy=policy), "sealed": sealed}
+    save_checkpoint(path, KIND, tensors, facts, overwrite=overwrite)
 
 
 def read[T: Simulation](path: str | Path, start: Callable[[ShoppingPolicy, int], T]) -> T:
     """Build a model with `start(policy, seed)`, and bring it to where the saved one was."""
     tensors, facts = load_checkpoint(path, KIND)
     try:
+        # A run from before this setting existed took its log as it was, and must go on doing so.
+        facts["settings"].setdefault("log_as_is", True)
         model = start(ShoppingPolicy.from_contents(part(tensors, "policy"), facts), facts["seed"])
         if fingerprint(model.setup) != facts["fingerprint"]:
             raise InputError(
@@ -59,9 +96,7 @@ def read[T: Simulation](path: str | Path, start: Callable[[ShoppingPolicy, int],
             )
         market = {name: np.array(values) for name, values in facts["market"].items()}
         stores = Stores(**{**market, "ids": market["ids"].astype(object)})
-        model.restore(
-            stores, {name: value.numpy() for name, value in part(tensors, "state").items()}
-        )
+        model.restore(stores, _state(tensors, facts, model.setup))
         record: dict[str, Any] = {name: tuple(facts["record"][name]) for name in RECORD}
         model.setup, model.seconds = replace(model.setup, **record), float(facts["seconds"])
     except InputError:

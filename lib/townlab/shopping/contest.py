@@ -21,7 +21,7 @@ from townlab.shopping.simulation import Simulation
 from townlab.shopping.views import view_of
 
 # Enough to measure a rule that does not learn.
-MOST_CUSTOMERS, CUSTOMER_WEEKS = 20_000, 40_000
+MOST_CUSTOMERS, CUSTOMER_WEEKS = 20_000, 80_000
 SETTLING_STEPS = 8 * WEEK
 
 
@@ -43,7 +43,15 @@ def pricing_row(name: str, landscape: Landscape, history: History, steps: int) -
     return {"pricing": name, **shares, "sales_per_week": last["sales"].mean() * WEEK}
 
 
-def contest(run: Simulation, scorer: Scorer, review_steps: int, progress: bool) -> Contest:
+def compared_steps(review_steps: int, customers: int) -> int:
+    """The last steps over which the learner and every baseline are compared.
+
+    They are the same for all, since a longer stretch has less noise and so looks more like the log.
+    """
+    return min(review_steps, max(CUSTOMER_WEEKS // customers * WEEK, FOUR_WEEKS))
+
+
+def contest(run: Simulation, scorer: Scorer, measured: int, progress: bool) -> Contest:
     """Shopping rules run at normal prices. Pricing rules face the learned customers, frozen."""
     found, everyone, view = Contest(), run.landscape, run.shoppers.view
     landscape, evidence = everyone, run.setup.evidence
@@ -55,10 +63,8 @@ def contest(run: Simulation, scorer: Scorer, review_steps: int, progress: bool) 
             view_of(landscape),
         )
         found.notes.append(f"The baselines ran on {MOST_CUSTOMERS:,} of the customers.")
-    measured = max(min(review_steps, CUSTOMER_WEEKS // len(landscape.customers) * WEEK), FOUR_WEEKS)
-    simulate = partial(
-        baselines.simulate, landscape, steps=SETTLING_STEPS + measured, seed=run.seed
-    )
+    steps = SETTLING_STEPS + max(measured, FOUR_WEEKS)
+    simulate = partial(baselines.simulate, landscape, steps=steps, seed=run.seed)
 
     nearest = best_routines(landscape, landscape.nearest_store)
     shares = shares_of_optimal(nearest.reward_per_step, scorer.optimum.reward_per_step)

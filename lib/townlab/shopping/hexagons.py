@@ -11,9 +11,11 @@ from scipy.spatial import KDTree
 
 from townlab.arrays import Floats, Ints
 from townlab.privacy import HEXAGON_AXES, LEAST_PEOPLE, hexagon_of
+from townlab.shopping.pooling import coarse_places, map_width
 
 LEAST_TRIPS = 5  # a hexagon with fewer is left out
-REACH = 4  # hexagon widths within which a map's hexagon looks for those customers
+REACH = 4  # hexagon widths within which a map's hexagon looks for enough customers
+MOST_IN_A_RING = 12  # hexagons at one distance, within that reach
 
 
 def outlines(centres: Floats, width_m: float) -> Any:
@@ -65,31 +67,43 @@ def hexagon_map(
 ) -> gpd.GeoDataFrame:
     """The leading store and its margin in each hexagon, without giving any one customer away.
 
-    A hexagon with fewer than `LEAST_PEOPLE` shoppers shows the trips of that many nearest ones,
-    and is left out if they are not within `REACH`. An empty hexagon is treated in the same way,
-    so the map does not show which ones hold a home.
+    A hexagon with fewer than `LEAST_PEOPLE` shoppers adds the hexagons around it, ring by ring,
+    until it has that many, and is left out if they are not within `REACH`. An empty hexagon is
+    treated in the same way. Only whole hexagons are pooled, so where a home lies within its own
+    makes no difference to the map.
     """
     shopped = visits.any(axis=1)
-    homes, visits = homes[shopped], visits[shopped]
+    homes, visits, width_m = (
+        coarse_places(homes[shopped], width_m),
+        visits[shopped],
+        map_width(width_m),
+    )
     centres, trips = np.empty((0, 2)), visits[:0]
     if len(homes) >= LEAST_PEOPLE:
         occupied, members = _occupied(homes, width_m)
         steps = np.mgrid[-REACH - 1 : REACH + 2, -REACH - 1 : REACH + 2].reshape(2, -1).T
-        cells = np.concatenate([occupied, (occupied[:, None] + steps).reshape(-1, 2)])
-        # The occupied ones stay first, in their order.
-        centres = pd.DataFrame(cells).drop_duplicates().to_numpy() @ HEXAGON_AXES * width_m
-        away, nearest = KDTree(homes).query(centres, LEAST_PEOPLE)
-        trips = sum((visits[each] for each in nearest.T[1:]), visits[nearest[:, 0]])
-        crowded = np.flatnonzero(members.sum(axis=1) >= LEAST_PEOPLE)
-        trips[crowded] = members[crowded] @ visits
-        shown = (away[:, -1] <= REACH * width_m) & shapely.intersects_xy(outline, *centres.T)
-        shown[crowded] = True
+        cells = pd.DataFrame((occupied[:, None] + steps).reshape(-1, 2)).drop_duplicates()
+        centres = cells.to_numpy() @ HEXAGON_AXES * width_m
+        pools, reach = _pools(centres / width_m, occupied @ HEXAGON_AXES, members.sum(axis=1))
+        shown = (reach == 0) | ((reach <= REACH) & shapely.intersects_xy(outline, *centres.T))
         # In the order of place, so that the order of rows tells nothing either.
         rows = np.flatnonzero(shown)[np.lexsort(centres[shown].T)]
-        centres, trips = centres[rows], trips[rows]
+        centres, trips = centres[rows], pools[rows] @ (members @ visits)
     columns = {"store": stores[trips.argmax(axis=1)], "margin": margin_of_victory(trips)}
     table = pd.DataFrame(columns).astype({"store": str})
     return gpd.GeoDataFrame(table, geometry=outlines(centres, width_m), crs=crs)
+
+
+def _pools(centres: Floats, occupied: Floats, people: Ints) -> tuple[Any, Floats]:
+    """Which occupied hexagons each centre pools, as a sparse matrix, and how far it reaches."""
+    count = min(LEAST_PEOPLE + MOST_IN_A_RING, len(occupied))
+    away, nearest = KDTree(occupied).query(centres, np.arange(count) + 1)
+    away = away.round(6)
+    enough = (people[nearest].cumsum(axis=1) >= LEAST_PEOPLE).argmax(axis=1)
+    reach = away[np.arange(len(away)), enough]
+    row, rank = np.nonzero(away <= reach[:, None])
+    entries = np.ones(len(row), dtype=np.int32), (row, nearest[row, rank])
+    return sparse.csr_array(entries, shape=(len(centres), len(occupied))), reach
 
 
 def _occupied(homes: Floats, width_m: float) -> tuple[Ints, Any]:

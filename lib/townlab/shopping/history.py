@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from townlab.arrays import Floats, Ints, frozen
+from townlab.privacy import LEAST_PEOPLE
 from townlab.rl.replay import Columns
 from townlab.shopping.clock import FOUR_WEEKS, IS_EVENING, IS_WEEKEND, WEEK
 from townlab.shopping.landscape import Landscape
@@ -43,6 +44,7 @@ class History:
         self._kept = 0
         # Each row: rewards by cluster, trips by cluster, stores by strategy, and sales.
         self._totals: list[Floats] = []
+        self._coarse: list[Floats] = []  # rewards by cluster, as if from the hexagons' centres
 
     def __len__(self) -> int:
         return len(self._totals)
@@ -67,6 +69,12 @@ class History:
         self._kept += len(trips.customer)
         while self._kept > MAX_TRIPS and len(self.recent) > FOUR_WEEKS:
             self._kept -= len(self.recent.popleft().customer)
+
+    def record_coarse(self, market: Market, trips: Trips) -> None:
+        """Remember, too, what `shared_steps_table` needs of the step."""
+        customers, clusters = market.landscape.customers, len(market.landscape.typology)
+        cluster = customers.cluster[trips.customer]
+        self._coarse.append(np.bincount(cluster, market.coarse_rewards(trips), clusters))
 
     def last(self, steps: int) -> list[tuple[int, Trips]]:
         """The latest steps and their trips, as far back as they are kept."""
@@ -104,15 +112,36 @@ class History:
 
     def steps_table(self, landscape: Landscape, start: int = 0) -> pd.DataFrame:
         """One row a step: reward per customer (in all and by cluster), trips, sales, strategies."""
+        width = 2 * len(landscape.typology) + len(STRATEGIES) + 1
+        return self._table(landscape, np.reshape(self._totals[start:], (-1, width)), least=1)
+
+    def shared_steps_table(self, landscape: Landscape) -> pd.DataFrame:
+        """`steps_table`, with rewards that give no home away.
+
+        A reward tells a distance, and beside the list of trips, thousands of exact totals can be
+        solved for every home. So rewards are counted from the hexagons' centres. Each cluster's
+        trips then get one correction, which makes its total exact over the last four weeks.
+        """
+        clusters, cluster = len(landscape.typology), landscape.customers.cluster
+        totals = np.reshape(self._totals, (-1, 2 * clusters + len(STRATEGIES) + 1))
+        exact, trips = totals[:, :clusters], totals[:, clusters : 2 * clusters]
+        coarse = np.reshape(self._coarse, exact.shape)
+        shopped = self.tally(landscape, FOUR_WEEKS).trips > 0
+        enough = np.bincount(cluster[shopped], minlength=clusters) >= LEAST_PEOPLE
+        error, made = ((part[-FOUR_WEEKS:]).sum(axis=0) for part in (exact - coarse, trips))
+        totals[:, :clusters] = coarse + trips * enough * error / np.maximum(made, 1)
+        return self._table(landscape, totals, LEAST_PEOPLE)
+
+    def _table(self, landscape: Landscape, totals: Floats, least: int) -> pd.DataFrame:
+        """A cluster has a column if it has at least `least` customers."""
         clusters = len(landscape.typology)
         sizes = np.bincount(landscape.customers.cluster, minlength=clusters)
-        totals = np.reshape(self._totals[start:], (-1, 2 * clusters + len(STRATEGIES) + 1))
         reward, trips, stores, sales = np.split(totals, [clusters, 2 * clusters, -1], axis=1)
         return pd.DataFrame(
             {
                 "step": np.arange(len(self) - len(totals), len(self)),
                 "reward": reward.sum(axis=1) / sizes.sum(),
-                **{f"reward_{c}": reward[:, c] / sizes[c] for c in np.flatnonzero(sizes)},
+                **{f"reward_{c}": reward[:, c] / sizes[c] for c in np.flatnonzero(sizes >= least)},
                 "trips": trips.sum(axis=1).astype(np.int64),
                 "sales": sales[:, 0],
                 **dict(zip(STRATEGIES, stores.T / stores.sum(axis=1), strict=True)),
@@ -123,6 +152,7 @@ class History:
         """One row a trip, and the first step covered.
 
         That is every trip or, past `MAX_TRIPS`, the last whole weeks that fit, and at least one.
+        Distances are from the centre of the home's hexagon, since three exact ones give the home.
         """
         sizes = np.array([len(trips.customer) for trips in self.recent], dtype=np.int64)
         steps = int((sizes[::-1].cumsum() <= MAX_TRIPS).sum())
@@ -135,7 +165,7 @@ class History:
             "store": pd.Categorical.from_codes(store, landscape.stores.ids),
             "step": step,
             "spend": spend,
-            "distance_km": landscape.km[customer, store],
+            "distance_km": landscape.coarse.km[customer, store],
         }
         return pd.DataFrame(table, copy=False), first
 
@@ -143,7 +173,8 @@ class History:
         """A copy of everything, for a checkpoint."""
         columns = dict(zip(Trips._fields, _joined(list(self.recent), len(NO_TRIPS)), strict=True))
         sizes = np.array([len(trips.customer) for trips in self.recent], dtype=np.int64)
-        return {**columns, "sizes": sizes, "totals": np.array(self._totals)}
+        totals = {"totals": np.array(self._totals), "coarse": np.array(self._coarse)}
+        return {**columns, "sizes": sizes, **totals}
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         """Take up what `state` gave."""
@@ -151,7 +182,7 @@ class History:
         columns = [np.split(frozen(state[name].copy()), ends)[:-1] for name in Trips._fields]
         self.recent = deque(Trips(*step) for step in zip(*columns, strict=True))
         self._kept = int(state["sizes"].sum())
-        self._totals = list(state["totals"])
+        self._totals, self._coarse = list(state["totals"]), list(state["coarse"])
 
 
 def _joined(steps: list[Trips], columns: int) -> list[NDArray[Any]]:

@@ -1,14 +1,15 @@
 """Customers among stores: every distance and pull, and the terms of the reward."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from townlab.arrays import Floats, Ints
+from townlab.arrays import Floats, Ints, Mask
 from townlab.shopping import reward
+from townlab.shopping.pooling import coarse_places
 from townlab.shopping.settings import ShoppingSettings
 from townlab.shopping.tables import Customers, Stores
 from townlab.shopping.travel import Travel
@@ -33,6 +34,17 @@ class Landscape:
     travel: Travel
     settings: ShoppingSettings
 
+    @property
+    def open(self) -> Mask:
+        """The stores that can be chosen."""
+        return self.stores.open
+
+    @cached_property
+    def coarse(self) -> "Landscape":
+        """The same, with each home at the centre of its hexagon: for anything that is written."""
+        xy = coarse_places(self.customers.xy, self.settings.hexagon_m)
+        return replace(self, customers=replace(self.customers, xy=xy))
+
     @cached_property
     def km(self) -> NDArray[np.float32]:
         """Distances, by customer and store."""
@@ -42,7 +54,7 @@ class Landscape:
     def pull(self) -> NDArray[np.float32]:
         """The gravity term by customer and store. A closed store's is 0."""
         rule = self.settings
-        area = (self.stores.floor_area_m2 * self.stores.open).astype(np.float32)
+        area = (self.stores.floor_area_m2 * self.open).astype(np.float32)
         pull = reward.store_pull(
             area, self.km, rule.attraction, rule.distance_decay, rule.distance_floor_km
         )
@@ -58,7 +70,7 @@ class Landscape:
 
     @cached_property
     def nearest_store(self) -> Ints:
-        return np.asarray(np.where(self.stores.open, self.km, np.inf).argmin(axis=1))
+        return np.asarray(np.where(self.open, self.km, np.inf).argmin(axis=1))
 
     @cached_property
     def multipliers(self) -> Floats:
@@ -91,3 +103,34 @@ class Landscape:
             return Timing(multiplier, 1.0, cost)
         need = reward.need(since, self.customers.usual_gap[customer])
         return Timing(multiplier, need, rule.trip_cost * self.best_pull[customer])
+
+
+@dataclass(frozen=True, eq=False)
+class PastLandscape(Landscape):
+    """A row for each of some logged decisions, among the stores that were open on its day."""
+
+    whole: Landscape
+    rows: Ints  # each decision's customer in `whole`
+    choices: Mask  # by decision and store
+
+    @classmethod
+    def of(cls, whole: Landscape, rows: Ints, choices: Mask) -> "PastLandscape":
+        shared = whole.stores, whole.typology, whole.travel, whole.settings
+        return cls(whole.customers.take(rows), *shared, whole, rows, choices)
+
+    @property
+    def open(self) -> Mask:
+        return self.choices
+
+    @cached_property
+    def km(self) -> NDArray[np.float32]:
+        return self.whole.km[self.rows]
+
+    @cached_property
+    def multipliers(self) -> Floats:
+        return self.whole.multipliers
+
+    @cached_property
+    def scale(self) -> Floats:
+        constant = self.settings.reward_scale == "constant"
+        return self.whole.scale[self.rows] if constant else super().scale

@@ -13,7 +13,7 @@ from townlab.rl.replay import Columns, ReplayBuffer, linear_decay
 from townlab.rl.runtime import initialise
 from townlab.shopping.chance import Use, generator, moment
 from townlab.shopping.clock import TO_NEXT_DECISION, WEEK
-from townlab.shopping.landscape import Landscape
+from townlab.shopping.landscape import Landscape, PastLandscape
 from townlab.shopping.market import STAY, Market, Trips
 from townlab.shopping.reward import trip_reward
 from townlab.shopping.setting_up import Evidence
@@ -133,17 +133,22 @@ class Shoppers:
                 self._log_view = view_of(then, len(now.stores))
         return self._log_view
 
-    def logged(self, count: int, rng: np.random.Generator) -> Columns:
-        """Decisions drawn from the log's training weeks, rewarded as at normal prices."""
+    def logged(self, count: int, rng: np.random.Generator) -> tuple[View, Columns]:
+        """Decisions drawn from the training weeks, and the view in which they were made.
+
+        They are rewarded as at normal prices.
+        """
         assert self.evidence is not None
         view, log = self.log_view, self.evidence.training
+        customer, step = log.random_decisions(count, rng)
+        store, since = log.decisions(customer, step, view.landscape.customers.usual_gap)
+        if self.evidence.stores_changed:
+            then = PastLandscape.of(view.landscape, customer, self.evidence.choices_at(step))
+            view, customer = view_of(then, len(view.barred)), np.arange(count)
         landscape = view.landscape
-        customer = rng.integers(len(landscape.customers), size=count)
-        step = log.random_steps(count, rng)
-        store, since = log.decisions(customer, step, landscape.customers.usual_gap)
         timing = landscape.timing(customer, step % WEEK, since)
         reward = trip_reward(landscape.pull[customer, store], 0.0, *timing)
-        return {
+        return view, {
             "customer": customer,
             "slot": step % WEEK,
             "since": since,
@@ -159,15 +164,15 @@ class Shoppers:
         settings, rng = self.view.landscape.settings, generator(self.seed, Use.PRETRAIN)
         losses = []
         for update in range(settings.pretrain_updates):
-            rows = self.logged(settings.batch_size, rng)
+            view, rows = self.logged(settings.batch_size, rng)
             fall = linear_decay(1.0, 0.0, update, settings.pretrain_updates)
             rate = settings.learning_rate * fall
             if imitate:
                 seen = (rows[key] for key in ("customer", "slot", "since", "discounts"))
                 action = torch.from_numpy(rows["action"].astype(np.int64))
-                self.awac.imitate(self.log_view.observe(*seen), action, learning_rate=rate)
+                self.awac.imitate(view.observe(*seen), action, learning_rate=rate)
             else:
-                batch, heat = transitions(self.log_view, rows), settings.awac_temperature
+                batch, heat = transitions(view, rows), settings.awac_temperature
                 losses.append(self.awac.update(batch, temperature=heat, learning_rate=rate))
             tick()
         return losses
@@ -206,12 +211,12 @@ class Shoppers:
         rows = self.replay.sample(settings.batch_size - old, rng)
         if not old:
             batch = transitions(self.view, rows)
-        elif self.log_view is self.view:
-            logged = self.logged(old, rng)
-            batch = transitions(self.view, {k: np.concatenate([logged[k], rows[k]]) for k in rows})
         else:
-            batch = transitions(self.log_view, self.logged(old, rng))
-            batch = joined(batch, transitions(self.view, rows))
+            then, logged = self.logged(old, rng)
+            if then is self.view:
+                batch = transitions(then, {k: np.concatenate([logged[k], rows[k]]) for k in rows})
+            else:
+                batch = joined(transitions(then, logged), transitions(self.view, rows))
         rate = settings.learning_rate * linear_decay(1.0, LAST_RATE, step, settings.decay_steps)
         return self.awac.update(batch, temperature=settings.awac_temperature, learning_rate=rate)
 

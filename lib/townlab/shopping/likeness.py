@@ -81,7 +81,7 @@ def trade_off(
         for temperature in sorted(temperatures):
             options: dict[str, Any] = {"baselines": False, **settings, "temperature": temperature}
             result = run(city, preset=preset, seed=seed, **options)
-            rows.append({name: result.summary[name] for name in MEASURES})
+            rows.append({name: result.summary.get(name) for name in MEASURES})
             seconds += result.summary["seconds"]
             bar.update()
     summary = record_of(result, TradeOff.MODEL, seed=seed, seconds=seconds)

@@ -52,7 +52,9 @@ def dominance(result: Result) -> Figure:
     hexagons, stores = result.tables["hexagons"], result.tables["stores"]
     draw_dominance(ax, hexagons, stores, result.outline)
     legend(ax, f"Hexagons take their leader's colour.\n{POOLED}")
-    finding = f"{hexagons['store'].nunique()} of {len(stores)} stores lead somewhere on the map"
+    finding = (
+        f"{hexagons['store'].nunique()} of {stores['open'].sum()} stores lead somewhere on the map"
+    )
     return figures.headline(figure, finding if len(hexagons) else _TOO_FEW, result.generated)
 
 

@@ -50,6 +50,7 @@ class Market:
         self.promotion = np.full(stores, NORMAL)  # as it shows: high-low's quiet weeks are normal
         self.discount = np.zeros(stores, dtype=np.float32)
         self.sales = np.zeros((WEEK, stores))  # by slot of the week
+        self.waits: Ints = np.empty(0, dtype=np.int64)  # before each of the last step's trips
 
     @property
     def slot(self) -> int:
@@ -73,6 +74,7 @@ class Market:
     def advance(self, choice: Ints | None) -> Trips:
         """Send each customer to their chosen store, or nobody at night, and move the clock on."""
         trips = NO_TRIPS if choice is None else self._serve(choice)
+        self.waits = self.since(trips.customer)
         self.last_trip[trips.customer] = self.step
         self.sales[self.slot] = np.bincount(trips.store, trips.spend, len(self.discount))
         self.step += 1
@@ -90,6 +92,13 @@ class Market:
         timing = landscape.timing(customer, self.slot, self.since(customer))
         rewards = trip_reward(pull, saving, *timing), trip_reward(pull, 0.0, *timing)
         return Trips.of(customer, store, basket - saving, *rewards)
+
+    def coarse_rewards(self, trips: Trips) -> Floats:
+        """What the last step's trips would have earned from the centres of the homes' hexagons."""
+        coarse, discount = self.landscape.coarse, self.discount[trips.store]
+        saving = trips.spend * discount / (1 - discount)
+        timing = coarse.timing(trips.customer, (self.step - 1) % WEEK, self.waits)
+        return np.asarray(trip_reward(coarse.pull[trips.customer, trips.store], saving, *timing))
 
     def move_to(self, landscape: Landscape) -> None:
         """Carry on among changed stores. New ones start with normal prices and no sales."""

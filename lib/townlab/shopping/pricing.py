@@ -38,7 +38,7 @@ def usual_sales(landscape: Landscape) -> float:
     # The paper's reward has people shop in most slots, whatever their habits were.
     trips = 14.0 if landscape.settings.reward == "paper" else customers.attributes[:, 1].mean()
     basket = max(float(landscape.typology.baskets.mean()), 1e-6)
-    return float(len(customers) * trips * basket / len(landscape.stores))
+    return float(len(customers) * trips * basket / landscape.stores.open.sum())
 
 
 class Managers:

@@ -9,7 +9,10 @@ from townlab.shopping import charts, maps
 
 
 class ShoppingResult(Result):
-    """The tables `trips` and `customers` name customers. The report and the figures never do."""
+    """The tables `trips` and `customers` name customers, and place each in a hexagon at most.
+
+    The report and the figures name nobody.
+    """
 
     MODEL = "shopping"
     TITLE = "Store choice"

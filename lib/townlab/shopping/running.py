@@ -28,5 +28,6 @@ def run(
     """
     options: dict[str, Any] = {"policy": policy, "homes": homes, "progress": progress, **settings}
     with released(ShoppingModel(city, preset=preset, seed=seed, **options)) as model:
+        model.check_shareable()
         model.run_model(progress=progress)
         return model.result(progress=progress)

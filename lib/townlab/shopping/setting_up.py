@@ -1,13 +1,15 @@
 """From a city to the customers, stores and log of one run."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from townlab.arrays import Floats, Ints
+from townlab.arrays import Floats, Ints, Mask
 from townlab.city.city import City, coordinates
+from townlab.city.periods import Periods
 from townlab.errors import InputError, some
 from townlab.shopping.chance import Use, generator, moment, uniforms
 from townlab.shopping.log import TripLog
@@ -18,6 +20,7 @@ from townlab.shopping.typology import Typology, stratified_sample
 
 SYNTHETIC_WEEKS = 52
 PURPOSE = "store choice"
+DRAWN_FROM = ("population.count", "population.income")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,16 @@ class Evidence:
     stores: Stores
     training: TripLog
     held_out: TripLog | None
+
+    @cached_property
+    def stores_changed(self) -> bool:
+        """Whether any of them opened or closed during the training weeks."""
+        return not self.training.open_at(self.training.steps)[:, self.stores.open].all()
+
+    def choices_at(self, step: Ints) -> Mask:
+        """By step and store: whether a customer could choose it."""
+        choices = self.training.open_at(step) & self.stores.open
+        return np.where(choices.any(axis=1, keepdims=True), choices, self.stores.open)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +54,14 @@ class Setup:
     travel: Travel
     evidence: Evidence | None
     notes: tuple[str, ...]
-    generated: tuple[str, ...]
+    generated: tuple[str, ...]  # by this run, as `imputed` is
     imputed: tuple[str, ...]
+    used: tuple[str, ...]  # the city's layers and columns that were read
+
+    @property
+    def all_generated(self) -> list[str]:
+        """Everything behind this run that is not real."""
+        return sorted({*self.city.generated_in(self.used), *self.generated})
 
 
 @dataclass
@@ -52,6 +71,7 @@ class _Record:
     notes: list[str] = field(default_factory=list)
     generated: list[str] = field(default_factory=list)
     imputed: list[str] = field(default_factory=list)
+    used: list[str] = field(default_factory=lambda: ["stores"])
 
     def count(self, amount: int, what: str) -> None:
         if amount:
@@ -70,40 +90,46 @@ def prepare(
 
     With `homes` (id, geometry and optionally income), exactly those people are simulated.
     """
-    stores, market_row = _market(city, settings.rivals)
+    record = _Record()
+    city.need("stores", PURPOSE)
     if settings.synthetic_log:
         from townlab.city.generator import add_log
 
+        record.used += DRAWN_FROM if city.customers is None else ()
         # One log for all seeds, as a real one would be.
         city = add_log(city, customers=settings.customers, weeks=SYNTHETIC_WEEKS, seed=0)
-    travel, record = Travel.of(city), _Record()
-    if not settings.rivals and (left_out := int((market_row < 0).sum())):
-        record.notes.append(
-            f"The market is our {len(stores):,} stores, without {left_out:,} rivals."
-        )
+    periods = city.periods
+    if settings.log_as_is:
+        periods = Periods.of(city.stores, city.transactions, infer=False)
+    stores, market_row = _market(city, periods, settings.rivals, record)
+    travel = Travel.of(city)
+    record.notes += [*travel.notes, *periods.notes]
     if travel.network is not None:
-        record.notes.append(
-            "Distances are the city's own where it lists the customer and store, "
-            f"and otherwise {travel.detour:.2f} times the straight line."
-        )
+        record.used += ["distances"] + ["population.geometry"] * (travel.network.zones is not None)
 
     known, evidence = None, None
     if city.transactions is not None:
+        log, notes = TripLog.read(city.transactions, periods, market_row)
+        record.notes += notes
+        record.used += ["transactions", "customers"]
         known, evidence, typology = _from_log(
-            city, stores, market_row, travel, settings, seed, typology, record
+            city, stores, log, travel, settings, seed, typology, record
         )
     if evidence is not None and homes is None:
         customers = evidence.customers
     else:
         if homes is None and city.customers is None:
             record.generated.append("customers")
+        if homes is None:
+            record.used += DRAWN_FROM if city.customers is None else ["customers"]
         people = _people(city, settings.customers, seed) if homes is None else _checked(homes, city)
         places, income, nearest_km = _facts(people, city, stores, travel, record)
         row = pd.Index([] if known is None else known.ids).get_indexer(places.ids)
         if settings.rivals:
             # In our log, people far from our stores seem to shop little. Someone who is not in it
             # but has a rival next door is not remote, and should not borrow that habit.
-            nearest_km = np.where(row < 0, travel.nearest_km(places, stores), nearest_km)
+            any_store_km = travel.nearest_km(places, stores.take(stores.open))
+            nearest_km = np.where(row < 0, any_store_km, nearest_km)
         if typology is None:
             typology = Typology.assumed(income, nearest_km)
             record.notes.append(
@@ -115,14 +141,14 @@ def prepare(
     if homes is None and len(customers) < settings.customers:
         record.notes.append(f"There are only {len(customers):,} customers to simulate.")
     assert typology is not None
-    said = tuple(record.notes), tuple(record.generated), tuple(record.imputed)
+    said = (tuple(dict.fromkeys(each)) for each in vars(record).values())
     return Setup(city, typology, customers, stores, travel, evidence, *said)
 
 
 def _from_log(
     city: City,
     stores: Stores,
-    market_row: Ints,
+    log: TripLog,
     travel: Travel,
     settings: ShoppingSettings,
     seed: int,
@@ -130,15 +156,12 @@ def _from_log(
     record: _Record,
 ) -> tuple[Customers, Evidence, Typology]:
     """Everyone who shopped in the training weeks, the log of a sample of them, and the typology."""
-    log, notes = TripLog.read(city.transactions, market_row)
-    record.notes += notes
-    training, held_out = log.split(settings.holdout_share)
-    del log
+    training, held_out = _split(log, settings, record)
     places, income, nearest_km = _facts(
         city.need("customers", "a log"), city, stores, travel, record
     )
     active, attributes = _attributes(training, income, nearest_km)
-    training = training.of(active, len(places))
+    training = training.of(active)
     if typology is None:
         typology = Typology.fit(attributes, training, settings.clusters)
     known = Customers(
@@ -149,13 +172,32 @@ def _from_log(
     evidence = Evidence(
         known.take(rows),
         replace(stores, open=visited),
-        training.of(rows, len(known)),
-        None if held_out is None else held_out.of(active[rows], len(places)),
+        training.of(rows),
+        None if held_out is None else held_out.of(active[rows]),
     )
     idle = len(places) - len(known)
     record.count(idle, "customers have no trip in the training weeks, and are not sampled")
-    record.count(int((~visited).sum()), "stores have no trip in the training weeks")
+    record.count(int((stores.open & ~visited).sum()), "stores have no trip in the training weeks")
     return known, evidence, typology
+
+
+def _split(
+    log: TripLog, settings: ShoppingSettings, record: _Record
+) -> tuple[TripLog, TripLog | None]:
+    """The training weeks and any held out. Who was there in training is judged from it alone."""
+    cut = log.cut(settings.holdout_share)
+    training = log.between(log.start, cut)
+    if not settings.log_as_is:
+        training, joined, left = training.with_presence()
+        if joined or left:
+            record.notes.append(
+                f"In the training weeks, about {joined:,} customers joined late and {left:,} left "
+                "early. Rates count only the time in which each was there, and all may be sampled."
+            )
+    if cut == log.end:
+        return training, None
+    whole = log if settings.log_as_is else log.with_presence()[0]
+    return training, whole.between(cut, log.end)
 
 
 def _facts(
@@ -165,34 +207,44 @@ def _facts(
     places = Agents(people["id"].to_numpy(dtype=object, copy=True), coordinates(people))
     if "income" not in people:
         record.imputed.append("customers.income")
-    chain = stores.take(stores.own) if stores.own.any() else stores
-    return places, _income(people, city), travel.nearest_km(places, chain)
+        if city.population is not None and "income" in city.population:
+            record.used.append("population.income")
+    return places, incomes(people, city), travel.nearest_km(places, stores.chain)
 
 
-def _market(city: City, rivals: bool) -> tuple[Stores, Ints]:
-    """The stores that take part, and each of the city's stores' row among them, or −1."""
-    layer = city.need("stores", PURPOSE)
+def _market(city: City, periods: Periods, rivals: bool, record: _Record) -> tuple[Stores, Ints]:
+    """The stores that take part, and each of the city's stores' row among them, or −1.
+
+    A store that has closed has a row only if the log names it, and nobody can choose it now.
+    """
+    layer, open_today = city.need("stores", PURPOSE), periods.open_today
     own = layer["own"].to_numpy(dtype=bool)
-    taking_part = own | rivals
-    if not taking_part.any():
+    if not ((own | rivals) & open_today).any():
         raise InputError(
-            f"None of {city.name}'s stores is ours. "
-            "Check `own` under [stores], or let rivals take part (--rivals)."
+            f"None of {city.name}'s open stores is ours. "
+            "Check `own` and `closed` under [stores], or let rivals take part (--rivals)."
         )
+    if not rivals and (left_out := np.count_nonzero(~own & open_today)):
+        ours = np.count_nonzero(own & open_today)
+        record.notes.append(f"The market is our {ours:,} stores, without {left_out:,} rivals.")
+    named = np.zeros(len(layer), dtype=bool)
+    if city.transactions is not None:
+        named[city.transactions["store"].cat.codes.to_numpy()] = True
+    taking_part = (own | rivals) & (open_today | named)
     ids, area = layer["id"].to_numpy(dtype=object), layer["floor_area_m2"].to_numpy(dtype=float)
-    columns = ids, coordinates(layer), area, own, taking_part
+    columns = ids, coordinates(layer), area, own, open_today
     stores = Stores(*(column[taking_part] for column in columns))
     return stores, np.where(taking_part, taking_part.cumsum() - 1, -1)
 
 
 def _attributes(log: TripLog, income: Floats, nearest_km: Floats) -> tuple[Ints, Floats]:
     """The customers who have a trip in the log, and their five attributes."""
-    counts = log.counts(len(income))
+    counts = log.counts()
     active = np.flatnonzero(counts[0])
     trips, weekend, evening = (count[active] for count in counts)
     columns = (
         income[active],
-        trips / log.weeks,
+        trips / log.observed_weeks[active],
         nearest_km[active],
         weekend / trips,
         evening / trips,
@@ -200,7 +252,7 @@ def _attributes(log: TripLog, income: Floats, nearest_km: Floats) -> tuple[Ints,
     return active, np.column_stack(columns)
 
 
-def _income(people: gpd.GeoDataFrame, city: City) -> Floats:
+def incomes(people: gpd.GeoDataFrame, city: City) -> Floats:
     """A person's own income, or else the nearest zone's, or else 0 for everyone."""
     if "income" in people:
         return np.asarray(people["income"], dtype=float)

@@ -23,6 +23,9 @@ class ShoppingSettings(Settings):
         low=0,
         high=0.9,
     )
+    log_as_is: bool = setting(
+        False, "Look for no stray dates, gaps, joiners, leavers or closed stores in the log"
+    )
 
     reward: Literal["need", "paper"] = setting(
         "need", "A trip's worth grows with need, or follows the paper's equation 3"
@@ -44,7 +47,7 @@ class ShoppingSettings(Settings):
         "store_aware", "Customers see each store's features, or only the paper's eight inputs"
     )
     shortlist: int = setting(
-        100, "Stores that a store-aware customer weighs, by pull", low=1, high=500
+        500, "Stores that a store-aware customer weighs, by pull", low=1, high=500
     )
     exploration: Literal["sample", "epsilon"] = setting(
         "sample", "Draw from the policy, or take its best action with a falling chance of any"
@@ -102,7 +105,9 @@ class ShoppingSettings(Settings):
     review_weeks: int = setting(
         52, "Last weeks behind the behaviour table, the maps and store sales", low=1, high=1000
     )
-    hexagon_m: float = setting(500.0, "Width of a map hexagon, side to side", low=50, high=20_000)
+    hexagon_m: float = setting(
+        500.0, "Width of a hexagon, side to side. Maps use at least 500", low=50, high=20_000
+    )
 
     PAPER: ClassVar[Mapping[str, Any]] = {
         "reward": "paper",

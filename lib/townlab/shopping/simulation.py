@@ -29,11 +29,14 @@ from townlab.shopping.landscape import Landscape
 from townlab.shopping.learning import Shoppers, curiosity, epsilon, offline_share
 from townlab.shopping.market import Market
 from townlab.shopping.policy import ShoppingPolicy, nested, part
+from townlab.shopping.pooling import check_enough
 from townlab.shopping.pricing import Managers
 from townlab.shopping.setting_up import prepare
 from townlab.shopping.settings import ShoppingSettings
 from townlab.shopping.snapshot import Snapshot, decision_table
 from townlab.shopping.tables import Customers, Stores
+
+CLONING = 0.999  # the effective sample share from which AWAC's weights are as good as equal
 
 
 class Simulation:
@@ -105,6 +108,7 @@ class Simulation:
                 else market.advance(None)
             )
             self.history.record(market, trips)
+            self.history.record_coarse(market, trips)
             self.managers.learn(market, settings)
             if market.step % settings.learn_every == 0 and (
                 losses := self.shoppers.learn(settings, market.step)
@@ -127,9 +131,14 @@ class Simulation:
             losses=Losses(*self.updates[-1][1:]) if self.updates else None,
         )
 
-    def explain(self, customer: int | str) -> pd.DataFrame:
-        """A customer's next decision, at today's prices: probabilities and the reward's terms."""
-        row, view, market = self.customers.row(customer), self.shoppers.view, copy(self.market)
+    def explain(self, customer: int | str, *, exact: bool = True) -> pd.DataFrame:
+        """A customer's next decision, at today's prices: probabilities and the reward's terms.
+
+        Its distances give the home away. Unless `exact`, they start from its hexagon's centre.
+        """
+        row, market = self.customers.row(customer), copy(self.market)
+        view = self.shoppers.view if exact else self.shoppers.view.coarse
+        market.landscape = view.landscape
         market.step += int(not IS_OPEN[market.slot])
         chance = epsilon(self.settings, market.step)
         chances = view.chances(self.shoppers.awac.actor, market, np.array([row]), chance)[0]
@@ -174,7 +183,9 @@ class Simulation:
         name = name or next(f"new {n}" for n in count(1) if f"new {n}" not in stores.ids)
         if str(name) in stores.ids:
             raise InputError(f"There is already a store {name!r}. Choose another name.")
-        area = np.median(stores.floor_area_m2) if floor_area_m2 is None else floor_area_m2
+        area = (
+            np.median(stores.floor_area_m2[stores.open]) if floor_area_m2 is None else floor_area_m2
+        )
         self._move_to(stores.with_store(str(name), x, y, _checked_area(area), own))
         return str(name)
 
@@ -200,25 +211,52 @@ class Simulation:
 
     def policy(self) -> ShoppingPolicy:
         """A copy of what has been learned, to save or to give to another run."""
-        setup = self.setup
-        sources = {"transactions", "customers", "stores", "policy"}
+        self.check_shareable()
         return ShoppingPolicy(
             self.settings,
-            setup.typology,
+            self.setup.typology,
             self.shoppers.awac.weights(),
             self.managers.awac.weights(),
             tuple(self.stores.ids),
-            setup.city.name,
-            generated=bool(sources & {*setup.city.generated, *setup.generated}),
+            self.setup.city.name,
+            generated=bool(self.setup.all_generated),
         )
+
+    def check_shareable(self) -> None:
+        """Refuse to give out figures about a handful of customers, simulated or in the log."""
+        logged = self.customers if self.setup.evidence is None else self.setup.evidence.customers
+        check_enough(min(len(self.customers), len(logged)))
+
+    @property
+    def effective_sample_share(self) -> float:
+        """How evenly the customers' last 100 updates weighed their batches. At 1, AWAC clones."""
+        shares = [Losses(*update[1:]).effective_share for update in self.updates[-100:]]
+        return float(np.mean(shares)) if shares else np.nan
+
+    @property
+    def notes(self) -> list[str]:
+        """What this run has assumed or left out so far."""
+        notes, evidence = list(self.setup.notes), self.setup.evidence
+        if evidence is not None and (beyond := self.shoppers.log_view.unlisted(evidence.training)):
+            notes.append(
+                f"In the log, {beyond:,} trips beyond the shortlist count as trips to its last "
+                "store."
+            )
+        if self.settings.mode != "online" and (share := self.effective_sample_share) >= CLONING:
+            notes.append(
+                f"AWAC is in effect behaviour cloning here. Its effective sample share is "
+                f"{share:.4f}: the reward hardly changes which decisions it copies."
+            )
+        return notes
 
     def begin_here(self) -> None:
         """Make the present the point that `reset` goes back to."""
-        self._start = self.stores, self.state()
+        self._start = self.settings, self.stores, self.state()
 
     def reset(self) -> None:
-        """Go back to where this model began, learners and stores included."""
-        self.restore(*self._start)
+        """Go back to where this model began: learners, stores and settings included."""
+        self.settings, stores, state = self._start
+        self.restore(stores, state)
 
     def state(self) -> Columns:
         """A copy of everything that steps change."""

@@ -83,6 +83,12 @@ class Stores(Agents):
     own: NDArray[np.bool_]
     open: NDArray[np.bool_]
 
+    @property
+    def chain(self) -> Self:
+        """Our open stores or, if there is none, all open ones."""
+        ours = self.open & self.own
+        return self.take(ours if ours.any() else self.open)
+
     def changed(self, row: int, **values: Any) -> Self:
         """A copy in which one store has new values."""
         columns = {name: getattr(self, name).copy() for name in values}

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtri
 
 from townlab.arrays import Floats, Ints
+from townlab.privacy import LEAST_PEOPLE
 from townlab.shopping.clock import DAY, IS_EVENING, IS_OPEN, IS_WEEKEND, WEEK
 from townlab.shopping.log import TripLog
 from townlab.shopping.tables import ATTRIBUTES, HABITS
@@ -57,7 +58,7 @@ class Typology:
 
     @classmethod
     def fit(cls, attributes: Floats, log: TripLog, clusters: int = 7) -> Self:
-        """Cluster the customers of a log. There are fewer clusters if too few customers differ."""
+        """Cluster the customers of a log. There are fewer clusters if they would be too small."""
         values = evened(attributes)
         mean, spread = values.mean(axis=0), _spread(values)
         scores = (values - mean) / spread
@@ -67,9 +68,8 @@ class Typology:
         profiles = np.array([attributes[cluster == each].mean(0) for each in range(len(centres))])
         cell = cluster.astype(np.int32)[log.customer] * WEEK + log.step % WEEK
         trips = np.bincount(cell, minlength=len(centres) * WEEK).reshape(-1, WEEK)
-        times_seen = np.bincount(np.arange(log.start, log.end) % WEEK, minlength=WEEK)
-        rates = trips / sizes[:, None] / np.maximum(times_seen, 1)
-        baskets = _baskets(cell, log.spend, len(centres))
+        rates = trips / np.maximum(log.observed_slots(cluster, len(centres)), 1)
+        baskets = _baskets(cell, log, len(centres))
         return cls(mean, spread, centres, profiles, sizes / sizes.sum(), rates, baskets)
 
     @classmethod
@@ -169,7 +169,15 @@ def _k_means(scores: Floats, clusters: int) -> Floats:
     sample = np.random.default_rng(0).permutation(scores)[:MOST_CLUSTERED]
     clusters = min(clusters, len(np.unique(sample.round(6), axis=0)))
     with threadpool_limits(1, user_api="openmp"):  # threads would add up in any order
-        return np.asarray(KMeans(clusters, n_init=10, random_state=0).fit(sample).cluster_centers_)
+        fit = KMeans(clusters, n_init=10, random_state=0).fit(sample)
+        # A cluster's means are shared, so one of a few people is given up to the others.
+        while (
+            clusters > 1
+            and (sizes := np.bincount(fit.labels_, None, clusters)).min() < LEAST_PEOPLE
+        ):
+            clusters, others = clusters - 1, np.delete(fit.cluster_centers_, sizes.argmin(), axis=0)
+            fit = KMeans(clusters, init=others, n_init=1, tol=0).fit(sample)
+    return np.asarray(fit.cluster_centers_)
 
 
 def _numbered(centres: Floats) -> Floats:
@@ -180,8 +188,8 @@ def _numbered(centres: Floats) -> Floats:
     return np.asarray(centres[linear_sum_assignment(misfit)[1]])
 
 
-def _baskets(cell: Ints, spend: Floats, clusters: int) -> Floats:
-    """Spends at evenly spaced ranks. A time of day with no trips borrows the cluster's others."""
+def _baskets(cell: Ints, log: TripLog, clusters: int) -> Floats:
+    """Spends at evenly spaced ranks. A time of day with few customers borrows the others'."""
     ranks = (np.arange(BASKETS) + 0.5) / BASKETS
     baskets = np.empty((clusters, 3, BASKETS), dtype=np.float32)
     for cluster in range(clusters):
@@ -189,6 +197,7 @@ def _baskets(cell: Ints, spend: Floats, clusters: int) -> Floats:
         rows = rows[:: 1 + len(rows) // MOST_BASKETS_READ]
         for time in range(3):
             then = rows[cell[rows] % DAY == time]
-            spends = np.sort(spend[then if len(then) else rows])
+            people = np.count_nonzero(np.diff(log.customer[then], prepend=-1))
+            spends = np.sort(log.spend[then if people >= LEAST_PEOPLE else rows])
             baskets[cluster, time] = spends[(ranks * len(spends)).astype(int)]
     return baskets

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,14 @@ BLOCK = 2048  # customers who decide at once, which keeps the work in the proces
 BARRED = -1e9  # added to the score of a store that cannot be chosen
 STORE_FEATURES = ("log_distance", "distance", "log_floor_area", "pull")
 PULL_WEIGHT = 3  # stretches that feature, which tells close rivals apart
+
+
+class BarredPerceptron(Perceptron):
+    """One output for staying at home, and one for each store, to which `barred` is added."""
+
+    def forward(self, state: Tensor, barred: Tensor | None = None) -> Tensor:
+        outputs = super().forward(state)
+        return outputs if barred is None else outputs + nn.functional.pad(barred, (1, 0))
 
 
 class View(ABC):
@@ -50,6 +59,11 @@ class View(ABC):
     def actions(self, customer: Ints, store: Ints) -> Ints:
         """The action that stands for each choice of a store, or of `STAY`."""
 
+    @cached_property
+    def coarse(self) -> "View":
+        """The view from the centres of the homes' hexagons."""
+        return view_of(self.landscape.coarse)
+
     def unlisted(self, log: TripLog) -> int:
         """How many of a log's trips go to a store that is not among the customer's candidates."""
         listed = np.zeros(self.landscape.km.shape, dtype=bool)
@@ -66,10 +80,14 @@ class View(ABC):
         """The actor's output now, with closed stores barred."""
         discounts = self.discounts(customer, market.discount)
         seen = self.observe(customer, market.slot, market.since(customer), discounts)
-        logits: NDArray[np.float32] = actor(*seen).numpy()
-        if self.barred.any():
-            logits[:, 1:] += self.barred
-        return logits
+        return np.asarray(actor(*seen).numpy())
+
+    def _barred(self, customer: Ints) -> Tensor:
+        """`barred` for each customer. In the log's past, each has open stores of their own."""
+        if (is_open := self.landscape.open).ndim == 1:
+            return torch.from_numpy(self.barred).expand(len(customer), -1)
+        offered = np.take_along_axis(is_open[customer], self.candidates[customer], axis=1)
+        return torch.from_numpy(np.where(offered, self.barred, np.float32(BARRED)))
 
     @torch.inference_mode()
     def choose(self, actor: nn.Module, market: Market, epsilon: float | None = None) -> Ints:
@@ -142,12 +160,19 @@ class PaperView(View):
 
     def networks(self) -> tuple[nn.Module, nn.Module]:
         size = 8, self.landscape.settings.hidden_units, 1 + len(self.barred)
-        return Perceptron(*size), Perceptron(*size)
+        return BarredPerceptron(*size), BarredPerceptron(*size)
 
     def observe(self, customer: Ints, slot: Any, since: Ints, discounts: Floats) -> Observation:
+        return self._state(customer, slot), self._barred(customer)
+
+    def logits(self, actor: nn.Module, market: Market, customer: Ints) -> NDArray[np.float32]:
+        barred = self._barred(customer) if self.barred.any() else None
+        return np.asarray(actor(self._state(customer, market.slot), barred).numpy())
+
+    def _state(self, customer: Ints, slot: Any) -> Tensor:
         state = self._profile.take(customer, axis=0)
         state[:, 6], state[:, 7] = self._TIME[slot].T
-        return (torch.from_numpy(state),)
+        return torch.from_numpy(state)
 
     def discounts(self, customer: Ints, by_store: Floats) -> Floats:
         return np.empty((len(customer), 0), dtype=np.float32)
@@ -208,8 +233,8 @@ class StoreAwareView(View):
         return OptionActor(*size), OptionCritic(*size)
 
     def observe(self, customer: Ints, slot: Any, since: Ints, discounts: Floats) -> Observation:
-        barred = torch.from_numpy(self.barred).expand(len(customer), -1)
-        return self._state(customer, slot, since), self._options(customer, discounts), barred
+        state = self._state(customer, slot, since)
+        return state, self._options(customer, discounts), self._barred(customer)
 
     def discounts(self, customer: Ints, by_store: Floats) -> Floats:
         return by_store.take(self.candidates.take(customer, axis=0))

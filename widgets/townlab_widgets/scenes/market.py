@@ -44,7 +44,6 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
         "pretrain_updates": (0, 5000),
         "batch_size": (2, 1024),
         "hidden_units": (2, 128),
-        "shortlist": (1, 100),
         "hexagon_m": (250, 5000),
     }
 
@@ -60,6 +59,7 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
         pairs = self.settings.customers * len(self.city.need("stores", "this app"))
         check_limit(pairs, MAX_PAIRS, "customers × stores", "Simulate fewer customers.")
         self.markets = [Watched(self._model(mode)) for mode in self.modes]
+        self.markets[0].model.check_shareable()
         self.maps = MarketMaps(self.city, self.settings.hexagon_m)
 
     def _model(self, mode: str) -> ShoppingModel:
@@ -105,7 +105,7 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
     def click(self, panel: int, xy: Floats, look: Look) -> Look | None:
         model, near_m = self.markets[0].model, span_m(self.city) / 60 * len(self.modes) ** 0.5
         if look["tool"] == "shopper":
-            row, away_m = nearest(model.customers.xy, xy)
+            row, away_m = nearest(self.markets[0].homes, xy)
             chosen = away_m < 3 * near_m and row != look.selected
             return Look(look.chosen, row if chosen else None)
         row, away_m = nearest(model.stores.xy, xy)
@@ -137,17 +137,17 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
         )
 
     def generated(self) -> list[str]:
-        setup, used = self.markets[0].model.setup, ("customers", "stores", "transactions")
-        return [name for name in used if name in (*setup.city.generated, *setup.generated)]
+        return self.markets[0].model.setup.all_generated
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {}
         for mode, market in zip(self.modes, self.markets, strict=True):
             model = market.model
             sales = model.snapshot().weekly_sales
-            tables[f"{mode}_steps"] = model.curves()
+            tables[f"{mode}_steps"] = model.history.shared_steps_table(model.landscape)
             tables[f"{mode}_weeks"] = pd.DataFrame(market.weeks)
             tables[f"{mode}_stores"] = model.stores.table().assign(weekly_sales=sales)
+            tables[f"{mode}_notes"] = pd.DataFrame({"note": model.notes}, dtype=str)
         return tables
 
     def code(self, settings: Mapping[str, Any], *more: str) -> list[str]:
@@ -218,9 +218,6 @@ class PretrainedScene(MarketScene):
     def code(self, settings: Mapping[str, Any], *more: str) -> list[str]:
         policy = f"policy = tl.shopping.pretrained_policy{self._shipped!r}"
         return [policy, *super().code(settings, "policy=policy")]
-
-    def generated(self) -> list[str]:
-        return [*super().generated(), "policy"]
 
 
 class ModesScene(MarketScene):

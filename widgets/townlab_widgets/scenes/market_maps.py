@@ -13,6 +13,7 @@ from townlab.figures import BLUE, GREEN, GREY, INK, MODES, PINK, RED, SKY
 from townlab.shopping.clock import DAY
 from townlab.shopping.hexagons import hexagon_map
 from townlab.shopping.maps import COLOURS, store_colours
+from townlab.shopping.pooling import map_width
 from townlab.shopping.snapshot import Snapshot
 from townlab_widgets.picture import (
     Bar,
@@ -42,7 +43,7 @@ MOST_LINES, MOST_HEXAGONS_ACROSS, CHOICES_SHOWN = 240, 100, 4
 class MarketMaps:
     def __init__(self, city: City, hexagon_m: float) -> None:
         self.city = city
-        self.hexagon_m = max(hexagon_m, span_m(city) / MOST_HEXAGONS_ACROSS)
+        self.hexagon_m = max(map_width(hexagon_m), span_m(city) / MOST_HEXAGONS_ACROSS)
         self._weeks: dict[str, tuple[object, tuple[Floats, ...]]] = {}
         self._colours = lru_cache(maxsize=4)(lambda stores: rgba(store_colours(stores.xy)))
 
@@ -50,7 +51,7 @@ class MarketMaps:
         state, tiles, homes, lines = now.snapshot, None, None, None
         stores = _stores(state)
         if view == "trips":
-            homes = Dots(state.customers.xy, rgba(HOME), 1.7)
+            homes = Dots(now.homes, rgba(HOME), 1.7)
             lines = _trips(now, MOST_LINES if alone else MOST_LINES // 2)
         else:
             xy, leader, margin = self._hexagons(now)
@@ -108,7 +109,7 @@ def _trips(now: MarketMoment, most: int) -> Lines | None:
     age = np.repeat(np.arange(len(day))[::-1], [len(trips.customer) for trips in day])[-most:]
     colours = np.repeat(rgba(BLUE), len(age), axis=0)
     colours[:, 3] = 230 * 0.6**age
-    return Lines(state.customers.xy[customer], state.stores.xy[store], colours)
+    return Lines(now.homes[customer], state.stores.xy[store], colours)
 
 
 def _choices(asked: Answer) -> Lines:
@@ -131,7 +132,7 @@ def legend(view: str, now: MarketMoment, *, asking: bool) -> list[Key]:
     if view == "margin":
         return [ramp_key("lead of the first store", "0", "100%"), *stores, *closed]
     lines = Key("choices", (PINK,), "line") if asking else Key("latest trips", (BLUE,), "line")
-    return [Key("home", (HOME,)), lines, *stores, *closed]
+    return [Key("home, roughly", (HOME,)), lines, *stores, *closed]
 
 
 def shopper_cards(answers: Sequence[Answer]) -> list[Bars]:

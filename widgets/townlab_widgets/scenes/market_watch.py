@@ -1,16 +1,19 @@
 """One store-choice model with the measures that an audience watches."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from townlab.arrays import Floats
 from townlab.city.city import City
 from townlab.shopping import STRATEGIES, ShoppingModel, ShoppingSettings, Snapshot, best_routines
+from townlab.shopping.chance import uniforms
 from townlab.shopping.clock import FOUR_WEEKS, WEEK
 from townlab.shopping.market import Trips
+from townlab.shopping.pooling import map_width
 from townlab.shopping.scoring import Scorer
 from townlab_widgets.scenes.sharing import shared
 
@@ -19,6 +22,7 @@ from townlab_widgets.scenes.sharing import shared
 class MarketMoment:
     mode: str
     snapshot: Snapshot
+    homes: Floats  # where they are drawn
     recent: tuple[Trips, ...]  # the last four weeks, step by step
     settled: tuple[Trips, ...]  # the same at the end of the last whole week
 
@@ -37,7 +41,8 @@ class Answer:
 def _pretrained(city: City, settings: ShoppingSettings, seed: int) -> tuple[Any, Any]:
     """What learning from the log leads to. It never changes, so every tab can start from it."""
     model = ShoppingModel(city, seed=seed, **dict(settings))
-    return model.policy(), model.state()
+    # A model that starts from it has the same data, and so needs no label for the policy.
+    return replace(model.policy(), generated=False), model.state()
 
 
 def make_model(city: City, settings: ShoppingSettings, seed: int) -> ShoppingModel:
@@ -50,11 +55,20 @@ def make_model(city: City, settings: ShoppingSettings, seed: int) -> ShoppingMod
     return model
 
 
+def drawn_homes(model: ShoppingModel) -> Floats:
+    """A spot in each home's hexagon, chosen by the id, so that no picture shows a true home."""
+    customers, width_m = model.landscape.coarse.customers, map_width(model.settings.hexagon_m)
+    angle = 2 * np.pi * uniforms(0, customers.keys)
+    radius = width_m / 2 * np.sqrt(uniforms(1, customers.keys))
+    return np.asarray(customers.xy + (radius * np.array([np.cos(angle), np.sin(angle)])).T)
+
+
 class Watched:
     """`weeks` gains a row each week, whose measures cover the last four."""
 
     def __init__(self, model: ShoppingModel) -> None:
         self.model, self.mode = model, model.settings.mode
+        self.homes = drawn_homes(model)
         self.weeks: list[dict[str, float]] = []
         self._recent: deque[Trips] = deque(maxlen=FOUR_WEEKS)
         self._settled: tuple[Trips, ...] = ()
@@ -80,7 +94,8 @@ class Watched:
             )
 
     def moment(self) -> MarketMoment:
-        return MarketMoment(self.mode, self.model.snapshot(), tuple(self._recent), self._settled)
+        trips = tuple(self._recent), self._settled
+        return MarketMoment(self.mode, self.model.snapshot(), self.homes, *trips)
 
     def week(self, moment: MarketMoment) -> dict[str, float]:
         """The latest measures at that moment, or none before the first week ends."""
@@ -91,5 +106,5 @@ class Watched:
         """Only the present policy is kept, so the answer is about the present."""
         model = self.model
         places = model.stores.table()[["store", "x", "y"]]
-        table = model.explain(customer).merge(places, on="store", how="left")
-        return Answer(self.mode, model.snapshot().when, model.customers.xy[customer], table)
+        table = model.explain(customer, exact=False).merge(places, on="store", how="left")
+        return Answer(self.mode, model.snapshot().when, self.homes[customer], table)
