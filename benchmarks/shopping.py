@@ -3,8 +3,12 @@
 import numpy as np
 import pandas as pd
 from common import field_data, main, peak_gb, show, timed
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
 import townlab as tl
+from townlab.privacy import hexagon_centres, hexagon_of
+from townlab.shopping.huff import huff_variables
 
 SEEDS = range(5)
 CITIES = (11, 12, 13)  # none of them was used to choose a setting
@@ -120,6 +124,7 @@ def methods():
     result = tl.shopping.run(city)
     for name in ("methods", "pricing"):
         show(f"Default hybrid, seed 0: {name}", result.tables[name])
+    show("At 1, AWAC is behaviour cloning", [measures(result, "effective_sample_share")])
     show("Reward against likeness", tl.shopping.trade_off(city).tables["temperatures"])
 
 
@@ -140,5 +145,54 @@ def huff():
     show("Karlsruhe", fit.table().assign(published=[-1.2443, 0.9413]))
 
 
+def logs():
+    """Faults planted in a clean log, read by default and with `log_as_is`."""
+    city, rng, rows = paper_city(weeks=52), np.random.default_rng(0), []
+    log = city.transactions
+    week = (log["time"] - log["time"].min().normalize()) / pd.Timedelta(weeks=1)
+    moving = rng.random((2, 1500)) < 0.3
+    present = np.where(moving, rng.uniform(0, 52, (2, 1500)), [[0], [52]])
+    largest = city.stores[city.stores["own"]].nlargest(6, "floor_area_m2")["id"]
+    stray = log[:1].assign(time=pd.Timestamp("2000-01-03 10:00"))
+    faults = {
+        "none": log,
+        "one row dated 2000": pd.concat([stray, log]),
+        "a gap of 13 weeks": log[~week.between(10, 23)],
+        "30% join late, 30% leave": log[week.between(*present[:, log["customer"].cat.codes])],
+        "6 largest stores open in week 26": log[~log["store"].isin(largest) | (week >= 26)],
+    }
+    for name, spoilt in faults.items():
+        row = {"fault": name}
+        for as_is, label in ((False, ""), (True, "_as_is")):
+            options = {"mode": "online", "log_as_is": as_is}
+            model = tl.shopping.ShoppingModel(city.replace(transactions=spoilt), **options)
+            fit = tl.shopping.baselines.fitted_exponents(model.setup.evidence, model.landscape)
+            row[f"trips_per_week{label}"] = model.customers.table()["trips_per_week"].mean()
+            row[f"area_exponent{label}"] = fit[0][1]
+        rows.append(row)
+    show("Usual trips a week, and Huff's exponent of floor area (truth: 0.8)", rows)
+
+
+def privacy():
+    """How well a default run's `trips` place a home, for someone who knows the true Huff model."""
+    city = paper_city()
+    tables = tl.shopping.run(city, baselines=False).tables
+    stores, visits = tables["stores"], pd.crosstab(*tables["trips"][["customer", "store"]].T.values)
+    visits = visits.reindex(columns=stores["store"], fill_value=0)
+    homes = tl.city.coordinates(city.customers.set_index("id").loc[visits.index])
+    spots = np.mgrid[-290:291:20, -290:291:20].reshape(2, -1).T
+    spots, guesses = spots[~hexagon_of(spots).any(axis=1)], []
+    for centre, counts in zip(hexagon_centres(homes), visits.to_numpy(), strict=True):
+        km = cdist(centre + spots, stores[["x", "y"]]) / 1000
+        values = huff_variables(km, stores["floor_area_m2"].to_numpy(), 0.25)
+        likelihood = np.log(tl.shopping.huff_chances(values, np.array([-2.4, 0.8]))) @ counts
+        guesses.append(centre + softmax(likelihood) @ spots)
+    rows = []
+    for name, guess in {"distance_km": hexagon_centres(homes), "stores chosen": guesses}.items():
+        error = np.hypot(*(guess - homes).T)
+        rows.append({"from": name, "median_m": np.median(error), "in_50_m": (error < 50).mean()})
+    show("Error in placing a home", rows)
+
+
 if __name__ == "__main__":
-    main(huff, speed, linear, typology, optimum, likeness, methods, study, everyone)
+    main(huff, speed, linear, typology, optimum, likeness, logs, privacy, methods, study, everyone)

@@ -17,13 +17,18 @@ from townlab.privacy import hexagon_centres
 from townlab.shopping import ShoppingModel, ShoppingSettings, prepare
 from townlab.shopping.pooling import coarse_places, shown_groups
 
+BOUNDS = [-9e3, -9e3, 900], [9e3, 9e3, 1100]  # metres east and north, and metres in a km
+
 
 def trilaterate(stores, km):
-    """The point at these distances from these stores."""
+    """The point whose distances from these stores are in these proportions."""
     start = stores.mean(axis=0)
-    misfit = lambda xy: np.hypot(*(stores - start - xy).T) - 1000 * km  # noqa: E731
-    guesses = [least_squares(misfit, guess) for guess in ([0, 0], [3e3, 3e3], [-3e3, -3e3])]
-    return start + min(guesses, key=lambda guess: guess.cost).x
+
+    def misfit(guess):
+        return np.hypot(*(stores - start - guess[:2]).T) - guess[2] * km
+
+    guesses = [least_squares(misfit, [x, x, 1000], bounds=BOUNDS) for x in (0, 3000, -3000)]
+    return start + min(guesses, key=lambda guess: guess.cost).x[:2]
 
 
 def nudged(city):
@@ -81,6 +86,9 @@ def test_given_the_trips_no_table_depends_on_where_in_its_hexagon_a_home_is(
             model.step()
         tables.append(model.result().tables)
     first, second = tables
+    factor = (first["trips"]["distance_km"] / second["trips"]["distance_km"]).median()
+    second["trips"]["distance_km"] *= factor
+    second["customers"]["km_per_week"] *= factor
     for name in ("trips", "customers", "hexagons", "stores"):
         assert_frame_equal(first[name], second[name])
     assert np.sqrt(first["hexagons"].area.min() / 3**0.5 * 2) == pytest.approx(max(hexagon_m, 500))
@@ -196,3 +204,11 @@ def test_the_market_app_draws_and_explains_no_true_home(town):
         each.ask(3).table.set_index("store")[["distance_km", "pull"]] for each in (first, second)
     ]
     assert_frame_equal(*asked, check_like=True)
+
+
+def test_check_gives_no_one_customers_income_or_spend(town):
+    log = town.transactions[town.transactions["customer"] == "who-001"]
+    homes = town.customers[:2].assign(income=[np.nan, 61_234])
+    report = tl.city.describe(tl.make_city(customers=homes, stores=town.stores, transactions=log))
+    assert "taken as the median" in report
+    assert not any(words in report for words in ("61,234", "mean spend", ":00"))

@@ -24,7 +24,8 @@ def test_the_summary_can_be_recomputed_from_the_trips(result, town):
     homes, shops = (layer.set_index("id").geometry for layer in (town.customers, town.stores))
     metres = homes[last["customer"]].distance(shops[last["store"]], align=False)
     assert summary["mean_trip_km"] == pytest.approx(metres.mean() / 1000)
-    assert last["distance_km"].to_numpy() == pytest.approx(metres.to_numpy() / 1000, abs=0.289)
+    assert summary["mean_trip_km"] == pytest.approx(last["distance_km"].mean())
+    assert last["distance_km"].to_numpy() == pytest.approx(metres.to_numpy() / 1000, abs=0.3)
     assert summary["mean_reward"] == pytest.approx(result.tables["steps"]["reward"][28:].mean())
     sales = last.groupby("store", observed=False)["spend"].sum() / 4
     assert result.tables["stores"]["sales_per_week"].tolist() == pytest.approx(sales.tolist())

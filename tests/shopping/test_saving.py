@@ -97,7 +97,7 @@ def test_the_shipped_policies_fit_the_teaching_city(teaching_city, preset, mode)
 def untidy(town):
     """The town with a gap in its log, customers who leave, and a stray date."""
     log = town.transactions
-    day, leaver = log["time"].dt.dayofyear, log["customer"].cat.codes % 3 == 0
+    day, leaver = log["time"].dt.day_of_year, log["customer"].cat.codes % 3 == 0
     log = log[~day.between(10, 24) & ~(leaver & (day > 30))].reset_index(drop=True)
     log.loc[0, "time"] -= np.timedelta64(70, "D")
     return town.replace(transactions=log)

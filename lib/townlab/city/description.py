@@ -4,6 +4,7 @@ import numpy as np
 
 from townlab.city.city import City
 from townlab.city.reading.sources import crs_name
+from townlab.privacy import LEAST_PEOPLE
 
 
 def contents(city: City) -> dict[str, str]:
@@ -17,10 +18,9 @@ def contents(city: City) -> dict[str, str]:
             found["stores"] += f", {shut:,} not open today"
     if (log := city.transactions) is not None:
         first, last = log["time"].min(), log["time"].max()
-        found["transactions"] = (
-            f"{len(log):,} trips from {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M}, "
-            f"mean spend {log['spend'].mean():,.2f}"
-        )
+        found["transactions"] = f"{len(log):,} trips from {first:%Y-%m-%d} to {last:%Y-%m-%d}"
+        if log["customer"].nunique() >= LEAST_PEOPLE:
+            found["transactions"] += f", mean spend {log['spend'].mean():,.2f}"
     if land := city.land:
         rows, columns = land.grid.shape
         found["land"] = (

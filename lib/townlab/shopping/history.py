@@ -148,11 +148,21 @@ class History:
             }
         )
 
+    def shared_km(self, landscape: Landscape) -> NDArray[np.float32]:
+        """Distances by customer and store that give no home away, as three exact ones would.
+
+        They start at the centre of the home's hexagon. One factor for all, which is near 1, makes
+        the mean trip exact over the last four weeks.
+        """
+        tally, km = self.tally(landscape, FOUR_WEEKS), landscape.coarse.km
+        coarse = np.einsum("ns,ns->", tally.visits, km, dtype=float)
+        enough = np.count_nonzero(tally.trips) >= LEAST_PEOPLE and coarse > 0
+        return km * np.float32(tally.km.sum() / coarse if enough else 1)
+
     def trips_table(self, landscape: Landscape) -> tuple[pd.DataFrame, int]:
         """One row a trip, and the first step covered.
 
         That is every trip or, past `MAX_TRIPS`, the last whole weeks that fit, and at least one.
-        Distances are from the centre of the home's hexagon, since three exact ones give the home.
         """
         sizes = np.array([len(trips.customer) for trips in self.recent], dtype=np.int64)
         steps = int((sizes[::-1].cumsum() <= MAX_TRIPS).sum())
@@ -165,7 +175,7 @@ class History:
             "store": pd.Categorical.from_codes(store, landscape.stores.ids),
             "step": step,
             "spend": spend,
-            "distance_km": landscape.coarse.km[customer, store],
+            "distance_km": self.shared_km(landscape)[customer, store],
         }
         return pd.DataFrame(table, copy=False), first
 

@@ -112,7 +112,7 @@ def _tables(run: Simulation, tally: Tally) -> dict[str, pd.DataFrame]:
 def _customers(run: Simulation, tally: Tally) -> pd.DataFrame:
     """One row a customer. Whatever depends on the home is taken at its hexagon's centre."""
     coarse, city, weeks = run.landscape.coarse, run.setup.city, tally.weeks
-    table = coarse.customers.table()
+    table, km = coarse.customers.table(), run.history.shared_km(run.landscape)
     table["nearest_km"] = coarse.travel.nearest_km(coarse.customers, run.setup.stores.chain)
     if "population.income" in run.setup.used:  # a zone's income would name the zone
         centres = gpd.GeoDataFrame(geometry=shapely.points(coarse.customers.xy), crs=city.crs)
@@ -120,7 +120,7 @@ def _customers(run: Simulation, tally: Tally) -> pd.DataFrame:
     usual = {name: f"usual_{name}" for name in table if name.endswith(("week", "share"))}
     return table.rename(columns=usual).assign(
         trips_per_week=tally.trips / weeks,
-        km_per_week=np.einsum("ns,ns->n", tally.visits, coarse.km, dtype=float) / weeks,
+        km_per_week=np.einsum("ns,ns->n", tally.visits, km, dtype=float) / weeks,
         spend_per_week=tally.spend / weeks,
         nearest_open_km=coarse.km[np.arange(len(table)), coarse.nearest_store],
     )

@@ -58,9 +58,12 @@ def fill_gaps(frame: Frame, key: str, table: str, source: Located, findings: Fin
         raise source.problem("the income column is empty. Fill it, or remove income.")
     value = USUAL_FLOOR_AREA_M2 if gaps.all() else frame[key].median()
     findings.imputed.append(f"{table}.{key}")
+    taken = f"{value:,.0f}{'' if gaps.all() else ', the median of the others'}"
+    if key == "income":  # a median may be one person's own
+        taken = "the median of the others"
     findings.notes.append(
         f"{source.place}: {key} is missing in {gaps.sum():,} of {len(frame):,} rows, "
-        f"and is taken as {value:,.0f}{'' if gaps.all() else ', the median of the others'}."
+        f"and is taken as {taken}."
     )
     return frame.fillna({key: value})
 
