@@ -38,7 +38,7 @@ def test_nominal_people_are_called_so_wherever_they_are_counted(village):
     assert shown["growth"] == "The model adds 48 residential cells by 2020"
     assert all("nominal" in shown[name] for name in ("capacity", "residents", "passes"))
     picture = first_picture(village())
-    assert "nominal" in picture.caption and all("nominal" in s.label for s in picture.stats[:2])
+    assert "nominal" in picture.caption and picture.stats[0].label == "nominal people housed"
 
 
 def test_given_newcomers_are_real_but_their_cells_rest_on_an_assumption(village):
@@ -111,4 +111,4 @@ def test_the_share_of_runs_is_not_shown_as_a_probability(city, fit):
     assert result.summary["every_run_hit_share"] == built[share == 1].mean() < 0.9
     assert result.summary["no_run_miss_share"] == (share[built] == 0).mean() > 0.1
     title = result.plot("probability").get_suptitle()
-    assert f"not the probability of real growth: {built[share == 1].mean():.0%}" in title
+    assert "not the probability" in title and f"{built[share == 1].mean():.0%} were really" in title

@@ -142,7 +142,8 @@ def learning(result: "GrowthResult") -> Figure:
         "patches of new cells": ["patches"],
         "share of neighbours residential": ["compactness"],
     }
-    finding = "Learning takes patches from {:,} to {:,}".format(*table["patches"].iloc[[0, -1]])
+    first, last = table["patches"].iloc[[0, -1]]
+    finding = f"Over this seed's rounds, patches go from {first:,} to {last:,}"
     if "figure_of_merit" in table:
         shown["figure of merit"] = ["figure_of_merit"]
         shown["share of cells"] = ["perfect_match", "close_match", "poor_match", "mac_n", "mac_p"]

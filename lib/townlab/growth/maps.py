@@ -76,7 +76,7 @@ def probability(result: "GrowthResult") -> Figure:
         f"and {(share == 1).sum():,} in all\nThis is not the probability of real growth"
     )
     if (built := result.summary.get("every_run_hit_share")) is not None:
-        finding += f": {built:.0%} of those in all runs were built on"
+        finding += f"\nOf the cells that convert in all runs, {built:.0%} were really built on"
     return figures.headline(figure, finding, result.generated)
 
 
@@ -100,11 +100,9 @@ def capacity(result: "GrowthResult") -> Figure:
     homes, sites = (room[ground == kind].sum(dtype=float) for kind in (Ground.HOME, Ground.OPEN))
     shown = {"": np.where(ground == Ground.PROTECTED, np.nan, room)}
     unit = result.summary["count_unit"] if result.has_population else "nominal people"
-    finding = (
-        f"Existing homes have room for {homes:,.0f} more {unit}, and open land for {sites:,.0f}"
-    )
+    finding = f"Built land has room for {homes:,.0f} more {unit}, and open land for {sites:,.0f}"
     if not result.has_population:
-        finding = f"Capacity is nominal: {_assumption(result)}"
+        finding = f"Capacity is nominal\n{_assumption(result)}"
     return figures.headline(
         _amounts(result, shown, f"{unit} per cell", 0), finding, result.generated
     )
@@ -117,7 +115,7 @@ def residents(result: "GrowthResult") -> Figure:
     unit = result.summary["count_unit"]
     finding = f"{on_new_land:,} of {placed:,} more {unit} are on new land, the rest in spare room"
     if not result.has_population:
-        finding = f"These densities are nominal: {_assumption(result)}"
+        finding = f"These densities are nominal\n{_assumption(result)}"
     return figures.headline(
         _amounts(result, maps, f"{unit} added to a cell", 0), finding, result.generated
     )
@@ -125,7 +123,7 @@ def residents(result: "GrowthResult") -> Figure:
 
 def _assumption(result: "GrowthResult") -> str:
     each = result.summary["settings"]["people_per_cell"]
-    return f"with no population map, each home cell is taken to hold {each:g} people"
+    return f"With no population map, each home cell is taken to hold {each:g} people"
 
 
 def _by_group(result: "GrowthResult", kind: str) -> dict[str, NDArray[Any]]:

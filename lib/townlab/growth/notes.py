@@ -38,6 +38,8 @@ def _on_scores(
         yield f"There is no map of {end}, so this forecast is not scored or compared with a rule."
         return
     yield f"{comparison.finding(comparison.merits_of(tables['methods']))}."
+    if (measures["ratio_to_best_baseline"] or 0) > 1:
+        yield "That lead is from one seed. Compare several seeds before you rely on it."
     observed, new_cells = measures["observed_cells"], measures["new_cells"]
     if abs(new_cells - observed) > 0.1 * observed:
         yield (

@@ -155,36 +155,17 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         rows = slice(None) if group is None else slice(group, group + 1)
         verdicts = now.choices.verdict[(group is None) | (now.choices.group == group)]
         counts = np.bincount(verdicts, minlength=len(Verdict))
-        chose, refused = counts.sum(), counts.sum() - counts[Verdict.ACCEPTED]
-        rounds, unit = self.rounds[: moment.rounds], self.model.count_unit
-        caption = f"{chose:,} {unit} chose a cell in this pass, and {refused:,} were refused"
-        if now.round_done:
-            left = sum(now.waiting[rows])
-            caption = "Round over: all are housed"
-            if left:
-                caption = f"Round over: {left:,} {unit} were not placed"
-            if now.round < self.settings.rounds:
-                caption += ". Now they learn"
-            elif self.baselines and self.baselines[0] in rounds[-1]:
-                merits = {name: rounds[-1][name] for name in self.baselines}
-                verdict = finding({AGENTS: rounds[-1]["figure_of_merit"], **merits})
-                caption = f"{caption}. {verdict}" if left else verdict
-        elif not now.passes:
-            caption = f"From the map of {self.model.years[0]} to {now.year}. Press play."
-            if not self.model.fit.land.population:
-                each = self.settings.people_per_cell
-                caption += f" With no population map, a home cell holds {each:g} nominal people."
-        nominal = " (nominal)" if self.model.nominal_people else ""
+        rounds = self.rounds[: moment.rounds]
+        housed = _brief(sum(now.placed[rows]))
+        people = [Stat("housed", housed, BLUE), Stat("waiting", _brief(sum(now.waiting[rows])))]
+        if self.model.nominal_people:
+            people = [Stat("nominal people housed", housed, BLUE)]
         return Picture(
             clock=f"Round {now.round} of {self.settings.rounds}, pass {now.passes}",
-            caption=caption,
+            caption=self._caption(now, counts, sum(now.waiting[rows]), rounds),
             panels=[panel],
             legend=legend,
-            stats=[
-                Stat(f"housed{nominal}", _brief(sum(now.placed[rows])), BLUE),
-                Stat(f"waiting{nominal}", _brief(sum(now.waiting[rows]))),
-                Stat(f"new cells by {now.year}", _brief(now.new_cells)),
-            ],
+            stats=[*people, Stat(f"new cells by {now.year}", _brief(now.new_cells))],
             cards=[self._lever_bars(rounds) or _verdict_bars(counts), self._chart(rounds)],
             generated=self.city.generated_in(self.model.used),
         )
@@ -200,6 +181,22 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
     def code(self, settings: Mapping[str, Any]) -> list[str]:
         made = call("tl.growth.GrowthModel", "city", seed=self.seed, **settings)
         return [f"model = {made}", *self.stepping(), "print(model.snapshot().new_cells)"]
+
+    def _caption(self, now: Snapshot, counts: Any, left: int, rounds: list[dict[str, Any]]) -> str:
+        who = " nominal people" if self.model.nominal_people else ""
+        if not now.passes:
+            assumed = "" if self.model.fit.land.population else ", at a nominal density"
+            return f"From the map of {self.model.years[0]} to {now.year}{assumed}. Press play."
+        if not now.round_done:
+            chose, refused = counts.sum(), counts.sum() - counts[Verdict.ACCEPTED]
+            return f"{chose:,}{who} chose a home, and {refused:,} were refused"
+        over = f"Round over: {left:,}{who} found no home" if left else "Round over: all are housed"
+        if now.round < self.settings.rounds:
+            return f"{over}. Now they learn"
+        if "figure_of_merit" not in rounds[-1]:
+            return over
+        merits = {name: rounds[-1][name] for name in self.baselines}
+        return finding({AGENTS: rounds[-1]["figure_of_merit"], **merits})
 
     def _baselines(self) -> dict[str, float]:
         """Each baseline's figure of merit, as a result would give it after this round."""
