@@ -80,8 +80,8 @@ def test_with_no_earlier_map_there_is_no_momentum(village):
     [
         (0.2, True, "A simple rule wins: momentum scores 0.400, and the agents 0.200"),
         (0.3999, True, "A simple rule wins: momentum scores 0.4000, and the agents 0.3999"),
-        (0.4, False, "The agents tie with the best simple rule, momentum, at 0.400"),
-        (0.5, False, "The agents score 0.500, and the best simple rule, momentum, 0.400"),
+        (0.4, False, "The agents tie with the best baseline, momentum, at 0.400"),
+        (0.5, False, "The agents score 0.500, and the best baseline, momentum, 0.400"),
     ],
 )
 def test_the_verdict_by_hand(agents, wins, words):

@@ -55,5 +55,5 @@ def finding(merits: Mapping[str, float]) -> str:
     if theirs > ours:
         return f"A simple rule wins: {best} scores {them}, and the agents {us}"
     if theirs == ours:
-        return f"The agents tie with the best simple rule, {best}, at {us}"
-    return f"The agents score {us}, and the best simple rule, {best}, {them}"
+        return f"The agents tie with the best baseline, {best}, at {us}"
+    return f"The agents score {us}, and the best baseline, {best}, {them}"
