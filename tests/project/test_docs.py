@@ -38,6 +38,10 @@ def commands(page):
     return [words for words in split if words[0] not in ("test", "bench", "python")]
 
 
+def reports():
+    return {(file, file.stat().st_mtime_ns) for file in Path().rglob("report.html")}
+
+
 def pages_with(language):
     found = [page for page in PAGES if blocks(page, language)]
     return pytest.mark.parametrize("page", found, ids=lambda page: page.stem)
@@ -73,8 +77,9 @@ def test_commands_run_when_cut_short(page, tmp_path, monkeypatch):
     for words in commands(page):
         if not TESTED_ELSEWHERE & set(words):
             short = SHORT.get(words[0], {}).items()
+            before = reports()
             main([*words, *(f"--{name.replace('_', '-')}={value}" for name, value in short)])
-            assert list(Path().rglob("report.html")) or words[0] not in SHORT
+            assert len(reports() - before) == (words[0] in SHORT), words
 
 
 @pages_with("toml")

@@ -115,3 +115,12 @@ def test_the_papers_experiments_are_valid(file):
     assert keys.pop("city") in tl.city.samples()
     study = Study(**keys)
     assert len(designs.cases(study)) * len(study.all_seeds) == SIZES[file.stem]
+
+
+def test_a_study_repeats_the_notes_of_its_runs(town):
+    vary = {"method": ["greedy"], "points": [True, False]}
+    study = tl.studies.run(
+        town, model="site", settings={"stores": 1}, vary=vary, seeds=2, workers=1
+    )
+    [note] = tl.siting.run(town, stores=1, method="greedy", points=True).summary["notes"]
+    assert f"In 2 of 4 runs: {note}" in repr(study)

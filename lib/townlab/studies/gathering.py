@@ -25,6 +25,9 @@ def numbers(summary: Mapping[str, Any]) -> dict[str, float | None]:
     }
 
 
+MOST_NOTES = 12
+
+
 def gather(
     city: City,
     study: Study,
@@ -42,6 +45,7 @@ def gather(
     wanted = [_column(study, name) for name in study.measures or MODELS[study.model].measures]
     measures = [name for name in wanted if name in runs and runs[name].notna().any()]
     notes = [f"{count:,} runs failed: {error}" for error, count in errors.most_common(5)]
+    notes += _shared_notes(summaries)
     if study.measures and (unknown := [name for name in wanted if name not in measures]):
         notes.append(f"No run measured {some(unknown)}.")
 
@@ -80,6 +84,18 @@ def gather(
         imputed=in_any("imputed"),
         notes=notes,
     )
+
+
+def _shared_notes(summaries: list[dict[str, Any]]) -> list[str]:
+    """What the runs assumed or left out, the commonest first."""
+    counts = Counter(note for summary in summaries for note in dict.fromkeys(summary["notes"]))
+    notes = [
+        note if count == len(summaries) else f"In {count:,} of {len(summaries):,} runs: {note}"
+        for note, count in counts.most_common(MOST_NOTES)
+    ]
+    if rarer := len(counts) - len(notes):
+        notes.append(f"{rarer:,} rarer notes are left out. A study's folder keeps them in runs/.")
+    return notes
 
 
 def _column(study: Study, measure: str) -> str:
