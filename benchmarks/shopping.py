@@ -177,7 +177,8 @@ def privacy():
     """How well a default run's `trips` place a home, for someone who knows the true Huff model."""
     city = paper_city()
     tables = tl.shopping.run(city, baselines=False).tables
-    stores, visits = tables["stores"], pd.crosstab(*tables["trips"][["customer", "store"]].T.values)
+    stores, trips = tables["stores"], tables["trips"]
+    visits = trips.groupby(["customer", "store"]).size().unstack(fill_value=0)
     visits = visits.reindex(columns=stores["store"], fill_value=0)
     homes = tl.city.coordinates(city.customers.set_index("id").loc[visits.index])
     spots = np.mgrid[-290:291:20, -290:291:20].reshape(2, -1).T
