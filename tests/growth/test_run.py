@@ -138,6 +138,12 @@ def test_when_every_cell_fails_a_rule_the_result_says_so(village, preset, demand
     assert "Nothing converted. Cells left open, by rule: protected 48, too few" in repr(result)
 
 
+def test_with_no_population_map_newcomers_need_new_land(village):
+    result = run(village(), newcomers=200, people_per_cell=20, rounds=1)
+    assert result.summary["vacancy"] == 0
+    assert 10 <= result.summary["new_cells"] <= 14
+
+
 def test_too_few_choosers_for_any_cell(village):
     result = run(village(), newcomers=3, vacancy=0, rounds=1)
     assert (result.summary["new_cells"], result.summary["unplaced"]) == (0, 3)

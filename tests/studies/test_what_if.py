@@ -168,9 +168,8 @@ def test_without_a_map_of_people_new_land_is_as_dense_as_the_old(town, policy):
     city = town.replace(land=replace(town.land, population={}))
     result = tl.studies.what_if(city, policy=policy, stores=0, **SMALL)
     before, now = (town.land.is_residential(year).sum() for year in town.land.years[-2:])
-    people = town.population["count"].sum()
-    on_new_land = 0.95 * people * (now - before) / now  # and up to 5% more fit into today's homes
-    assert 0.9 * on_new_land < result.summary["newcomers"] < 1.1 * on_new_land + 0.05 * people
+    expected = town.population["count"].sum() * (now - before) / now
+    assert result.summary["newcomers"] == pytest.approx(expected, rel=0.1)
 
 
 @pytest.mark.slow

@@ -36,6 +36,9 @@ def make_town(
     homes, sites = land.is_residential(land.years[-1]), land.is_convertible(land.years[-1])
     if density is None:
         density = np.full(land.grid.shape, settings.people_per_cell, np.float32)
+        if newcomers is not None and settings.vacancy is None:
+            # Nothing shows spare room in homes, and an invented amount could house everyone.
+            settings = settings.replace(vacancy=0)
     residents = float(density[homes].sum(dtype=float))
     vacancy, factor = vacancy_and_density(settings, past, newcomers, residents)
     capacity = np.where(

@@ -190,7 +190,7 @@ def _grow(
     settings: dict[str, Any] = {"start": start, "newcomers": asked.newcomers}
     settings["end"] = None if asked.years is None else start + asked.years
     if not land.population:  # newcomers are added to real people, so they cannot be nominal
-        settings["people_per_cell"] = newcomers.people_per_built_cell(city)
+        settings |= {"people_per_cell": newcomers.people_per_built_cell(city), "vacancy": 0}
     growth = tl.growth.run(city, seed=seed, progress=progress, **settings)
     summary = growth.summary
     caveats.notes.append(
