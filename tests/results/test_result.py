@@ -176,3 +176,14 @@ def test_what_cannot_be_loaded_says_why(tmp_path, summary, message):
 def test_settings_name_every_mistake():
     with pytest.raises(tl.InputError, match=r"(?s)radius_m = 21.*20.*Did you mean 'radius_m'"):
         Knobs(radius_m=21, radius=3)
+
+
+def test_digits_that_matter_are_kept(result, tmp_path, quick):
+    row = {"id": 2**53 + 1, "x": 610_025.26, "lon": -122.438912, "lat": 37.719049, "year": 1850}
+    row |= {"coverage": 0.99996, "share": 0.123456, "people": 2020}
+    summary = result.summary | {"settings": {"radius_m": 1234.5, "rate": 0.000123456}}
+    wide = replace(result, summary=summary, tables={"stores": pd.DataFrame([row])})
+    cells = "9007199254740993 610025.3 -122.438912 37.719049 1850 0.99996 0.1235 2,020"
+    assert cells in " ".join(repr(wide).split())
+    page = (wide.save(tmp_path) / "report.html").read_text()
+    assert all(f"<td>{cell}</td>" in page for cell in [*cells.split(), "1234.5", "0.000123456"])

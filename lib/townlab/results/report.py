@@ -1,5 +1,6 @@
 """A result for people to read: in a terminal, in a notebook, or as one HTML page."""
 
+import re
 from base64 import b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,9 +10,14 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from townlab.city.reading.text import as_written
 from townlab.figures import Figure, png
 
 MAX_ROWS = 200
+# Decimals that keep a place to a tenth of a metre.
+PLACES = {"x": 1, "y": 1, "lon": 6, "lat": 6, "longitude": 6, "latitude": 6}
+# Numbers that name something, and so keep every digit.
+NAMES = r"(.*_)?(id|seed|year)|store|customer|cell|cluster|point|step|start|end"
 
 
 @dataclass(frozen=True)
@@ -24,29 +30,38 @@ class Overview:
     tables: Mapping[str, pd.DataFrame]
 
 
-def readable(value: object) -> str:
-    """A value with no more digits than a reader can use."""
+def readable(value: object, name: object = "") -> str:
+    """A value with no more digits than a reader can use, which depends on what it is `name`d."""
     if value is None or value is pd.NA or value != value:
         return "–"
     if isinstance(value, bool) or not isinstance(value, int | float):
         return str(value)
-    if isinstance(value, int) and 1900 <= value <= 2200:  # most likely a year
-        return str(value)
+    if (decimals := PLACES.get(str(name).rpartition("_")[2])) is not None:
+        return f"{value:.{decimals}f}"
+    if re.fullmatch(NAMES, str(name)) and value % 1 == 0:
+        return str(int(value))
     if abs(value) >= 1000:
         return f"{value:,.0f}"
-    return f"{value:.4g}"
+    # A share that is short of the whole must not read as 1.
+    return f"{value:.9g}" if 0.9999 < value < 1 else f"{value:.4g}"
+
+
+def exact(value: object) -> str:
+    """A setting as it must be given to repeat the run."""
+    return "–" if value is None else as_written(value)
 
 
 def as_text(table: pd.DataFrame) -> pd.DataFrame:
     """The first rows of a table, with every value readable."""
-    table = pd.DataFrame(table).drop(columns="geometry", errors="ignore")
-    return table.head(MAX_ROWS).astype(object).map(readable)
+    table = pd.DataFrame(table).drop(columns="geometry", errors="ignore").head(MAX_ROWS)
+    shown = {name: [readable(value, name) for value in table[name].tolist()] for name in table}
+    return pd.DataFrame(shown, table.index)
 
 
 def text(overview: Overview) -> str:
     """The headline figures and the first table."""
     lines = [overview.title]
-    lines += [f"  {key:<24}{readable(value)}" for key, value in overview.headlines.items()]
+    lines += [f"  {key:<23} {readable(value, key)}" for key, value in overview.headlines.items()]
     for table in list(overview.tables.values())[:1]:
         lines += ["", as_text(table).to_string(index=False), ""]
     lines += overview.summary["notes"]
@@ -76,5 +91,5 @@ def page(overview: Overview, pictures: Mapping[str, bytes]) -> str:
 def _templates() -> jinja2.Environment:
     # Escaping everything keeps a store named <img onerror=…> as text.
     templates = jinja2.Environment(loader=jinja2.PackageLoader("townlab.results"), autoescape=True)
-    templates.filters.update(readable=readable, as_text=as_text)
+    templates.filters.update(readable=readable, exact=exact, as_text=as_text)
     return templates
