@@ -40,7 +40,7 @@ def districts():
         {"id": ["a", "b", "c"], "count": [10_000, 30_000, 0]}, geometry=shapes.translate(6e5, 5e6)
     )
     shops = gpd.GeoDataFrame(geometry=people.representative_point())
-    return tl.make_city("Real", population=people, stores=shops)
+    return tl.make_city("Real", boundary=people.geometry, population=people, stores=shops)
 
 
 def distances_km(city):

@@ -16,7 +16,9 @@ from numpy.typing import NDArray
 from townlab import figures
 from townlab.city.city import City, coordinates
 from townlab.city.grid import Grid
+from townlab.city.individuals import Pools, lists_homes, pool
 from townlab.city.land import NO_CLASS, Land
+from townlab.privacy import HEXAGON_M, LEAST_PEOPLE
 
 CELLS_ACROSS = 50
 MOST_PIXELS = 800
@@ -26,7 +28,7 @@ type Panel = Callable[[Axes], None]
 
 
 def draw_layers(city: City) -> figures.Figure:
-    """Every layer of a city. Customers appear as counts in cells, never as homes."""
+    """Every layer of a city. Individuals appear only pooled, in cells that hold five or more."""
     drawn = _vector_panels(city) | (_land_panels(city.land, city.count_unit) if city.land else {})
     drawn = drawn or {("boundary", "boundary"): lambda ax: None}
     columns = min(len(drawn), math.ceil(math.sqrt(len(drawn))), 4)
@@ -57,6 +59,18 @@ def _counts(ax: Axes, counts: NDArray[Any], grid: Grid, unit: str) -> None:
     _amounts(ax, np.where(counts > 0, counts, np.nan), grid, unit, norm=PowerNorm(0.5, vmin=0))
 
 
+def _footnote(ax: Axes, text: str) -> None:
+    ax.text(0, 0, text, transform=ax.transAxes, fontsize=8, va="top")
+
+
+def _pooled(ax: Axes, values: NDArray[Any], pools: Pools, unit: str, **style: Any) -> None:
+    if pools.is_shown.any():
+        _amounts(ax, values, pools.grid, unit, **style)
+    if not pools.is_shown.all():
+        share = 1 - pools.is_shown.mean()
+        _footnote(ax, f"Not shown: {share:.1%} of homes, in cells with under {LEAST_PEOPLE}")
+
+
 def _vector_panels(city: City) -> dict[tuple[str, str], Panel]:
     west, south, east, north = city.boundary.bounds
     grid = city.grid(max(round(max(east - west, north - south) / CELLS_ACROSS, -2), 200))
@@ -65,6 +79,14 @@ def _vector_panels(city: City) -> dict[tuple[str, str], Panel]:
     def density(layer: Any, counts: Any, unit: str) -> Panel:
         cells = grid.spread(layer.geometry, counts) * per_km2
         return partial(_counts, counts=cells, grid=grid, unit=f"{unit} per km²")
+
+    def homes_density(homes: Any, counts: Any, unit: str) -> Panel:
+        def draw(ax: Axes) -> None:
+            pools = pool(homes, counts, max(grid.cell_width_m, HEXAGON_M))
+            cells = pools.total(counts) * 1e6 / pools.grid.cell_width_m**2
+            _pooled(ax, cells, pools, f"{unit} per km²", norm=PowerNorm(0.5, vmin=0))
+
+        return draw
 
     def dots(layer: Any, chosen: str, names: tuple[str, str]) -> Panel:
         def draw(ax: Axes) -> None:
@@ -86,8 +108,12 @@ def _vector_panels(city: City) -> dict[tuple[str, str], Panel]:
 
     def trips(ax: Axes) -> None:
         stores = city.need("stores", "")
-        counts = city.need("transactions", "")["store"].value_counts(sort=False).to_numpy()
-        xy, counts = coordinates(stores)[counts > 0], counts[counts > 0]
+        by_store = city.need("transactions", "").groupby("store", observed=False)["customer"]
+        customers = by_store.nunique().to_numpy()
+        shown = customers >= LEAST_PEOPLE
+        xy, counts = coordinates(stores)[shown], by_store.size().to_numpy()[shown]
+        if few := np.count_nonzero(customers[~shown]):
+            _footnote(ax, f"Not shown: {few:,} stores with under {LEAST_PEOPLE} customers")
         drawn = ax.scatter(xy[:, 0], xy[:, 1], s=40, c=counts, cmap="cividis_r")
         ax.figure.colorbar(drawn, ax=ax, shrink=0.6, label="trips")
 
@@ -95,13 +121,20 @@ def _vector_panels(city: City) -> dict[tuple[str, str], Panel]:
         nearest = city.need("distances", "").groupby("origin")["metres"].min()
         people = city.need("population", "")
         km = people["id"].map(nearest) / 1000
+        if are_homes:
+            homes, km = people[km.notna()], km.dropna()
+            pools = pool(homes, homes["count"], max(grid.cell_width_m, HEXAGON_M))
+            _pooled(ax, pools.total(km * homes["count"]) / pools.total(homes["count"]), pools, "km")
+            return
         x, y = coordinates(people).T
         drawn = ax.scatter(x, y, s=14, c=km, cmap="cividis_r")
         ax.figure.colorbar(drawn, ax=ax, shrink=0.6, label="km")
 
     panels: dict[tuple[str, str], Panel] = {}
     if (people := city.population) is not None:
-        panels["population", "population"] = density(people, people["count"], city.count_unit)
+        are_homes = lists_homes(people)
+        panel = homes_density if are_homes else density
+        panels["population", "population"] = panel(people, people["count"], city.count_unit)
     if city.stores is not None:
         panels["stores", "stores"] = dots(city.stores, "own", ("rivals", "ours"))
     if city.candidates is not None:
@@ -111,10 +144,11 @@ def _vector_panels(city: City) -> dict[tuple[str, str], Panel]:
     if city.pois is not None:
         panels["pois", "points of interest"] = density(city.pois, city.pois["weight"], "weight")
     if (homes := city.customers) is not None:
-        panels["customers", "customers"] = density(homes, np.ones(len(homes)), "customers")
+        panels["customers", "customers"] = homes_density(homes, np.ones(len(homes)), "customers")
     if city.transactions is not None:
         panels["transactions", "trips to each store"] = trips
-    if city.distances is not None and people is not None:
+    listed = city.distances
+    if listed is not None and people is not None and people["id"].isin(listed["origin"]).any():
         panels["distances", "network distance to the nearest site"] = distances
     return panels
 

@@ -9,6 +9,7 @@ import shapely
 from pyproj import CRS
 
 from townlab.city.city import TABLES, City
+from townlab.city.land import Land
 from townlab.city.reading import layers, links, outline
 from townlab.city.reading.features import LINES, POINTS, POLYGONS, Layer, project, read_features
 from townlab.city.reading.findings import Findings
@@ -73,7 +74,7 @@ def make_city(name: str = "City", **tables: Any) -> City:
 
         make_city(population={"data": tracts, "count": "pop"}, stores=stores)
 
-    A bare frame will do where its columns already have townlab's names.
+    A frame's columns that already have townlab's names need no keys. `own=None` leaves one out.
     """
     return _assemble(parse_spec({"name": name, **tables}, "make_city"), Path())
 
@@ -105,10 +106,8 @@ def _assemble(spec: CitySpec, folder: Path) -> City:
     _join_links(spec, folder, frames, findings)
     findings.stop_on_problems()
 
-    if boundary is None and land and "population" not in frames:
-        boundary = outline.around_land(land)
-    elif boundary is None:
-        boundary = outline.around_shapes(next(frames[name] for name in SHAPES if name in frames))
+    if boundary is None:
+        boundary = _boundary(frames, land, findings.notes)
     generated, imputed, credits = _labels(spec)
     assert crs is not None
     return City(
@@ -124,6 +123,18 @@ def _assemble(spec: CitySpec, folder: Path) -> City:
         count_unit=spec.population.unit if spec.population else "people",
         inputs=_inputs(spec, folder),
     )
+
+
+def _boundary(
+    frames: dict[str, pd.DataFrame], land: Land | None, notes: list[str]
+) -> shapely.Geometry:
+    if "population" in frames:
+        notes.append("No [boundary] is given, so the city's land is only where people live.")
+        return outline.around_people(frames["population"])
+    if land:
+        return outline.around_land(land)
+    name = next(name for name in SHAPES if name in frames)
+    return (outline.around_homes if name == "customers" else outline.around_places)(frames[name])
 
 
 def _settle_place(

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from townlab.city.reading.findings import cells
+from townlab.city.reading.findings import cells, rows
 from townlab.city.reading.layout import HEAD_ROWS, filled, find_header, is_blank, is_remark
 from townlab.city.reading.sources import Located
 from townlab.city.reading.text import read_text
@@ -55,7 +55,7 @@ def read_delimited(
     remarks = odd.map(lambda line: line[0] == "#" or is_remark(line.split(separator), width))
     odd, remarks = odd[~remarks.astype(bool)], odd[remarks.astype(bool)]
     if len(remarks):
-        notes.append(f"{source.place}: left out remarks in {cells(remarks)}.")
+        notes.append(f"{source.place}: left out remarks in {rows(remarks.index)}.")
     for extra in range(len(header), width):
         column = body.pop(extra)
         odd = pd.concat([odd, column[~is_blank(column)]])

@@ -1,0 +1,59 @@
+"""Layers of individuals' homes, under the pooling rule of `townlab.privacy`."""
+
+from dataclasses import dataclass
+
+import geopandas as gpd
+import numpy as np
+from numpy.typing import ArrayLike
+
+from townlab.arrays import Floats, Ints, Mask
+from townlab.city.city import coordinates
+from townlab.city.grid import Grid
+from townlab.privacy import LEAST_PEOPLE
+
+SMALL_SHARE = 0.25  # census blocks have a few per cent of such rows, and households most
+HOME_M2 = 500.0  # a smaller polygon is a building or a plot
+LEAST_SHOWN, MOST_DOUBLINGS = 0.9, 3
+
+
+def lists_homes(population: gpd.GeoDataFrame) -> bool:
+    """Whether the rows are points or buildings, and many hold fewer than five people."""
+    counts = population["count"].to_numpy()
+    is_small = (counts > 0) & (counts < LEAST_PEOPLE) & (population.area.to_numpy() < HOME_M2)
+    return bool(is_small.sum() >= max(SMALL_SHARE * np.count_nonzero(counts), 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Pools:
+    """Homes in the cells of a grid. Those in a cell with too few are not shown."""
+
+    grid: Grid
+    cell: Ints
+    is_shown: Mask
+
+    def total(self, values: ArrayLike) -> Floats:
+        """The sum of the homes' values in each cell, and NaN where none is shown."""
+        cell, size = self.cell[self.is_shown], self.grid.size
+        totals = np.bincount(cell, np.asarray(values, float)[self.is_shown], size)
+        totals = np.where(np.bincount(cell, minlength=size) > 0, totals, np.nan)
+        return totals.reshape(self.grid.shape)
+
+
+def pool(homes: gpd.GeoDataFrame, people: ArrayLike, cell_m: float) -> Pools:
+    """Cells of at least this size, made larger until most homes are in one that may be shown.
+
+    A cell needs five people at five places, since one large household is still one home.
+    """
+    xy, counts = coordinates(homes), np.asarray(people, float)
+    lived_in = np.flatnonzero(counts > 0)
+    places = lived_in[np.unique(xy[lived_in].view(complex), return_index=True)[1]]
+    for size_m in cell_m * 2 ** np.arange(MOST_DOUBLINGS + 1):
+        grid = Grid.covering(homes.total_bounds, float(size_m), homes.crs)
+        cell = grid.cell_of(xy)
+        fewest = np.minimum(
+            np.bincount(cell[places], minlength=grid.size), np.bincount(cell, counts, grid.size)
+        )
+        is_shown = fewest[cell] >= LEAST_PEOPLE
+        if is_shown.mean() >= LEAST_SHOWN:
+            break
+    return Pools(grid, cell, is_shown)
