@@ -105,3 +105,11 @@ def test_real_montreal(field_data):
     assert (len(city.stores), city.stores["own"].sum(), len(city.pois)) == (311, 35, 7283)
     by_class = city.roads.groupby("class")["weight"].first()
     assert by_class[["autoroute", "avenue", "pont"]].tolist() == [0.9, 0.7, 0.6]
+
+
+def test_writing_keeps_stores_dates(tmp_path):
+    stores = tl.generate_city(area_km2=10, stores=2, rivals=0, land=False, log=False).stores
+    dated = stores.assign(opened=["03/04/2020", None], closed=[None, "2021-05-06"])
+    city = tl.make_city(stores={"data": dated, "day_first": True})
+    assert str(city.stores["opened"][0]).startswith("2020-04-03")
+    assert tl.load_city(tl.city.write_city(city, tmp_path)).stores.equals(city.stores)

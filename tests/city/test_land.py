@@ -14,6 +14,7 @@ from rasterio.enums import ColorInterp
 import townlab as tl
 from townlab.city import Grid, Raster
 from townlab.city.land import NO_CLASS
+from townlab.growth.drivers import groups_of
 
 GRID = Grid(CRS(32618), 610_000, 5_041_000, 50, 50, (20, 20))
 CORNER = np.zeros(GRID.shape, np.uint8)
@@ -261,3 +262,42 @@ def test_spreading_agrees_with_cutting_every_cell(seed):
     zones = np.array([*shapely.difference(hulls, shapely.buffer(hulls, -90)), hulls[0]])
     cut = shapely.area(shapely.intersection(zones[:, None], GRID.squares()))
     assert GRID.spread(zones, shapely.area(zones)).ravel() == pytest.approx(cut.sum(0), abs=1e-5)
+
+
+def groups(names, **keys):
+    """Each group has as many people as its name has letters."""
+    people = {name: CORNER * len(name) for name in names}
+    return load(population={2000: people, 2010: dict(reversed(people.items()))}, **keys)
+
+
+@pytest.mark.parametrize(
+    ("poorest_first", "is_stated"),
+    [
+        (["poor", "average", "rich"], False),
+        (["LOW", "Lower-middle", "upper_middle", "High income", "VeryHigh"], False),
+        (["faible", "moyen", "Élevé"], False),
+        (["renters", "owners"], True),
+        (["low", "medium", "middle"], True),
+    ],
+)
+def test_income_groups_are_put_in_order(poorest_first, is_stated, tmp_path):
+    city = groups(poorest_first[::-1], **({"income_groups": poorest_first} if is_stated else {}))
+    for land in (city.land, tl.load_city(tl.city.write_city(city, tmp_path)).land):
+        assert list(groups_of(land)) == list(land.population[2000]) == poorest_first
+        assert all(cells.sum() == len(name) for name, cells in land.population[2010].items())
+
+
+@pytest.mark.parametrize(
+    ("names", "stated", "message"),
+    [
+        (["owners", "renters"], None, "do not tell"),
+        (["low", "elite"], None, "do not tell"),
+        (["q1", "q2"], None, "do not tell"),
+        (["low", "poor"], None, "do not tell"),
+        (["owners", "renters"], ["owners"], "each of"),
+        (["low", "high"], ["high", "low"], "poorest first"),
+    ],
+)
+def test_an_order_of_income_groups_is_never_guessed(names, stated, message):
+    with pytest.raises(tl.InputError, match=message):
+        groups(names, income_groups=stated)

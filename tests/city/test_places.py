@@ -132,3 +132,36 @@ def test_polygons_are_the_same_in_any_format(tmp_path, ending):
     assert_geodataframe_equal(
         tl.make_city(population=source).population, tl.make_city(population=zones).population
     )
+
+
+def test_a_frames_own_columns_are_read_beside_other_keys():
+    city = tl.generate_city(1, area_km2=10, stores=2, rivals=3, customers=20, weeks=2, land=False)
+    ends = {"origin": city.population["id"][:2], "destination": city.stores["id"][0]}
+    frames = {name: getattr(city, name) for name in city.layers}
+    frames["candidates"] = city.stores[["id", "geometry"]].assign(required=city.stores["own"])
+    frames["distances"] = pd.DataFrame({**ends, "metres": 5.0})
+    bare = tl.make_city(**frames)
+    keyed = tl.make_city(**{name: {"Data": frames[name], "credit": "me"} for name in frames})
+    assert len(keyed.layers) == 8 and keyed.stores["own"].sum() == 2
+    for name in frames:
+        pd.testing.assert_frame_equal(getattr(keyed, name), getattr(bare, name))
+
+
+def test_a_key_wins_over_a_frames_own_column():
+    frame = PEOPLE.assign(Own=[True, False], brand=["A", "B"], weight=7).set_axis(["a", "b"])
+
+    def stores(**keys):
+        return tl.make_city(stores={"data": frame.rename_axis("id"), **keys}).stores
+
+    assert stores()[["id", "own"]].to_numpy().tolist() == [["a", True], ["b", False]]
+    assert stores(own={"brand": "B"})["own"].tolist() == [False, True]
+    assert stores(own=None)["own"].all()
+    pois = tl.make_city(pois={"data": frame, "class": "brand", "weights": {"A": 2}}).pois
+    assert pois["weight"].tolist() == [2, 1]
+
+
+def test_points_with_a_column_of_people_are_not_taken_as_one_person_each():
+    tracts = PEOPLE.rename(columns={"count": "Pop2021"})
+    with pytest.raises(tl.InputError, match='count = "Pop2021"'):
+        tl.make_city(population=tracts)
+    assert tl.make_city(population={"data": tracts, "count": 1}).population["count"].sum() == 2

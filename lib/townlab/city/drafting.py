@@ -9,19 +9,11 @@ import tomlkit
 
 from townlab.city import osm as openstreetmap
 from townlab.city.geopackage import write_geopackage
-from townlab.city.guessing import Guesses, data_files, guess
+from townlab.city.guessing.guesses import Choice, Guesses, ToDo
+from townlab.city.guessing.layers import data_files, guess
 from townlab.errors import InputError
 from townlab.files import check_free, on_record, recorded
 
-TO_DO = {
-    "count": "the column of people",
-    "x": "the column of longitudes or eastings",
-    "y": "the column of latitudes or northings",
-    "crs": 'the file\'s CRS, such as "EPSG:4326"',
-    "residential": "the classes where people live, such as [1]",
-    "convertible": "the classes that can be built on, such as [2, 3]",
-    "metres": "the column of distances, which must be in metres",
-}
 ADVICE = {
     "stores": 'Every store is ours unless you pick a chain, as in own = { brand = "Ours" }',
     "roads": "Weigh classes as in weights = { motorway = 0.9, street = 0.6 }",
@@ -50,12 +42,12 @@ def new_city(folder: str | Path, *, osm: str | None = None, overwrite: bool = Fa
         f"OpenStreetMap has no {name} there." for name in OSM_KEYS if osm and name not in fetched
     ]
     for name, layer in fetched.items():
-        if name in guesses.tables:  # the user's own file comes first
+        if any(own.is_sure for own in guesses.tables.get(name, ())):  # the user's file comes first
             guesses.unused.append(f"osm_{name}.gpkg")
             continue
         keys = {"file": f"osm_{name}.gpkg", **OSM_KEYS[name], "credit": openstreetmap.CREDIT}
-        guesses.tables[name] = keys
-        guesses.remarks[name] = f"{len(layer):,} rows. Columns: {', '.join(layer)}"
+        choice = Choice(keys, f"{len(layer):,} rows. Columns: {', '.join(layer)}")
+        guesses.add(name, choice)
     if fetched:
         told.append(f"Found {fetched['boundary']['display_name'].iloc[0]}. {openstreetmap.CREDIT}")
         if "population" not in guesses.tables:
@@ -67,6 +59,8 @@ def new_city(folder: str | Path, *, osm: str | None = None, overwrite: bool = Fa
         for name, layer in fetched.items():
             write_geopackage(layer, scratch / f"osm_{name}.gpkg")
         (scratch / "city.toml").write_text(text, encoding="utf-8")
+    if guesses.unused:
+        told.append(f"Files and layers that are not used ({len(guesses.unused)}) are listed there.")
     gaps = text.count("TO DO")
     to_do = f", and fill in what is marked TO DO ({gaps})" if gaps else ""
     return "\n".join(
@@ -78,9 +72,12 @@ def new_city(folder: str | Path, *, osm: str | None = None, overwrite: bool = Fa
     )
 
 
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 def _comment(text: str) -> list[str]:
-    printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    return textwrap.wrap(printable, 98, initial_indent="# ", subsequent_indent="# ")
+    return textwrap.wrap(_printable(text), 98, initial_indent="# ", subsequent_indent="# ")
 
 
 def _value(value: Any) -> Any:
@@ -91,17 +88,40 @@ def _value(value: Any) -> Any:
     return inline
 
 
+def _to_do(key: str, left: ToDo) -> str:
+    """One line, as `read_spec` knows it."""
+    return f"# {key} = ...  TO DO: {_printable(left.advice)}"
+
+
+def _which(choices: list[Choice]) -> ToDo:
+    places = ([one.keys["file"], one.keys.get("layer")] for one in choices)
+    return ToDo.among(
+        "remove the # from the keys of one choice below and delete the others, or delete the table",
+        (f'"{file}"' + (f" (layer {layer})" if layer else "") for file, layer in places),
+    )
+
+
+def _keys(choice: Choice, prefix: str) -> Iterator[str]:
+    for key, value in choice.keys.items():
+        if isinstance(value, ToDo):
+            yield _to_do(key, value)
+        else:
+            yield f"{prefix}{key} = {_value(value).as_string()}"
+
+
 def _lines(name: str, guesses: Guesses) -> Iterator[str]:
     yield "# A draft, guessed from the names of files and columns. Check every line."
     yield f"name = {_value(name).as_string()}"
-    for table, keys in guesses.tables.items():
+    for table, choices in guesses.tables.items():
         yield f"\n[{table}]"
-        yield from _comment(guesses.remarks.get(table, ""))
-        for key, value in keys.items():
-            if value is None:
-                yield f"# {key} = ...  TO DO: {TO_DO.get(key, f'the column that holds the {key}')}"
-            else:
-                yield f"{key} = {_value(value).as_string()}"
+        if len(choices) == 1 and choices[0].is_sure:
+            yield from _comment(choices[0].remark)
+            yield from _keys(choices[0], "")
+        else:
+            yield _to_do("file", _which(choices))
+            for number, choice in enumerate(choices, 1):
+                yield from _comment(f"Choice {number}: {choice.remark}")
+                yield from _keys(choice, "# ")
         yield from _comment(ADVICE.get(table, ""))
     if not {"population", "land"} & set(guesses.tables):
         yield "\n# TO DO: siting and shopping need people: census zones, points or a GeoTIFF."

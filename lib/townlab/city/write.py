@@ -15,6 +15,7 @@ from townlab.city.geopackage import write_geopackage
 from townlab.city.geotiff import write_geotiff
 from townlab.city.grid import Raster
 from townlab.city.land import NO_CLASS, Land
+from townlab.city.reading.words import names_tell_order
 from townlab.files import recorded
 
 
@@ -85,9 +86,11 @@ def _write_land(land: Land, folder: Path) -> dict[str, Any]:
             drivers[name] = tomlkit.inline_table().add("file", file).add("kind", features.kind)
         else:
             drivers[name] = raster(f"driver_{name}", values)
+    order = list(land.population[max(land.population)]) if land.population else []
     table = {
         "residential": list(land.residential),
         "convertible": list(land.convertible),
+        "income_groups": None if names_tell_order(order) else order,
         "protected": raster("protected", land.protected) if land.protected.any() else None,
         "maps": {
             str(year): raster(f"land_{year}", land.maps[year], NO_CLASS) for year in land.years

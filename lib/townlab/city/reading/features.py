@@ -12,8 +12,10 @@ from pyproj import CRS
 from townlab.city.reading.findings import rows
 from townlab.city.reading.schemas import checked
 from townlab.city.reading.sources import Located, crs_name, same_crs
+from townlab.city.reading.spec import Population
 from townlab.city.reading.tables import read_table
 from townlab.city.reading.text import folded
+from townlab.city.reading.words import PEOPLE, has_word
 
 POINTS, LINES, POLYGONS = 0, 1, 2
 DECIMALS = 4  # of a metre: coarser than the noise of reprojecting, finer than any survey
@@ -37,6 +39,8 @@ def read_features(source: Located, allowed: tuple[int, ...], notes: list[str]) -
         raise source.problem(
             'there are no shapes. Name the columns, such as x = "lon" and y = "lat".'
         )
+    if isinstance(spec, Population) and spec.count is None:
+        _refuse_unread_counts(source)
     frame = checked(table)
     if spec.x is None:
         assert table.shapes is not None
@@ -62,6 +66,16 @@ def read_features(source: Located, allowed: tuple[int, ...], notes: list[str]) -
         named = None
     crs = source.settle_crs(named)
     return Layer(source, gpd.GeoDataFrame(frame, geometry=shapes, crs=crs))
+
+
+def _refuse_unread_counts(source: Located) -> None:
+    """Without `count` each point is one person, which would be wrong for a census's centroids."""
+    columns = read_table(source, None, []).frame
+    if likely := [name for name in columns if has_word(name, f"{PEOPLE}|count|total")]:
+        raise source.problem(
+            f'name the column of people, such as count = "{likely[0]}". '
+            "If each row is one person's home, write count = 1."
+        )
 
 
 def _repair(shapes: NDArray[np.object_]) -> NDArray[np.bool_]:

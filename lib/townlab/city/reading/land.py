@@ -17,6 +17,7 @@ from townlab.city.reading.projection import check_together, footprint
 from townlab.city.reading.rasters import RasterFile, open_raster
 from townlab.city.reading.sources import Located, locate, same_crs
 from townlab.city.reading.spec import Driver, LandSpec, Source
+from townlab.city.reading.words import poorest_first
 from townlab.errors import InputError, some
 
 
@@ -65,6 +66,12 @@ class LandReader:
             raise InputError(f"[land]: class {some(both)} is both residential and convertible.")
         if len({frozenset(groups) for groups in spec.population.values()}) > 1:
             raise InputError("[land]: population needs the same income groups in every year.")
+        if spec.population:
+            order = poorest_first([*next(iter(spec.population.values()))], spec.income_groups)
+            population = {
+                year: {group: groups[group] for group in order if group in groups}
+                for year, groups in population.items()
+            }
         if (first := maps.get(min(spec.maps))) is not None:
             gaps = {f"maps.{year}": classes == NO_CLASS for year, classes in maps.items()}
             gaps |= {f"drivers.{name}": np.isnan(values) for name, values in drivers.items()}

@@ -1,12 +1,14 @@
 """What a city.toml may say."""
 
 import codecs
+import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 from zoneinfo import ZoneInfo
 
+import pandas as pd
 from pydantic import (
     AfterValidator,
     AliasChoices,
@@ -21,9 +23,11 @@ from pydantic import (
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
-from townlab.city.reading.text import read_text
+from townlab.city.reading.text import folded, read_text
 from townlab.errors import InputError
 from townlab.settings import explain
+
+TO_DO = r"# (\w+) = \.\.\.  TO DO: (.*)"  # a line of a draft
 
 
 def _crs(value: Any) -> CRS:
@@ -96,11 +100,16 @@ class Source(Labelled):
     @model_validator(mode="before")
     @classmethod
     def _bare(cls, given: Any) -> Any:
-        """A bare file needs no keys, nor does a table whose columns have townlab's names."""
-        if isinstance(given, Mapping):
-            return given
-        present = set(getattr(given, "columns", ()))
-        return {"file": given, **{key: key for key in cls.COLUMNS if key in present}}
+        """A bare file needs no keys, nor does a frame's column that has townlab's own name."""
+        keys = dict(given) if isinstance(given, Mapping) else {"file": given}
+        lowered = {str(key).lower(): value for key, value in keys.items()}
+        data = lowered.get("data", lowered.get("file"))
+        names = [*data.columns, *data.index.names] if isinstance(data, pd.DataFrame) else []
+        present = {folded(name) for name in names}
+        if lowered.get("weights"):  # these take the place of a column of weights
+            lowered["weight"] = None
+        unnamed = (key for key in cls.COLUMNS if key not in lowered and folded(key) in present)
+        return keys | {key: key for key in unnamed}
 
     @property
     def needs_shapes(self) -> bool:
@@ -114,7 +123,7 @@ class Source(Labelled):
 
 class Population(Source):
     COLUMNS = ("id", "count", "income")
-    count: str | None = None
+    count: str | Literal[1] | None = None  # 1: each point is one person
     income: str | None = None
     unit: str = "people"  # what is counted
 
@@ -189,6 +198,7 @@ class LandSpec(Labelled):
     convertible: Several[int] | None = None
     protected: Source | None = None
     population: dict[int, Annotated[dict[str, Source], BeforeValidator(_by_group)]] = {}
+    income_groups: list[str] | None = None  # poorest first, where the names do not tell
     drivers: dict[str, Driver] = {}
     crs: Crs | None = None  # for any of the files that names none
     grid: Any = None  # from Python: the Grid of any bare arrays
@@ -220,15 +230,30 @@ def parse_spec(given: Mapping[str, Any], place: str) -> CitySpec:
         raise InputError(*(f"{place}: {found}" for found in explain(error, known))) from None
 
 
+def _left_to_do(text: str, given: Mapping[str, Any]) -> Iterator[str]:
+    """The keys that a draft left to its user, and that have neither been given nor deleted."""
+    table = None
+    for number, line in enumerate(text.split("\n"), 1):
+        if header := re.match(r"\s*\[(\w+)]", line):
+            table = header[1]
+        elif (gap := re.match(TO_DO, line)) and isinstance(keys := given.get(table or ""), dict):
+            key, advice = gap.groups()
+            if key not in map(str.lower, keys):
+                yield f"line {number}: [{table}] {key} is missing. TO DO: {advice.strip()}"
+
+
 def read_spec(path: Path) -> CitySpec:
     """Read a city.toml. The city is named after its folder unless it says otherwise."""
+    text = read_text(path)
     try:
-        given = tomllib.loads(read_text(path))
+        given = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(
             f"{path} is not valid TOML: {error}. Put text in straight quotes, "
             'as in file = "data/stores.csv", with / between folders.'
         ) from None
+    if left := list(_left_to_do(text, given)):
+        raise InputError(*(f"{path}, {one}" for one in left))
     spec = parse_spec(given, str(path))
     named = "name" in spec.model_fields_set
     return spec if named else spec.model_copy(update={"name": path.resolve().parent.name})
