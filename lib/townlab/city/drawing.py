@@ -60,7 +60,7 @@ def _counts(ax: Axes, counts: NDArray[Any], grid: Grid, unit: str) -> None:
 
 
 def _footnote(ax: Axes, text: str) -> None:
-    ax.text(0, 0, text, transform=ax.transAxes, fontsize=8, va="top")
+    ax.text(0, -0.02, text, transform=ax.transAxes, fontsize=8, va="top")
 
 
 def _pooled(ax: Axes, values: NDArray[Any], pools: Pools, unit: str, **style: Any) -> None:
