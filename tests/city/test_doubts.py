@@ -145,3 +145,14 @@ def test_doubtful_rasters(tmp_path, names, key):
     for name in names.split():
         write_geotiff(raster, tmp_path / f"{name}.tif")
     assert f'"{names.split()[-1]}.tif"' in draft(tmp_path)[1][key]
+
+
+@pytest.mark.parametrize(
+    "row", ['210,"1,200","54,000",-73.57,45.5', "210;1.200;54.000;-73,57;45,5"]
+)
+def test_thousands_marks_hide_no_column(tmp_path, row):
+    header = (";" if ";" in row else ",").join(["pop_0_14", "population", "income", "lon", "lat"])
+    (tmp_path / "census.csv").write_text(f"{header}\n{row}\n{row}\n")
+    new_city(tmp_path)
+    people = tl.load_city(tmp_path).population
+    assert (people["count"].sum(), people["income"][0]) == (2400, 54_000)

@@ -115,10 +115,15 @@ def _numbers(read: Table, name: str) -> pd.Series | None:
     cells = read.frame[[name]]
     if not pd.api.types.is_numeric_dtype(cells[name]):
         cells = cells[cells[name].astype("str").str.contains(r"\d\s*\D?$", na=False)]
-    with suppress(InputError):
-        if 2 * len(cells) >= len(read.frame):
-            return Numbers(replace(read, frame=cells), name).read([], usually_whole=True)
-    return None
+    if 2 * len(cells) < len(read.frame):
+        return None
+    readings = []
+    for mark in ".,":  # 1,200 has two readings, and a count's is the whole one
+        source = replace(read.source, spec=read.source.spec.model_copy(update={"decimal": mark}))
+        with suppress(InputError):
+            numbers = Numbers(replace(read, source=source, frame=cells), name)
+            readings.append(numbers.read([], usually_whole=True))
+    return max(readings, key=lambda values: (values % 1 == 0).all(), default=None)
 
 
 def _count(read: Table) -> str | ToDo:
