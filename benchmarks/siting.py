@@ -1,15 +1,21 @@
 """Store siting against its targets and its peers: python benchmarks/siting.py [CASE ...]
 
-Shares of the optimum are of coverage, with existing stores ignored. The generated cities are
-seeds 0 to 9; settings were chosen on seeds from 100, and the pretrained policy saw neither.
+Shares are of coverage, with existing stores ignored. Cases on the paper's grid use its coverage,
+since only there is the optimum proved in seconds. The generated cities are seeds 0 to 9;
+settings were chosen on seeds from 100, and the pretrained policy saw neither.
 """
 
 import itertools
 import os
+import subprocess
+import sys
+import tempfile
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
+import shapely
 from common import field_data, main, peak_gb, show, timed
 from scipy.spatial.distance import cdist
 
@@ -20,6 +26,7 @@ from townlab.siting.methods import load_method
 
 SEEDS = range(int(os.environ.get("SEEDS", 5)))
 PEER_SECONDS = float(os.environ.get("PEER_SECONDS", 160))
+PAPER_GRID = {"cell_m": 1000, "cell_centres": True}
 
 
 def generated(seed):
@@ -30,22 +37,96 @@ def montreal():
     return tl.load_city(field_data() / "montreal")
 
 
+def test_cities():
+    return [montreal(), *map(generated, range(10))]
+
+
 def paper_sized():
-    """Each test city, its problem of 20 stores at 2 km, and the proved optimum's coverage."""
-    for city in (montreal(), *map(generated, range(10))):
-        problem = make_problem(city, greenfield=True)
+    """Each test city, 20 stores at 2 km on the paper's grid, and the proved optimum's coverage."""
+    for city in test_cities():
+        problem = make_problem(city, greenfield=True, **PAPER_GRID)
         best = solve(problem.replace(time_limit_s=120))
         assert best.optimal
-        yield city, problem, best.score.coverage
+        yield city, problem, best.score.grid_coverage
+
+
+def learners_default():
+    """The same on the learners' default sites, by true coverage, beside auto's plan among them."""
+    for city in test_cities():
+        problem = make_problem(city, greenfield=True).coarse()
+        yield city, problem, solve(problem).score.coverage
+
+
+def covered(problem, sites):
+    found = score(problem, sites)
+    return found.coverage if found.grid_coverage is None else found.grid_coverage
+
+
+def by_shapely(city, xy, radius_m):
+    """The share of people in the circles, by cutting the zones and with no help from townlab."""
+    zones, people = city.population.geometry.to_numpy(), city.population["count"].to_numpy()
+    circles = shapely.union_all(shapely.buffer(shapely.points(xy), radius_m, quad_segs=64))
+    inside = shapely.area(shapely.intersection(zones, circles)) / shapely.area(zones)
+    return inside @ people / people.sum()
+
+
+def default_questions():
+    for name in ("montreal", field_data() / "montreal"):
+        for radius_m, greenfield in itertools.product((500, 1000, 2000, 5000), (False, True)):
+            row = {"city": "sample" if name == "montreal" else "real", "radius_m": radius_m}
+            yield name, {**row, "greenfield": greenfield}
+
+
+def accuracy():
+    """The default plan by exact geometry, beside a far longer search on a grid of radius / 8."""
+    rows = []
+    for name, row in default_questions():
+        city, radius_m = tl.load_city(name), row["radius_m"]
+        asked = {"radius_m": radius_m, "greenfield": row["greenfield"]}
+        plan = solve(problem := make_problem(city, **asked))
+        fine = solve(
+            make_problem(city, cell_m=radius_m / 8, swaps=20_000_000, prove=False, **asked)
+        )
+        before, ours, theirs = (
+            by_shapely(city, np.vstack([problem.own.xy, xy]), radius_m)
+            for xy in (np.empty((0, 2)), plan.score.stores.xy, fine.score.stores.xy)
+        )
+        row |= {"coverage": plan.score.coverage, "error_points": 100 * (plan.score.coverage - ours)}
+        added = (ours - before) / (theirs - before) if theirs - before > 1e-4 else np.nan
+        rows.append({**row, "share": ours / theirs, "share_of_added": added, "gap": plan.gap})
+    show("The default (targets: error under 0.5 points, share above 0.98)", rows)
+
+
+def command():
+    """The whole of `townlab site`, from starting Python to the last file."""
+    rows = []
+    for name, row in default_questions():
+        with tempfile.TemporaryDirectory() as out:
+            words = [sys.executable, "-m", "townlab", "site", name, "--out", out]
+            words += [f"--radius-m={row['radius_m']}", *["--greenfield"] * row["greenfield"]]
+            run = partial(subprocess.run, words, check=True, capture_output=True)
+            rows.append({**row, "seconds": timed(run)[1]})
+    show("The default command (target: 6 s)", rows)
+
+
+def exact():
+    """How long a proof for true coverage takes, and what it adds to auto on the same sites."""
+    rows = []
+    for city, stores in itertools.product((tl.load_city("montreal"), montreal()), (5, 20)):
+        problem = make_problem(city, greenfield=True, stores=stores, method="exact")
+        plan, quick = solve(problem), solve(problem, "auto")
+        row = {"stores": stores, "coverage": plan.score.coverage, "auto": quick.score.coverage}
+        rows.append({**row, "proved": plan.optimal, "seconds": plan.seconds})
+    show("exact on the sample, and then on real Montreal", rows)
 
 
 def with_mean(rows):
     return [*rows, {"city": "mean", **pd.DataFrame(rows).mean(numeric_only=True)}]
 
 
-def learner_rows(method, untrained):
+def learner_rows(method, problems):
     rows = []
-    for city, problem, best in paper_sized():
+    for city, problem, best in problems:
         runs = []
         for seed in SEEDS:
             plan = solve(problem, method, seed=seed)
@@ -53,25 +134,33 @@ def learner_rows(method, untrained):
             plans = {
                 "plan": plan.sites,
                 "likeliest": plan.likeliest,
-                "untrained": untrained(problem, seed).best,
+                "untrained": untrained(method, problem, seed).best,
                 "randomised_greedy": baselines.randomised_greedy(problem.objective, samples, rng),
                 "greedy": baselines.greedy(problem.objective),
             }
-            shares = {name: score(problem, sites).coverage / best for name, sites in plans.items()}
+            shares = {name: covered(problem, sites) / best for name, sites in plans.items()}
             runs.append({**shares, "seconds": plan.seconds})
         runs = pd.DataFrame(runs)
         rows.append({"city": city.name, **runs.mean(), "worst_seed": runs["plan"].min()})
     return with_mean(rows)
 
 
+def untrained(method, problem, seed):
+    if method == "geoppo":
+        return tl.siting.GeoPPO(problem, seed).plan()
+    return tl.siting.TransferPolicy(seed).plan(problem, seed)
+
+
 def geoppo():
-    rows = learner_rows("geoppo", lambda problem, seed: tl.siting.GeoPPO(problem, seed).plan())
-    show("GeoPPO, share of the optimum (target: 0.99 in 20 s, above greedy)", rows)
+    target = "(target: 0.99 in 20 s, above greedy)"
+    show(f"GeoPPO, share of auto's plan {target}", learner_rows("geoppo", learners_default()))
+    show("On the paper's grid, share of the optimum", learner_rows("geoppo", paper_sized()))
 
 
 def pretrained():
-    rows = learner_rows("pretrained", lambda p, seed: tl.siting.TransferPolicy(seed).plan(p, seed))
-    show("Pretrained, share of the optimum (target: 0.985 in 0.5 s, above greedy)", rows)
+    rows = learner_rows("pretrained", learners_default())
+    show("Pretrained, share of auto's plan (target: 0.985 in 0.5 s, above greedy)", rows)
+    show("On the paper's grid, share of the optimum", learner_rows("pretrained", paper_sized()))
 
 
 def transfer():
@@ -86,7 +175,7 @@ def transfer():
     ):
         settings = {"cell_m": cell_m, "radius_m": radius_m, "stores": stores, "greenfield": True}
         problems.append((f"Montreal, {cell_m} m cells", make_problem(city, **settings)))
-    problems.append(("Montreal, own stores", make_problem(city, radius_m=1000, stores=60)))
+    problems.append(("Montreal, own stores", make_problem(city, radius_m=1000, stores=60).coarse()))
     blocks = tl.load_city(field_data() / "manhattan")
     problems.append(
         ("Manhattan, points", make_problem(blocks, points=True, radius_m=400, stores=50))
@@ -123,7 +212,7 @@ def maskable_ppo():
             seen, _, over, _, info = env.step(action)
         return info["coverage"]
 
-    problem = make_problem(montreal(), greenfield=True)
+    problem = make_problem(montreal(), greenfield=True).coarse()
     best, env = solve(problem).score.coverage, SitingEnv(problem)
     peer = MaskablePPO("MlpPolicy", env, seed=0)
     deadline = time.perf_counter() + PEER_SECONDS
@@ -152,11 +241,11 @@ def maskable_ppo():
 def auto():
     rows = []
     for city, _, best in paper_sized():
-        result = tl.siting.run(city, greenfield=True, time_limit_s=1)
-        row = {"share": result.summary["coverage"] / best, "proved": result.summary["optimal"]}
+        result = tl.siting.run(city, greenfield=True, time_limit_s=1, **PAPER_GRID)
+        row = {"share": result.summary["grid_coverage"] / best, "proved": result.summary["optimal"]}
         times = {name: result.summary[name] for name in ("search_seconds", "seconds")}
         rows.append({"city": city.name, **row, **times})
-    show("auto at the paper's size (target: 0.999 in 1 s)", with_mean(rows))
+    show("auto on the paper's grid (target: 0.999 in 1 s)", with_mean(rows))
 
 
 def published_cases():
@@ -250,6 +339,9 @@ def tuning():
 
 if __name__ == "__main__":
     main(
+        accuracy,
+        command,
+        exact,
         geoppo,
         pretrained,
         transfer,

@@ -76,6 +76,12 @@ def test_blocks_with_counts_are_not_pooled_for_a_few_small_ones(street):
     assert result.sites["id"].tolist() == ["e"]
 
 
+@pytest.mark.parametrize(("count", "pooled"), [(2.0, True), (2.3, False)])
+def test_buildings_are_pooled_but_a_modelled_raster_is_not(residents, count, pooled):
+    squares = residents.population.assign(count=count, geometry=residents.population.buffer(9))
+    assert siting.make_problem(residents.replace(population=squares)).is_private == pooled
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("rows", [slice(None), slice(300, 303)])
 def test_the_saved_files_hold_no_resident(residents, tmp_path, rows):

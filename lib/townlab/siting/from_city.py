@@ -67,7 +67,7 @@ def make_problem(city: City, *, preset: str = "default", **settings: Any) -> Pro
         note = "There is no [candidates] table, so every demand point is a candidate."
         return _with_listed(_noted(problem, note), layers, _demand_points(city))
     if s.points:
-        note = "The population lists individuals or households, so candidates are on a grid."
+        note = "Homes are not listed as sites, so the candidates are on a grid."
         problem = _noted(problem, note)
     problem = _with_grid(problem, layers, parts)
     return problem if s.method in FINE_GRID_METHODS else problem.coarse()

@@ -102,7 +102,7 @@ def _notes_on_the_map(problem: Problem, plan: Plan) -> Iterator[str]:
         )
     if problem.is_private:
         yield (
-            "The population lists individuals or households, so they are shown by "
+            "Many rows of the population are single people or households, so people are shown by "
             f"{HEXAGON_M:g} m hexagon, and figures on fewer than {LEAST_PEOPLE} homes are left out."
         )
 

@@ -28,9 +28,14 @@ class Areas(NamedTuple):
 
 
 def lists_individuals(city: City) -> bool:
-    """Whether a quarter or more of the population's peopled rows hold fewer than five people."""
-    counts = city.need("population", "store siting")["count"].to_numpy()
-    return bool((counts[counts > 0] < LEAST_PEOPLE).mean() >= SMALL_SHARE)
+    """Whether a quarter or more of the population's peopled rows hold fewer than five people.
+
+    A zone with a fraction of a person, such as a cell of a modelled raster, is nobody's home.
+    """
+    population = city.need("population", "store siting")
+    counts = population["count"].to_numpy()
+    is_small = (counts < LEAST_PEOPLE) & ((counts % 1 == 0) | (population.area.to_numpy() == 0))
+    return bool(is_small[counts > 0].mean() >= SMALL_SHARE)
 
 
 def areas_of(problem: "Problem") -> Areas:

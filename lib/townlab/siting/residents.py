@@ -31,8 +31,13 @@ def spread_over_zones(population: gpd.GeoDataFrame, stores: int) -> Residents:
     if not len(zones):
         return Residents(xy, counts[points], points)
 
-    parts, zone = shapely.get_parts(shapes[zones], return_index=True)
-    rows = zones[zone]
+    is_one_part = shapely.get_type_id(shapes[zones]) == shapely.GeometryType.POLYGON
+    whole, split = (
+        zones[is_one_part],
+        zones[~is_one_part],
+    )  # splitting copies, and rasters are large
+    parts, zone = shapely.get_parts(shapes[split], return_index=True)
+    parts, rows = np.r_[shapes[whole], parts], np.r_[whole, split[zone]]
     people = counts[rows] * shapely.area(parts) / area[rows]
     parts, rows, people = parts[people > 0], rows[people > 0], people[people > 0]
     total = np.clip(POINTS_PER_STORE * stores, LEAST_POINTS, MOST_POINTS)
