@@ -208,6 +208,12 @@ def test_ones_own_sites_stay_put_and_get_no_bound_that_ignored_them(zoned):
     assert not result.summary["optimal"] and "bound" not in result.summary
 
 
+@pytest.mark.parametrize("method", ["auto", "exact", "geoppo", "pretrained", "ga"])
+def test_zones_that_are_all_covered_already(zoned, method):
+    plan = solve(make_problem(zoned, stores=2, radius_m=9000, **QUICK), method)
+    assert (plan.score.coverage, plan.score.added_coverage, plan.score.feasible) == (1, 0, True)
+
+
 def test_a_zone_round_a_lake_is_not_a_candidate_in_the_lake(zoned):
     ring = zoned.population[:1].assign(geometry=[zoned.boundary])
     problem = make_problem(zoned.replace(population=ring), points=True, stores=1)

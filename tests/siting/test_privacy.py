@@ -92,3 +92,18 @@ def test_the_saved_files_hold_no_resident(residents, tmp_path, rows):
     assert "500 m hexagon" in (tmp_path / "report.html").read_text()
     assert (pd.read_csv(tmp_path / "served.csv")["people"] >= 5).all()
     assert siting.SitingResult.load(tmp_path).plot("served")
+
+
+@pytest.mark.slow
+def test_the_app_draws_hexagons_and_lists_no_resident(residents):
+    from townlab_widgets.run import Run, first_recipe
+    from townlab_widgets.scenes.game import GameScene
+
+    recipe = first_recipe(GameScene, residents)
+    run = Run([GameScene], residents, recipe.replace(settings=recipe.settings | {"points": True}))
+    panel = run.picture().panels[0]
+    assert panel.dots is None
+    assert panel.tiles.xy == pytest.approx(hexagon_centres(panel.tiles.xy))
+    homes = hexagon_centres(coordinates(residents.population))
+    assert (cdist(panel.tiles.xy, homes) < 1).sum(axis=1).min() >= 5
+    assert "person-" not in run.scene.tables()["sites"].to_csv()

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from townlab.arrays import Floats, Ints, Mask
 from townlab.privacy import LEAST_PEOPLE
+from townlab.siting.places import Places
 from townlab.siting.pooling import too_few
-from townlab.siting.problem import Places, Problem
+from townlab.siting.problem import Problem
 from townlab.siting.scoring import locate
 
 INCOME_GROUPS = ("low", "middle", "high")

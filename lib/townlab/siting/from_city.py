@@ -14,8 +14,9 @@ from townlab.errors import InputError, some
 from townlab.privacy import HEXAGON_M, LEAST_PEOPLE
 from townlab.siting.candidates import default_grid, sites_between
 from townlab.siting.layers import Layers
+from townlab.siting.places import Places
 from townlab.siting.pooling import too_few
-from townlab.siting.problem import Places, Problem
+from townlab.siting.problem import Problem
 from townlab.siting.residents import Residents, spread_over_zones
 from townlab.siting.settings import FINE_GRID_METHODS, SitingSettings
 
@@ -45,6 +46,11 @@ def make_problem(city: City, *, preset: str = "default", **settings: Any) -> Pro
         circles = city.boundary.area / (np.pi * s.radius_m**2)
         xy, people, rows = spread_over_zones(population, int(min(s.stores, circles)))
     demand = people if s.demand == "people" else people * paper_layers.demand_per_person(s, xy)
+    if not demand.any():
+        raise InputError(
+            "Weighted demand is 0 everywhere: people live only in cells with the lowest density or "
+            "amenity index. Use demand='people', or a smaller cell_m."
+        )
     problem = Problem(
         s,
         xy,

@@ -18,8 +18,9 @@ from townlab.siting.clock import Clock
 from townlab.siting.distances import PointIndex
 from townlab.siting.layers import Layers
 from townlab.siting.methods import LEARNERS, Plan, proof_scope, solve
+from townlab.siting.places import Places
 from townlab.siting.pooling import shareable_outline
-from townlab.siting.problem import Places, Problem
+from townlab.siting.problem import Problem
 from townlab.siting.result import SitingResult
 from townlab.siting.scoring import Score, score
 
@@ -200,7 +201,7 @@ def _rasters(problem: Problem, judged: Score, used: list[str]) -> dict[str, Rast
         maps["service_pressure"] = equations.service_pressure(grid.centres(), stores)
         bandwidth_m = max(s.radius_m / 2, layers.cell_m)
         maps["store_density"] = equations.store_density(grid.centres(), stores, bandwidth_m)
-    shown = layers.inside if problem.is_private else layers.study_area
+    shown = grid.touched_by([city.boundary]) if problem.is_private else layers.study_area
     return {
         name: Raster(np.where(shown, values.reshape(grid.shape), np.nan), grid)
         for name, values in maps.items()

@@ -1,6 +1,6 @@
 """A siting question as arrays: where demand is, where stores may go, and who reaches whom."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -15,10 +15,11 @@ from scipy.spatial import KDTree
 from townlab.arrays import Floats, Ints, Mask
 from townlab.errors import InputError, some
 from townlab.siting import equations
-from townlab.siting.distances import TOLERANCE_M, PointIndex, Sparse, listed_within, within
+from townlab.siting.distances import TOLERANCE_M, PointIndex, Sparse, within
 from townlab.siting.grouping import Groups
 from townlab.siting.layers import Layers
 from townlab.siting.objective import Objective, build_objective, search_groups
+from townlab.siting.places import Places
 from townlab.siting.pooling import Areas, areas_of, lists_individuals
 from townlab.siting.settings import SitingSettings
 
@@ -29,56 +30,6 @@ MAP_SETTINGS = (
     *("cell_m", "points", "greenfield", "demand", "straight_lines", "closed"),
     *("avoid_rival_cells", "road_weight", "smoothing_cells"),
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Places:
-    """Candidates or stores. `metres` holds network distances, a row for each, to demand points."""
-
-    ids: NDArray[Any] = field(default_factory=lambda: np.empty(0, dtype=object))
-    xy: Floats = field(default_factory=lambda: np.empty((0, 2)))
-    metres: Sparse | None = None
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def take(self, rows: Ints) -> Self:
-        """Some of the places."""
-        metres = None if self.metres is None else self.metres[rows]
-        return type(self)(self.ids[rows], self.xy[rows], metres)
-
-    def reach(self, demand: PointIndex, radius_m: float) -> Sparse:
-        """Places × demand points, true within the radius. N_i of equation 8."""
-        if self.metres is not None:
-            return listed_within(self.metres, radius_m)
-        cure = "Use a smaller radius_m, a larger cell_m, or fewer candidates."
-        return demand.within(self.xy, radius_m, cure)
-
-    def each_reach(self, demand: PointIndex, radius_m: float) -> Iterator[Ints]:
-        """The demand points of one place after another, which needs no room for all the pairs."""
-        if self.metres is None:
-            return (demand.around(xy, radius_m) for xy in self.xy)
-        reach = listed_within(self.metres, radius_m)
-        return iter(np.split(reach.indices, reach.indptr[1:])[:-1])
-
-    def covered(self, demand: PointIndex, radius_m: float) -> Mask:
-        """The demand points within the radius of any of the places."""
-        covered = np.zeros(len(demand.x), dtype=bool)
-        for points in self.each_reach(demand, radius_m):
-            covered[points] = True
-        return covered
-
-    def nearest(self, demand_xy: Floats) -> tuple[Floats, Ints]:
-        """For each demand point, the metres to the nearest place (inf if none) and its row."""
-        metres, rows = np.full(len(demand_xy), np.inf), np.full(len(demand_xy), -1)
-        if self.metres is not None:
-            listed = self.metres.tocoo()
-            order = np.argsort(listed.data, kind="stable")
-            points, first = np.unique(listed.col[order], return_index=True)
-            metres[points], rows[points] = listed.data[order][first], listed.row[order][first]
-        elif len(self):
-            metres, rows = KDTree(self.xy).query(demand_xy)
-        return metres, rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -98,8 +98,12 @@ def lagrangian_bound(
     weight = weight * (objective.allowed @ covers > 0)
     bonus = np.where(objective.allowed, objective.bonus, -np.inf)
     price, direction = weight / 2, np.zeros(len(weight))
-    lowest = weight.sum() + np.sort(bonus)[-picks:].sum()  # with every price at 0
-    by_site = np.full(len(bonus), lowest)
+    # Two bounds come at once: with every price at 0, and with every price at its point's weight.
+    alone = covers @ weight + bonus
+    best_alone = np.sort(alone)[-picks:]
+    by_site = best_alone.sum() - np.maximum(best_alone[0] - alone, 0)
+    by_site = np.minimum(by_site, weight.sum() + np.sort(bonus)[-picks:].sum())
+    lowest = by_site.max()
     is_large = covers.nnz > LARGE_PAIRS
     leaders, leaders_bonus = covers, bonus
     for step, pace in enumerate(np.geomspace(1.5, 0.01, steps)):

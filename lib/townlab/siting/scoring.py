@@ -11,7 +11,8 @@ from scipy.spatial.distance import pdist
 from townlab.arrays import Floats, Mask
 from townlab.errors import InputError, some
 from townlab.siting import equations
-from townlab.siting.problem import Places, Problem
+from townlab.siting.places import Places
+from townlab.siting.problem import Problem
 
 CANDIDATE_TOLERANCE_M = 1.0  # coordinates this near to a candidate mean that candidate
 

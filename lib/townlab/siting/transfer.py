@@ -93,7 +93,9 @@ class TransferPolicy(Policy):
         weight = episodes.objective.weight
         return {
             **self._coverage_channels(episodes),
-            "open_demand": self._tensor(weight / (weight.max() + 1e-12) * ~episodes.covered),
+            "open_demand": self._tensor(
+                weight / (weight.max(initial=0) + 1e-12) * ~episodes.covered
+            ),
             "barred": self._tensor(np.where(episodes.legal, 0, FORBIDDEN)),
         }
 

@@ -10,7 +10,7 @@ from townlab.arrays import Floats
 from townlab.city.city import City
 from townlab.errors import InputError
 from townlab.figures import GREY, LEARNER, NEW_STORE, OPTIMUM, RULE
-from townlab.siting.methods import refusal, solve
+from townlab.siting.methods import candidates_in_words, refusal, solve
 from townlab_widgets.picture import Bar, Bars, Picture, Stat
 from townlab_widgets.places import nearest, span_m
 from townlab_widgets.scenes import guides
@@ -102,7 +102,8 @@ class GameScene(SitingScene[GameMoment]):
             Bar(name, gain / most, f"{gain:,.0f}", NEW_STORE)
             for gain, most, name in self._gains(sites)
         ]
-        note = "GeoPPO is pretrained." if "pretrained" in self.plans else ""
+        note = f"All choose among {candidates_in_words(self.problem)}."
+        note += " GeoPPO is pretrained." if "pretrained" in self.plans else ""
         return Picture(
             clock=f"{len(sites)} of {stores} stores placed",
             caption=self._verdict(yours.coverage, shown, len(sites)),
