@@ -32,7 +32,6 @@ def test_no_output_names_or_places_a_resident(residents, settings):
         if isinstance(table, gpd.GeoDataFrame) and len(table):
             assert cdist(shapely.get_coordinates(table.geometry), homes).min() > 1
     assert not {"people", "demand", "covered"} & set(result.rasters)
-    assert result.outline.contains(residents.boundary)
 
     served = result.tables["served"]
     placed = coordinates(served[served["id"].notna()])
@@ -76,9 +75,9 @@ def test_blocks_with_counts_are_not_pooled_for_a_few_small_ones(street):
     assert result.sites["id"].tolist() == ["e"]
 
 
-@pytest.mark.parametrize(("count", "pooled"), [(2.0, True), (2.3, False)])
-def test_buildings_are_pooled_but_a_modelled_raster_is_not(residents, count, pooled):
-    squares = residents.population.assign(count=count, geometry=residents.population.buffer(9))
+@pytest.mark.parametrize(("metres", "pooled"), [(9, True), (50, False)])
+def test_buildings_are_pooled_but_zones_are_not(residents, metres, pooled):
+    squares = residents.population.assign(geometry=residents.population.buffer(metres))
     assert siting.make_problem(residents.replace(population=squares)).is_private == pooled
 
 

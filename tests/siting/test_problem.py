@@ -70,6 +70,11 @@ def test_greenfield_and_closed_stores(street):
         make_problem(street, closed=["7"])
 
 
+def test_a_store_that_has_closed_covers_nobody(street):
+    stores = street.stores.assign(closed=pd.to_datetime(["2001-01-01", None]))
+    assert score(make_problem(street.replace(stores=stores), **ONE_KM), []).coverage == 0
+
+
 def test_equation_11_by_hand(street):
     problem = make_problem(street, preset="paper", **ONE_KM)
     assert "r0c4" not in problem.candidates.ids

@@ -14,7 +14,7 @@ from townlab.errors import InputError
 from townlab.siting.board import CHANNELS, Board, Images
 from townlab.siting.episodes import UNPLACED, WASTED_STEP, Episodes
 from townlab.siting.problem import Problem
-from townlab.siting.scoring import score
+from townlab.siting.scoring import Score, score
 
 
 class SitingEnv(gymnasium.Env[Images, Any]):
@@ -36,6 +36,7 @@ class SitingEnv(gymnasium.Env[Images, Any]):
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
+    _score: Score  # of the stores opened so far
 
     def __init__(self, problem: Problem, render_mode: str | None = None) -> None:
         if not problem.objective.picks:

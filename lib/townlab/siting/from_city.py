@@ -141,9 +141,9 @@ def _open_stores(city: City, s: SitingSettings) -> tuple[Places, Places]:
     known = set() if city.stores is None else set(city.stores["id"])
     if unknown := [name for name in s.closed if name not in known]:
         raise InputError(f"closed names {some(unknown)}, but no store in {city.name} has that id.")
-    if city.stores is None or s.greenfield:
+    if s.greenfield or (stores := city.open_stores) is None:
         return Places(), Places()
-    stores = city.stores[~city.stores["id"].isin(s.closed)]
+    stores = stores[~stores["id"].isin(s.closed)]
     return _places(stores[stores["own"]]), _places(stores[~stores["own"]])
 
 

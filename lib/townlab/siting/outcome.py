@@ -19,7 +19,6 @@ from townlab.siting.distances import PointIndex
 from townlab.siting.layers import Layers
 from townlab.siting.methods import LEARNERS, Plan, proof_scope, solve
 from townlab.siting.places import Places
-from townlab.siting.pooling import shareable_outline
 from townlab.siting.problem import Problem
 from townlab.siting.result import SitingResult
 from townlab.siting.scoring import Score, score
@@ -76,7 +75,7 @@ def conclude(
         tables["learning"] = trainer.history
         rasters["probability"] = Raster(trainer.snapshot().probabilities, trainer.board.grid)
     return SitingResult.build(
-        city.replace(boundary=shareable_outline(problem, city)),
+        city,
         last,
         seed=seed,
         seconds=time.perf_counter() - began,

@@ -13,6 +13,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from townlab.arrays import Floats, Ints, Mask
+from townlab.city.individuals import lists_homes
 from townlab.errors import InputError, some
 from townlab.siting import equations
 from townlab.siting.distances import TOLERANCE_M, PointIndex, Sparse, within
@@ -20,7 +21,7 @@ from townlab.siting.grouping import Groups
 from townlab.siting.layers import Layers
 from townlab.siting.objective import Objective, build_objective, search_groups
 from townlab.siting.places import Places
-from townlab.siting.pooling import Areas, areas_of, lists_individuals
+from townlab.siting.pooling import Areas, areas_of
 from townlab.siting.settings import SitingSettings
 
 SAME_PLACE_M = 1.0  # a site this near to a store is that store's own
@@ -220,7 +221,8 @@ class Problem:
     @cached_property
     def is_private(self) -> bool:
         """Whether the population lists individuals or households, so that outputs pool them."""
-        return self.layers is not None and lists_individuals(self.layers.city)
+        layers = self.layers
+        return layers is not None and lists_homes(layers.city.need("population", "store siting"))
 
     @cached_property
     def is_new_home(self) -> Mask:

@@ -125,7 +125,7 @@ def lagrangian_bound(
         if lowest <= target + 1e-9 or length == 0 or clock.is_up():
             break
         price = np.clip(price - pace * (bound - target) / length * weight * direction, 0, weight)
-    return by_site
+    return np.asarray(by_site)
 
 
 def _run(highs: highspy.Highs) -> None:
