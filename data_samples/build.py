@@ -26,6 +26,15 @@ TOLEDO_YEARS = (1958, 1978, 1998)
 NO_HOME, HOMES = 0, 1
 
 
+def rewrite(city: tl.City, folder: Path) -> None:
+    """Saving never replaces a file that it has no record of, so the old sample goes first."""
+    for file in folder.iterdir():
+        if file.name != "README.md":
+            file.unlink()
+    write_city(city, folder)
+    (folder / ".townlab-city.json").unlink()
+
+
 def montreal(sources: Path, folder: Path) -> None:
     """Real districts, which the generator fills."""
     districts = gpd.read_file(sources / "election.geojson")
@@ -44,7 +53,7 @@ def montreal(sources: Path, folder: Path) -> None:
     mitred = {"join_style": "mitre", "mitre_limit": 2}
     outline = real.boundary.buffer(25, **mitred).buffer(-25, **mitred).simplify(1)
     city = tl.generate_city(MONTREAL_SEED, within=real.replace(boundary=outline), customers=3000)
-    write_city(city, folder, overwrite=True)
+    rewrite(city, folder)
 
 
 def san_francisco(sources: Path, folder: Path) -> None:
@@ -104,7 +113,7 @@ def toledo(sources: Path, folder: Path) -> None:
         credits=("Homes sold in 1993–1998: Lucas County auditor, through spData 2.2.1 (CC0).",),
         count_unit="homes",
     )
-    write_city(city, folder, overwrite=True)
+    rewrite(city, folder)
 
 
 if __name__ == "__main__":

@@ -115,14 +115,14 @@ def test_a_market_with_clicks_repeats_by_script_and_by_replay(start, town, monke
 def test_a_click_on_a_shopper_shows_the_models_own_numbers(start):
     run = advance(start(SCENES["market"]), 5)
     model = run.scene.markets[0].model
-    run.click(0, model.customers.xy[7])
+    run.click(0, run.scene.markets[0].homes[7])
     chances, reward = run.picture().cards
-    table = model.explain(7)
+    table = model.explain(7, exact=False)
     assert chances.bars[0].share == pytest.approx(1 - table["probability"][0])
     assert reward.bars[-1].value == f"{table['reward'][1]:,.0f}"
-    run.click(0, model.customers.xy[7])
+    run.click(0, run.scene.markets[0].homes[7])
     assert run.look.selected is None
-    run.click(0, model.customers.xy[7])
+    run.click(0, run.scene.markets[0].homes[7])
     run.choose("tool", "store")  # or the click that dismisses the card would open a store
     assert run.picture().cards[0].title.startswith("Reward, as a share")
 

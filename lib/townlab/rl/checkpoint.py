@@ -13,7 +13,7 @@ from safetensors.torch import save
 from townlab.errors import InputError
 from townlab.files import check_format, staged
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save_checkpoint(

@@ -4,16 +4,18 @@ Its rewards and choices would give homes away. They are encrypted with a key mad
 homes, so the file tells nothing about a customer to anyone who does not have the city already.
 """
 
-import hmac
+import secrets
 from collections.abc import Callable
 from dataclasses import fields, replace
-from hashlib import sha256, shake_256
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors.torch
 import torch
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from townlab.errors import InputError
 from townlab.rl.checkpoint import load_checkpoint, save_checkpoint
@@ -40,29 +42,28 @@ def fingerprint(setup: Setup, purpose: bytes = b"") -> str:
     return digest.hexdigest()
 
 
-def _masked(data: bytes, key: bytes, tag: str) -> bytes:
-    """Encrypt or decrypt, with SHAKE-256 as a stream cipher. `tag` differs for each message."""
-    stream = np.frombuffer(shake_256(key + tag.encode()).digest(len(data)), np.uint8)
-    return (np.frombuffer(data, np.uint8) ^ stream).tobytes()
+def _cipher(setup: Setup) -> AESGCM:
+    return AESGCM(bytes.fromhex(fingerprint(setup, KEY)))
 
 
 def _sealed(state: Columns, setup: Setup) -> tuple[torch.Tensor, str]:
-    """The state as encrypted bytes, and the tag that is needed to open them."""
-    key = fingerprint(setup, KEY).encode()
+    """The state as encrypted bytes, and the nonce that is needed to open them."""
     data = safetensors.torch.save({name: torch.tensor(values) for name, values in state.items()})
-    tag = hmac.digest(key, data, "sha256").hex()
-    return torch.frombuffer(bytearray(_masked(data, key, tag)), dtype=torch.uint8), tag
+    nonce = secrets.token_bytes(12)
+    sealed = bytearray(_cipher(setup).encrypt(nonce, data, None))
+    return torch.frombuffer(sealed, dtype=torch.uint8), nonce.hex()
 
 
 def _state(tensors: dict[str, torch.Tensor], facts: dict[str, Any], setup: Setup) -> Columns:
-    """The reverse of `_sealed`. The first checkpoints held the state in the open."""
+    """The reverse of `_sealed`. Format 1 held the state in the open."""
     if "sealed" not in tensors:
         state = {name: value.numpy() for name, value in part(tensors, "state").items()}
         return {**state, "history/coarse": state["history/totals"][..., : len(setup.typology)]}
-    key = fingerprint(setup, KEY).encode()
-    data = _masked(tensors["sealed"].numpy().tobytes(), key, facts["tag"])
-    if hmac.digest(key, data, "sha256").hex() != facts["tag"]:
-        raise ValueError("its state is damaged")
+    nonce, sealed = bytes.fromhex(facts["nonce"]), tensors["sealed"].numpy().tobytes()
+    try:
+        data = _cipher(setup).decrypt(nonce, sealed, None)
+    except InvalidTag:
+        raise ValueError("its state is damaged") from None
     return {name: value.numpy() for name, value in safetensors.torch.load(data).items()}
 
 
@@ -77,7 +78,7 @@ def write(simulation: Simulation, path: str | Path, overwrite: bool) -> None:
         "record": {name: getattr(setup, name) for name in RECORD},
         "market": {column.name: getattr(stores, column.name).tolist() for column in fields(Stores)},
     }
-    sealed, facts["tag"] = _sealed(simulation.state(), setup)
+    sealed, facts["nonce"] = _sealed(simulation.state(), setup)
     tensors = {**nested(policy=policy), "sealed": sealed}
     save_checkpoint(path, KIND, tensors, facts, overwrite=overwrite)
 

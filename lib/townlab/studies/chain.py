@@ -24,6 +24,7 @@ from townlab.studies.plans import CROWDED, NOTHING, Plan
 from townlab.studies.settings import WhatIfSettings
 from townlab.studies.trial import SETTLING_WEEKS, Trial, try_plan
 
+ALWAYS_USED = ("population", "stores")
 INTERVALS = (
     "Sales are a week's, for every 1,000 customers. Intervals are 95%, over paired seeds, "
     "and take the growth forecast and the learned policy as given."
@@ -59,9 +60,9 @@ class _Caveats:
         self.imputed.update(result.summary["imputed"])
 
     def add_model(self, model: ShoppingModel) -> None:
-        self.add("Store choice", model.setup.notes)
-        self.generated.update(model.setup.generated)
-        self.imputed.update(model.setup.imputed)
+        self.add("Store choice", model.notes)
+        self.generated.update(model.setup.all_generated)
+        self.imputed.update(model.setup.imputed, model.setup.city.imputed_in(model.setup.used))
 
     def attach(self, so_far: SoFar) -> SoFar:
         return replace(so_far, notes=tuple(self.notes), generated=tuple(sorted(self.generated)))
@@ -103,7 +104,7 @@ def what_if(
         tl.siting.score(problem, plan.xy)
 
     caveats = _Caveats()
-    caveats.generated.update(city.generated_in(_market_layers(city)))
+    caveats.generated.update(city.generated_in(ALWAYS_USED))
     arrived = _grow(city, asked, seed, progress, caveats)
     watch(caveats.attach(SoFar(arrived)))
     grown = demand = city if arrived is None else newcomers.grown_city(city, arrived)
@@ -151,7 +152,7 @@ def what_if(
         seconds=perf_counter() - began,
         measures=measures,
         tables=tables,
-        used=_market_layers(city),
+        used=ALWAYS_USED,
         rasters=rasters,
         **vars(caveats),
     )
@@ -170,11 +171,6 @@ def competing_stores(city: City) -> gpd.GeoDataFrame:
             'stores are ours, as in own = { brand = "Ours" }. For coverage alone, use townlab site.'
         )
     return stores
-
-
-def _market_layers(city: City) -> list[str]:
-    with_log = [] if city.transactions is None else ["transactions", "customers"]
-    return ["population", "stores", "distances", *with_log]
 
 
 def _grow(

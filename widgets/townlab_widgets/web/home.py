@@ -47,7 +47,7 @@ def _poster(app: App, city: City) -> str:
     if not app.lacking(city):
         for draw in POSTERS[app.path]:
             draw_panel(ax, draw(city))
-    west, south, east, north = city.boundary.buffer(span_m(city) / 50).bounds
+    west, south, east, north = city.boundary.envelope.buffer(span_m(city) / 50).bounds
     ax.set(xlim=(west, east), ylim=(south, north), aspect="equal")
     ax.set_axis_off()
     file = io.BytesIO()
