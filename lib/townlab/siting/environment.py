@@ -13,8 +13,9 @@ from townlab.arrays import Ints, Mask
 from townlab.errors import InputError
 from townlab.siting.board import CHANNELS, Board, Images
 from townlab.siting.episodes import UNPLACED, WASTED_STEP, Episodes
+from townlab.siting.objective import open_weight
 from townlab.siting.problem import Problem
-from townlab.siting.scoring import Score, score
+from townlab.siting.scoring import score
 
 
 class SitingEnv(gymnasium.Env[Images, Any]):
@@ -36,7 +37,6 @@ class SitingEnv(gymnasium.Env[Images, Any]):
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
-    _score: Score  # of the stores opened so far
 
     def __init__(self, problem: Problem, render_mode: str | None = None) -> None:
         if not problem.objective.picks:
@@ -47,6 +47,8 @@ class SitingEnv(gymnasium.Env[Images, Any]):
         self.channels = CHANNELS if problem.settings.coverage_channels else CHANNELS[:5]
         self.action_space = spaces.Discrete(len(problem.candidates))
         self.observation_space = spaces.Box(0, 1, (len(self.channels), *self.board.grid.shape))
+        self._uncovered_at_first = open_weight(problem) / problem.settings.coverage_weight
+        self._coverage_at_first = score(problem, problem.required).coverage
         self._start()
 
     @property
@@ -69,10 +71,13 @@ class SitingEnv(gymnasium.Env[Images, Any]):
         episode = self._episode
         if episode.done:
             raise InputError("The episode is over. Call reset().")
-        episode.step(np.array([int(action)]))
-        before, self._score = self._score, score(self.problem, self.sites)
-        reward = self._score.objective - before.objective
+        before = float(episode.coverage_reward[0])
+        reward = float(episode.step(np.array([int(action)]))[0])
         is_legal = bool(episode.sites[0, episode.steps - 1] != UNPLACED)
+        added = self._cover(int(action)) if is_legal else 0.0
+        if self.problem.groups is not None:  # the episode counts whole groups, and we count people
+            by_groups = float(episode.coverage_reward[0]) - before
+            reward += self.problem.settings.coverage_weight * added - by_groups
         is_over = episode.done or not episode.legal.any()
         info = {**self._info(), "legal": is_legal}
         return self._observation(), reward if is_legal else WASTED_STEP, is_over, False, info
@@ -88,10 +93,21 @@ class SitingEnv(gymnasium.Env[Images, Any]):
 
     def _start(self) -> None:
         self._episode = Episodes(self.problem.objective, 1)
-        self._score = score(self.problem, self.sites)
+        self._uncovered = self._uncovered_at_first.copy()
+        self._coverage = self._coverage_at_first
+
+    def _cover(self, site: int) -> float:
+        """Open a store on the scorer's demand points, and return the share that it adds."""
+        problem = self.problem
+        store = problem.candidates.take(np.array([site]))
+        [points] = store.each_reach(problem.demand_index, problem.settings.radius_m)
+        added = float(self._uncovered[points].sum())
+        self._uncovered[points] = 0
+        self._coverage = min(self._coverage + added, 1.0)
+        return added
 
     def _observation(self) -> Images:
         return self.board.state(self._episode)[: len(self.channels)]
 
     def _info(self) -> dict[str, Any]:
-        return {"coverage": self._score.coverage, "sites": self.sites}
+        return {"coverage": self._coverage, "sites": self.sites}
