@@ -9,6 +9,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import townlab as tl
+from townlab.city.individuals import lists_homes
 from townlab.studies import WhatIfResult, newcomers
 from townlab.studies.trial import Trial, sales_effects
 
@@ -49,6 +50,9 @@ def test_every_newcomer_becomes_demand_with_an_income_in_order(town):
     layer = newcomers.as_population(growth, town)
     total = newcomers.grown_city(town, layer).population["count"].sum()
     assert total == pytest.approx(town.population["count"].sum() + 900)
+    zones = town.replace(population=town.population.nlargest(20, "count"))
+    assert lists_homes(layer)
+    assert not lists_homes(newcomers.grown_city(zones, layer).population)
     incomes = layer.groupby(growth.new_residents()["group"])["income"].first()
     assert incomes["low"] < incomes["middle"] < incomes["high"]
 
@@ -102,6 +106,17 @@ def test_with_closures_and_new_stores_the_headline_is_the_whole_plan(town, polic
     assert result.summary["new_store_sales"] > 0
     assert result.summary["net_gain"] > plans.at["closures alone", "net_gain"]
     assert result.summary["lost_by_closing"] == -plans.at["closures alone", "net_gain"]
+
+
+@pytest.mark.slow
+def test_a_stray_date_does_not_move_the_result(town):
+    stray = town.transactions.iloc[:1].copy()
+    stray["time"] -= np.timedelta64(9000, "D")
+    untidy = town.replace(transactions=pd.concat([stray, town.transactions], ignore_index=True))
+    options = {"stores": 1, "years": 0, "training_steps": 20, "baselines": False, **SMALL}
+    clean, found = (tl.studies.what_if(city, **options).summary for city in (town, untidy))
+    assert found["net_gain"] == clean["net_gain"] > 0
+    assert "stray dates" in " ".join(found["notes"])
 
 
 def test_a_city_with_no_rivals_is_refused_before_anything_runs(town):

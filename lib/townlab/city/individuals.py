@@ -18,6 +18,8 @@ LEAST_SHOWN, MOST_DOUBLINGS = 0.9, 3
 
 def lists_homes(population: gpd.GeoDataFrame) -> bool:
     """Whether the rows are points or buildings, and many hold fewer than five people."""
+    if "simulated" in population:  # a what-if's newcomers are nobody's real home
+        population = population[~population["simulated"]]
     counts = population["count"].to_numpy()
     is_small = (counts > 0) & (counts < LEAST_PEOPLE) & (population.area.to_numpy() < HOME_M2)
     return bool(is_small.sum() >= max(SMALL_SHARE * np.count_nonzero(counts), 1))

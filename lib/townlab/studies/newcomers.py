@@ -41,7 +41,9 @@ def as_population(growth: GrowthResult, city: City) -> gpd.GeoDataFrame:
 
 def grown_city(city: City, newcomers: gpd.GeoDataFrame) -> City:
     """The city with its newcomers added to the population."""
-    return city.replace(population=pd.concat([city.population, newcomers], ignore_index=True))
+    today = city.need("population", "the what-if")
+    both = [today.assign(simulated=False), newcomers.assign(simulated=True)]
+    return city.replace(population=pd.concat(both, ignore_index=True))
 
 
 def grown_zones(city: City, newcomers: gpd.GeoDataFrame) -> City:
