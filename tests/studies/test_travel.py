@@ -56,3 +56,17 @@ def test_a_site_that_the_table_lacks_is_stretched_by_the_usual_detour(travel):
 
 def test_a_pair_that_a_zone_leaves_out_is_beyond_its_listed_sites(travel):
     assert travel.km(agents(b=(2400, 0)), agents(new=(2500, 0))).item() == 4
+
+
+def test_an_id_that_names_two_places_is_refused():
+    def city(candidate_x):
+        return tl.make_city(
+            population=layer({"west": shapely.box(-1e3, -1e3, 1e3, 1e3)}).assign(count=100),
+            stores=layer({"1": shapely.Point(0, 0)}),
+            candidates=layer({"1": shapely.Point(candidate_x, 0)}),
+            distances=pd.DataFrame({"origin": ["west"], "destination": ["1"], "metres": [700]}),
+        )
+
+    assert len(city(0).distances) == 1
+    with pytest.raises(tl.InputError, match="both a candidate and a store"):
+        city(900)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+import shapely
 from numpy.typing import NDArray
 
 from townlab.city.periods import Periods
@@ -106,6 +107,14 @@ def distances(
         notes.append(f"{source.place}: origins are sites, so each pair is read in reverse.")
     home = _positions(table["origin"], homes, source, "[population] or [customers]")
     site = _positions(table["destination"], sites, source, "[candidates] or [stores]")
+    if "candidates" in layers and "stores" in layers:
+        both = layers["candidates"].merge(layers["stores"], on="id")
+        is_apart = shapely.distance(both["geometry_x"].array, both["geometry_y"].array) > 50
+        if len(twins := both["id"][is_apart & both["id"].isin(table["destination"])]):
+            raise source.problem(
+                f"{some(twins)} is the id of both a candidate and a store, in different places. "
+                "Give them different ids."
+            )
     table = table[["origin", "destination", "metres"]].iloc[np.lexsort((site, home))]
     table = table.drop_duplicates()
     if (twice := table.duplicated(["origin", "destination"], keep=False)).any():
