@@ -4,14 +4,15 @@ from townlab_widgets.scenes.scene import Guide
 
 MARKET = Guide(
     "Three times a day, each shopper stays at home or picks a store. Near, large and cheap stores "
-    "reward a trip most. Shoppers learn with AWAC, and stores learn when to run promotions.",
+    "reward a trip most. Shoppers learn with AWAC, and stores learn when to run promotions. "
+    "With a log and the default temperature, AWAC is in effect behaviour cloning.",
     notice=(
         "Trips swell on the days and at the hours that the log favours.",
         "A store's circle grows with its last week's sales.",
         "Margins are thinnest where two stores' territories meet.",
     ),
     attempt=(
-        "Click a home to see the shopper's chances, and the reward term by term.",
+        "Click a home to see the shopper's chances and reward. Dots are only near true homes.",
         "Close the busiest store, show Dominance, and see who inherits its shoppers.",
         "Lower the temperature, so that shoppers chase reward and stray from the log.",
     ),
@@ -51,7 +52,7 @@ GROWTH = Guide(
     notice=(
         "New cells cling to what is already built. On a fine grid they are drawn enlarged.",
         "Richer groups see more cells, so they choose more sharply.",
-        "The dashed lines are simple rules. The agents do not always beat them.",
+        "The dashed lines are simple rules. The best of them usually beats the agents.",
     ),
     attempt=(
         "Protect the area that grows fastest, and see where its people go. Click again to undo.",
@@ -91,7 +92,7 @@ RACE = Guide(
 )
 GAME = Guide(
     "Place the new stores so that they cover as much demand as you can. One scorer judges you, "
-    "greedy, a pretrained GeoPPO and an exact solver.",
+    "greedy, a pretrained GeoPPO and a solver. All choose among the same sites.",
     notice=(
         "The best single site is not always part of the best plan.",
         "Circles that overlap waste coverage.",
