@@ -44,7 +44,8 @@ def turn_in(folder: Path) -> Iterator[None]:
         try:
             for space in folder.glob(WORKSPACES):
                 if space.is_dir() and not space.is_symlink():
-                    with suppress(Timeout, PermissionError):  # it is under way, or someone else's
+                    # It may be under way, or someone else's, or its save may be removing it now.
+                    with suppress(Timeout, PermissionError, FileNotFoundError, FileExistsError):
                         with FileLock(space / "lock", blocking=False):
                             _undo(space)
                         shutil.rmtree(space, ignore_errors=True)
