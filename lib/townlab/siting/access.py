@@ -8,13 +8,13 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from townlab.arrays import Floats, Ints, Mask
+from townlab.city.income import INCOME_GROUPS, income_third
 from townlab.privacy import LEAST_PEOPLE
 from townlab.siting.places import Places
 from townlab.siting.pooling import too_few
 from townlab.siting.problem import Problem
 from townlab.siting.scoring import locate
 
-INCOME_GROUPS = ("low", "middle", "high")
 NOBODY = -1
 
 
@@ -138,11 +138,7 @@ def _income_groups(problem: Problem) -> dict[str, Mask]:
     layers = problem.layers
     if layers is None or "income" not in (population := layers.city.need("population", "siting")):
         return {}
-    count = population["count"].to_numpy(dtype=float)
-    _, level = np.unique(population["income"].to_numpy(), return_inverse=True)
-    at_level = np.bincount(level, count)
-    middle_rank = (at_level.cumsum() - at_level / 2) / count.sum()
-    third = np.minimum(3 * middle_rank, 2).astype(int)[level][problem.population_rows]
+    third = income_third(population, population["income"])[problem.population_rows]
     if too_few(problem, slice(None), third).any():
         return {}
     return {name: third == k for k, name in enumerate(INCOME_GROUPS)}

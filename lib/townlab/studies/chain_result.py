@@ -12,12 +12,12 @@ import shapely
 from townlab import figures
 from townlab.city.city import City
 from townlab.city.grid import Raster
+from townlab.city.income import INCOME_GROUPS
 from townlab.figures import Figure
 from townlab.privacy import HEXAGON_M, LEAST_PEOPLE
 from townlab.results.report import Overview
 from townlab.results.result import Result
 from townlab.studies import statistics
-from townlab.studies.newcomers import INCOME_GROUPS
 from townlab.studies.plans import CLOSURES, CROWDED, GROWN, NOTHING, TODAY, YOURS
 from townlab.studies.result import draw_intervals
 from townlab.studies.settings import WhatIfSettings

@@ -7,9 +7,8 @@ import shapely
 
 import townlab as tl
 from townlab.city.city import City, coordinates
+from townlab.city.income import INCOME_GROUPS, income_third
 from townlab.growth.result import GrowthResult
-
-INCOME_GROUPS = ("low", "middle", "high")
 
 
 def income_at(population: gpd.GeoDataFrame, shares: list[float]) -> list[float]:
@@ -68,5 +67,5 @@ def draw_homes(city: City, today: City, count: int, seed: int) -> gpd.GeoDataFra
     homes["id"] = "resident " + homes["id"]  # never mistaken for a customer in the log
     if "income" not in homes:
         return homes.assign(group="all")
-    cuts = income_at(today.need("population", "the what-if"), [1 / 3, 2 / 3])
-    return homes.assign(group=np.array(INCOME_GROUPS)[np.searchsorted(cuts, homes["income"])])
+    third = income_third(today.need("population", "the what-if"), homes["income"])
+    return homes.assign(group=np.array(INCOME_GROUPS)[third])
