@@ -1,15 +1,17 @@
 """Settings are declared once. Command options, sliders and the reference derive from them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cache
 from numbers import Integral
 from types import NoneType, UnionType
 from typing import Any, ClassVar, Literal, Self, Union, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from townlab.errors import InputError, some
+from townlab.hooks import Hook
 
 type Preset = Literal["default", "paper"]
 
@@ -29,9 +31,14 @@ def setting(
     low: float | None = None,
     high: float | None = None,
     live: bool = False,
+    hook: tuple[str, ...] = (),
 ) -> Any:
-    """Declare a field: its range includes both ends, and a `live` one may change mid-run."""
-    return Field(default, description=help, ge=low, le=high, json_schema_extra={"live": live})
+    """Declare a field: its range includes both ends, and a `live` one may change mid-run.
+
+    A field of type `Literal[...] | Hook` also takes a function. `hook` names its arguments.
+    """
+    extra: dict[str, Any] = {"live": live, "hook": hook}
+    return Field(default, description=help, ge=low, le=high, json_schema_extra=extra)
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,7 @@ class Option:
     default: Any
     paper: Any
     live: bool
+    hook: tuple[str, ...]  # the arguments of a function that may be given, if one may
 
 
 class Validated(BaseModel):
@@ -66,6 +74,24 @@ class Settings(Validated):
     """A model's settings. A subclass lists in `PAPER` where the paper's values differ."""
 
     PAPER: ClassVar[Mapping[str, Any]] = {}
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _accept_function(cls, value: Any, check: Callable[[Any], Any], field: Any) -> Any:
+        option = cls._option(field.field_name)
+        if not option.hook or (value is None and option.default is None):
+            return check(value)
+        if callable(value):
+            return Hook.of(value, option.name, option.hook, option.choices)
+        if not isinstance(value, str) or value not in option.choices:
+            choices = some(option.choices, len(option.choices))
+            raise ValueError(f"choose from {choices}, or in Python give a function")
+        return value
+
+    @property
+    def hooks(self) -> dict[str, Hook]:
+        """The settings that hold a user's function."""
+        return {name: value for name, value in self if isinstance(value, Hook)}
 
     @classmethod
     def preset(cls, name: str = "default", **changes: Any) -> Self:
@@ -103,30 +129,31 @@ class Settings(Validated):
     @classmethod
     def options(cls) -> list[Option]:
         """Describe every setting."""
-        options = []
-        for name, field in cls.model_fields.items():
-            kind: Any = field.annotation
-            if get_origin(kind) in (Union, UnionType):
-                kind = next(part for part in get_args(kind) if part is not NoneType)
-            many = get_origin(kind) is tuple
-            kind = get_args(kind)[0] if many else kind
-            choices = get_args(kind) if get_origin(kind) is Literal else ()
-            extra = field.json_schema_extra
-            options.append(
-                Option(
-                    name=name,
-                    help=field.description or "",
-                    kind=type(choices[0]) if choices else kind,
-                    many=many,
-                    choices=choices,
-                    low=next((rule.ge for rule in field.metadata if hasattr(rule, "ge")), None),
-                    high=next((rule.le for rule in field.metadata if hasattr(rule, "le")), None),
-                    default=field.default,
-                    paper=cls.PAPER.get(name, field.default),
-                    live=isinstance(extra, dict) and bool(extra["live"]),
-                )
-            )
-        return options
+        return [cls._option(name) for name in cls.model_fields]
+
+    @classmethod
+    @cache
+    def _option(cls, name: str) -> Option:
+        field = cls.model_fields[name]
+        kind: Any = field.annotation
+        if get_origin(kind) in (Union, UnionType):
+            kind = next(part for part in get_args(kind) if part is not NoneType)
+        many = get_origin(kind) is tuple
+        kind = get_args(kind)[0] if many else kind
+        choices = get_args(kind) if get_origin(kind) is Literal else ()
+        extra: Any = field.json_schema_extra
+        return Option(
+            name=name,
+            help=field.description or "",
+            kind=type(choices[0]) if choices else kind,
+            many=many,
+            choices=choices,
+            low=next((rule.ge for rule in field.metadata if hasattr(rule, "ge")), None),
+            high=next((rule.le for rule in field.metadata if hasattr(rule, "le")), None),
+            default=field.default,
+            paper=cls.PAPER.get(name, field.default),
+            **extra,
+        )
 
 
 def explain(error: ValidationError, known: list[str]) -> list[str]:
@@ -141,7 +168,7 @@ def explain(error: ValidationError, known: list[str]) -> list[str]:
             problems.append(f"{place} is not a known name. {cure}")
         elif found["type"] == "missing":
             problems.append(f"{place} is missing. Add it.")
-        elif place:
+        elif place and not isinstance(found.get("ctx", {}).get("error"), InputError):
             problems.append(f"{place} = {found['input']!r}: {message}.")
         else:
             problems.append(message)
