@@ -6,11 +6,13 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from scipy.spatial.distance import cdist
 
 import townlab as tl
 from townlab.city.individuals import lists_homes
 from townlab.studies import WhatIfResult, newcomers
+from townlab.studies.chain_result import _people
 from townlab.studies.trial import Trial, sales_effects
 
 SMALL = {"customers": 300, "replicates": 3, "weeks": 4, "radius_m": 1000}
@@ -227,3 +229,12 @@ def test_the_rule_of_thumb_builds_in_the_crowd_though_it_is_served(town, policy)
     crowded = town.replace(population=people)
     sites = tl.studies.what_if(crowded, policy=policy, stores=1, years=0, **SMALL).tables["sites"]
     assert sites.set_index("plan").distance(ours)["where it is crowded"] < 1000
+
+
+def test_the_map_of_people_hides_a_lone_large_household(town):
+    grid = town.grid(500)
+    street, farm = grid.centres([grid.size // 2, 0])
+    xy = [street + metres for metres in range(6)] + [farm]
+    homes = gpd.GeoDataFrame({"count": [2] * 6 + [9]}, geometry=shapely.points(xy), crs=town.crs)
+    people = _people(homes, grid).values
+    assert people.sum() == people.max() == 12

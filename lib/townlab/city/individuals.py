@@ -41,21 +41,24 @@ class Pools:
         return totals.reshape(self.grid.shape)
 
 
-def pool(homes: gpd.GeoDataFrame, people: ArrayLike, cell_m: float) -> Pools:
-    """Cells of at least this size, made larger until most homes are in one that may be shown.
-
-    A cell needs five people at five places, since one large household is still one home.
-    """
-    xy, counts = coordinates(homes), np.asarray(people, float)
+def enough_homes(grid: Grid, xy: Floats, people: ArrayLike) -> Mask:
+    """The cells with five people at five places, since one large household is still one home."""
+    counts, cell = np.asarray(people, float), grid.cell_of(xy)
     lived_in = np.flatnonzero(counts > 0)
     places = lived_in[np.unique(xy[lived_in].view(complex), return_index=True)[1]]
+    fewest = np.minimum(
+        np.bincount(cell[places], minlength=grid.size), np.bincount(cell, counts, grid.size)
+    )
+    return np.asarray(fewest >= LEAST_PEOPLE)
+
+
+def pool(homes: gpd.GeoDataFrame, people: ArrayLike, cell_m: float) -> Pools:
+    """Cells of at least this size, made larger until most homes are in one that may be shown."""
+    xy = coordinates(homes)
     for size_m in cell_m * 2 ** np.arange(MOST_DOUBLINGS + 1):
         grid = Grid.covering(homes.total_bounds, float(size_m), homes.crs)
         cell = grid.cell_of(xy)
-        fewest = np.minimum(
-            np.bincount(cell[places], minlength=grid.size), np.bincount(cell, counts, grid.size)
-        )
-        is_shown = fewest[cell] >= LEAST_PEOPLE
+        is_shown = enough_homes(grid, xy, people)[cell]
         if is_shown.mean() >= LEAST_SHOWN:
             break
     return Pools(grid, cell, is_shown)
