@@ -168,15 +168,16 @@ def test_a_few_times_of_day_do_not_let_bare_dates_through(timed, zone):
     times = pd.Series(DAYS).mask(pd.RangeIndex(200) < timed, DAYS + pd.Timedelta("14h"))
     times = times if zone is None else times.dt.tz_localize(zone).dt.tz_convert("UTC")
     with pytest.raises(tl.InputError, match=rf"rows {timed + 1}, .*no times of day"):
-        load(times, **TORONTO)
+        load(times, **TORONTO).check_log()
 
 
 def test_dates_that_were_stored_as_midnight_in_utc_are_bare():
     with pytest.raises(tl.InputError, match="no times of day"):
-        load(DAYS.tz_localize("UTC"), **TORONTO)
+        load(DAYS.tz_localize("UTC"), **TORONTO).check_log()
 
 
 def test_real_midnights_are_kept():
     hourly = pd.date_range("2020-03-01", periods=2000, freq="h")
-    assert len(load(hourly).transactions) == 2000
-    assert len(load([*DAYS[:2], *DAYS + pd.Timedelta("14h")]).transactions) == 202
+    for times in (hourly, [*DAYS[:2], *DAYS + pd.Timedelta("14h")]):
+        city = load(times)
+        assert (len(city.transactions), city.log_problems) == (len(times), ())

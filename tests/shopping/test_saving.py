@@ -111,3 +111,20 @@ def test_a_stored_run_goes_on_reading_its_log_as_it_began(town, name, as_is, tri
     assert (model.settings.log_as_is, model.curves()["trips"].sum()) == (as_is, trips)
     model.run_model()
     assert model.result().summary["steps"] == 60
+
+
+def with_bare_dates(town):
+    """The town, read from tables in which every fifth trip has lost its time of day."""
+    log = town.transactions.astype({"customer": str, "store": str})
+    log["time"] = log["time"].mask(log.index % 5 == 0, log["time"].dt.normalize())
+    return tl.make_city(customers=town.customers, stores=town.stores, transactions=log)
+
+
+def test_bare_dates_stop_a_new_run_and_not_a_stored_one(town, model_of):
+    city = with_bare_dates(town)
+    with pytest.raises(tl.InputError, match="no times of day"):
+        model_of(city)
+    assert model_of(city.replace(transactions=None), mode="online").running
+    model = ShoppingModel.resume(SAVED / "shopping_run_bare_dates.safetensors", city)
+    model.run_model()
+    assert model.curves()["trips"].sum() == 1422  # as version 0.1.0 goes on

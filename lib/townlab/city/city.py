@@ -65,6 +65,7 @@ class City:
     generated: tuple[str, ...] = ()  # layers that are not real, such as "stores" or "land"
     imputed: tuple[str, ...] = ()  # columns with filled gaps, such as "stores.floor_area_m2"
     notes: tuple[str, ...] = ()  # what reading did: reprojected, aligned, merged, left out
+    log_problems: tuple[str, ...] = ()  # see `check_log`
     credits: tuple[str, ...] = ()
     truth: Mapping[str, Any] = field(default_factory=dict)  # what a generator knows
     count_unit: str = "people"  # what the population counts, such as "homes"
@@ -95,6 +96,14 @@ class City:
             )
         return getattr(self, layer)
 
+    def check_log(self) -> None:
+        """Refuse a log that was read but is unfit to learn from, as when many rows have no time.
+
+        Reading does not refuse it: the other models and stored runs can still use the city.
+        """
+        if self.log_problems:
+            raise InputError(*self.log_problems)
+
     def generated_in(self, used: Iterable[str]) -> list[str]:
         """What is not real among the layers, such as "stores", or columns, such as "stores.own"."""
         return _labels_of(self.generated, used)
@@ -110,6 +119,8 @@ class City:
 
     def replace(self, **layers: Any) -> Self:
         """A copy with some layers swapped. They are trusted to have the form given above."""
+        if "transactions" in layers:
+            layers = {"log_problems": (), **layers}
         return replace(self, **layers)
 
     def __repr__(self) -> str:

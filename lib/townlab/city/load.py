@@ -118,7 +118,8 @@ def _assemble(spec: CitySpec, folder: Path) -> City:
         land=land,
         generated=_once(generated),
         imputed=_once(imputed + findings.imputed),
-        notes=_once(findings.notes),
+        notes=_once(findings.notes + findings.log_problems),
+        log_problems=_once(findings.log_problems),
         credits=_once(credits),
         count_unit=spec.population.unit if spec.population else "people",
         inputs=_inputs(spec, folder),
@@ -202,7 +203,7 @@ def _join_links(
         if table := getattr(spec, name):
             with findings.gather():
                 source = locate(table, name, folder)
-                links_read = links.read_links(source, findings.notes)
+                links_read = links.read_links(source, findings)
                 if joinable:
                     frames[name] = join(links_read, source, with_ids, findings.notes)
 

@@ -27,6 +27,7 @@ def new(folder: Path, osm: str | None, overwrite: bool) -> None:
 def check(city: str, out: Path | None, overwrite: bool) -> None:
     """Check a city's files, and draw each layer."""
     loaded = tl.load_city(city)
+    loaded.check_log()
     click.echo(tl.city.describe(loaded))
     picture = tl.figures.png(tl.city.draw_layers(loaded))
     with (

@@ -101,6 +101,8 @@ def prepare(
     periods = city.periods
     if settings.log_as_is:
         periods = Periods.of(city.stores, city.transactions, infer=False)
+    else:
+        city.check_log()
     stores, market_row = _market(city, periods, settings.rivals, record)
     travel = Travel.of(city)
     record.notes += [*travel.notes, *periods.notes]

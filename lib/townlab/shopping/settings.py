@@ -24,7 +24,7 @@ class ShoppingSettings(Settings):
         high=0.9,
     )
     log_as_is: bool = setting(
-        False, "Look for no stray dates, gaps, joiners, leavers or closed stores in the log"
+        False, "Look for no stray or bare dates, gaps, joiners, leavers or closed stores in the log"
     )
 
     reward: Literal["need", "paper"] = setting(

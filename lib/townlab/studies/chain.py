@@ -93,6 +93,7 @@ def what_if(
         city = city.replace(inputs=(*city.inputs, Path(sites).expanduser().resolve()))
     if asked.straight_lines:
         city = city.replace(distances=None)
+    city.check_log()
     stores = competing_stores(city)
     if unknown := set(asked.closures) - set(stores["id"]):
         raise InputError(

@@ -14,6 +14,7 @@ class Findings:
     """Problems stop the city from loading. Notes and imputed columns travel with it."""
 
     problems: list[str] = field(default_factory=list)
+    log_problems: list[str] = field(default_factory=list)  # see `City.check_log`
     notes: list[str] = field(default_factory=list)
     imputed: list[str] = field(default_factory=list)
 

@@ -17,9 +17,9 @@ from townlab.errors import check_limit, some
 BASKET_GAP_S = 300  # lines at one till this close together are one trip
 
 
-def read_links(source: Located, notes: list[str]) -> pd.DataFrame:
+def read_links(source: Located, findings: Findings) -> pd.DataFrame:
     """A checked table without shapes."""
-    return checked(read_table(source, source.spec.columns(), notes))
+    return checked(read_table(source, source.spec.columns(), findings.notes), findings.log_problems)
 
 
 def _positions(ids: pd.Series, known: pd.Series, source: Located, table: str) -> NDArray[np.int32]:

@@ -40,9 +40,9 @@ COLUMNS = {
 }
 
 
-def checked(table: Table) -> pd.DataFrame:
+def checked(table: Table, log_problems: list[str] | None = None) -> pd.DataFrame:
     """The table with typed values, or an error that lists every bad cell."""
-    findings = Findings()
+    findings = Findings(log_problems=[] if log_problems is None else log_problems)
     frame = _typed(table, findings)
     try:
         pa.DataFrameSchema({key: COLUMNS[key] for key in frame}).validate(
@@ -75,7 +75,7 @@ def _typed(table: Table, findings: Findings) -> pd.DataFrame:
                 typed[key] = values.flags(table, key)
             elif key == "time":
                 assert isinstance(table.source.spec, Transactions)
-                typed[key] = local_times(table, key, table.source.spec)
+                typed[key] = local_times(table, key, table.source.spec, findings)
             elif key in ("opened", "closed"):
                 assert isinstance(table.source.spec, Stores)
                 typed[key] = store_dates(table, key, table.source.spec.day_first)

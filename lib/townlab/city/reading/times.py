@@ -13,7 +13,7 @@ from dateutil import parser
 from numpy.typing import NDArray
 
 from townlab.arrays import Mask
-from townlab.city.reading.findings import cells
+from townlab.city.reading.findings import Findings, cells
 from townlab.city.reading.spec import Transactions
 from townlab.city.reading.tables import Table
 from townlab.city.reading.values import MISSING, distinct
@@ -33,7 +33,7 @@ PARTS = (
 type Seconds = NDArray[np.float64]
 
 
-def local_times(table: Table, key: str, spec: Transactions) -> pd.Series:
+def local_times(table: Table, key: str, spec: Transactions, findings: Findings) -> pd.Series:
     """A time with no offset is local already. One with an offset moves to `timezone`."""
     column, place = table.frame[key], table.place(key)
     if spec.date:
@@ -61,11 +61,14 @@ def local_times(table: Table, key: str, spec: Transactions) -> pd.Series:
     if bare.mean() <= 0.5:
         bare = _bare_dates(clock)
     if bare.any():
-        raise InputError(
+        problem = (
             f"{place}, {cells(column[bare])}: there are dates but no times of day, which slots "
             "need. If another column has them, name that as time and this as date. Otherwise give "
             "these rows their times; for a real midnight, write 00:01."
         )
+        if not (clock % DAY_S).any():
+            raise InputError(problem)
+        findings.log_problems.append(problem)
     return pd.Series(clock.astype("datetime64[s]"), column.index)
 
 
