@@ -1,7 +1,7 @@
 """Advantage-weighted actor-critic (Nair and others 2021) for discrete actions.
 
 The critic learns what each action is worth. The actor imitates the actions in a replay buffer,
-each weighted by how much better than usual it turned out. Nothing in that needs the buffer to
+each weighted by its advantage over the policy's usual action. Nothing in that needs the buffer to
 come from the actor, so one learner serves offline data, online data and any mixture.
 """
 
@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-
-from townlab.rl.adam import Adam
+from torch.nn.functional import cross_entropy, mse_loss
 
 type Observation = tuple[Tensor, ...]  # the arguments of the actor and of the critic
+
+# Adam's state: each part's name in a checkpoint, and in torch.
+ADAM_STATE = {"mean": "exp_avg", "square": "exp_avg_sq", "count": "step"}
 
 
 class Batch(NamedTuple):
@@ -28,11 +30,11 @@ class Batch(NamedTuple):
 
 
 class Losses(NamedTuple):
-    """How one update went."""
+    """The losses of one update, and how evenly it weighed its batch."""
 
     critic: float
     actor: float
-    effective_share: float  # effective sample size over batch size: near 0, few rows teach
+    effective_share: float  # effective sample size over batch size: near 0, a few rows dominate
 
 
 def state_value(logits: Tensor, action_values: Tensor) -> Tensor:
@@ -80,7 +82,11 @@ class AWAC:
         self._actor_weights: list[Tensor] = list(actor.parameters())
         self._critic_weights: list[Tensor] = list(critic.parameters())
         self._target_weights: list[Tensor] = list(self.target.parameters())
-        self._adam = Adam(self._actor_weights + self._critic_weights)
+        self._weights = self._actor_weights + self._critic_weights
+        self.optimiser = torch.optim.Adam(self._weights, fused=True)
+        for weight in self._weights:  # made now, so that a checkpoint can be read into it
+            moments = {name: torch.zeros_like(weight) for name in ("exp_avg", "exp_avg_sq")}
+            self.optimiser.state[weight] = {"step": weight.new_zeros(()), **moments}
 
     @torch.enable_grad()
     def update(self, batch: Batch, *, temperature: float, learning_rate: float) -> Losses:
@@ -92,22 +98,27 @@ class AWAC:
             target = td_target(batch.reward, batch.discount, later)
             advantage = value_taken - state_value(logits, values)
             weights = advantage_weights(advantage, temperature, self.max_exponent)
-        critic_loss = nn.functional.mse_loss(value_taken, target)
-        surprise = nn.functional.cross_entropy(logits, batch.action, reduction="none")
-        actor_loss = weights @ surprise / len(weights)
+        critic_loss = mse_loss(value_taken, target)
+        negative_log_likelihood = cross_entropy(logits, batch.action, reduction="none")
+        actor_loss = weights @ negative_log_likelihood / len(weights)
         # The two losses share no weights, so one backward pass serves both.
-        gradients = torch.autograd.grad(critic_loss + actor_loss, self._adam.weights)
-        self._adam.step(gradients, learning_rate)
-        with torch.no_grad():
+        self._descend(critic_loss + actor_loss, learning_rate)
+        with torch.no_grad():  # the target network follows the critic slowly (Polyak averaging)
             torch._foreach_lerp_(self._target_weights, self._critic_weights, self.target_rate)
         return Losses(critic_loss.item(), actor_loss.item(), effective_share(weights))
 
     @torch.enable_grad()
     def imitate(self, state: Observation, action: Tensor, *, learning_rate: float) -> float:
         """One step of behaviour cloning, which is the actor's update with equal weights."""
-        loss = nn.functional.cross_entropy(self.actor(*state), action)
-        self._adam.step(torch.autograd.grad(loss, self._actor_weights), learning_rate)
+        loss = cross_entropy(self.actor(*state), action)
+        self._descend(loss, learning_rate)
         return loss.item()
+
+    def _descend(self, loss: Tensor, learning_rate: float) -> None:
+        self.optimiser.param_groups[0]["lr"] = learning_rate
+        self.optimiser.zero_grad()
+        loss.backward()
+        self.optimiser.step()
 
     def tensors(self) -> dict[str, Tensor]:
         """Everything that the next update depends on. These are the live tensors, not copies."""
@@ -115,8 +126,9 @@ class AWAC:
             "actor": self._actor_weights,
             "critic": self._critic_weights,
             "target": self._target_weights,
-            **self._adam.state,
         }
+        for name, key in ADAM_STATE.items():
+            groups[name] = [self.optimiser.state[weight][key] for weight in self._weights]
         return {
             f"{name}.{number}": tensor.detach()
             for name, group in groups.items()

@@ -4,14 +4,12 @@ The network is any module that maps a dictionary of tensors to (logits, values).
 played side by side and all last the same number of steps, so a rollout is steps × episodes.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
-
-from townlab.rl.adam import Adam
 
 type Observation = Mapping[str, Tensor]
 
@@ -38,7 +36,7 @@ def sample_actions(log_probabilities: Tensor, rng: np.random.Generator) -> Tenso
 
 
 def probabilities(log_probabilities: Tensor) -> Tensor:
-    """exp, with negligible chances rounded to exactly 0."""
+    """exp, with negligible probabilities rounded to exactly 0."""
     return log_probabilities.clamp(min=NEGLIGIBLE).exp() * (log_probabilities > NEGLIGIBLE)
 
 
@@ -58,14 +56,8 @@ def advantages(rewards: Tensor, values: Tensor, discount: float, gae_lambda: flo
 
 
 def clipped_objective(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
-    """min(r A, clip(r, 1 − ε, 1 + ε) A): no reward for moving far from the policy that played."""
+    """min(r A, clip(r, 1 − ε, 1 + ε) A): moving far from the old policy gains nothing."""
     return torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
-
-
-def shortened(gradients: Sequence[Tensor], longest: float) -> list[Tensor]:
-    """The gradients, scaled down so that together they are no longer than `longest`."""
-    scale = (longest / (torch.nn.utils.get_total_norm(gradients) + 1e-6)).clamp(max=1)
-    return [gradient * scale for gradient in gradients]
 
 
 @dataclass(frozen=True)
@@ -94,10 +86,10 @@ class PPO:
     entropy_weight: float = 0.01
     epochs: int = 2
     batch_size: int = 2048
-    max_gradient: float = 1.0
+    max_gradient: float = 1.0  # gradient clipping: the largest norm
 
     def __post_init__(self) -> None:
-        self._adam = Adam(self.network.parameters())
+        self.optimiser = torch.optim.Adam(self.network.parameters(), fused=True)
 
     def update(self, rollout: Rollout) -> dict[str, float]:
         """Learn from one rollout, and return the mean of each loss and diagnostic."""
@@ -121,27 +113,30 @@ class PPO:
 
     def _descend(
         self,
-        seen: Observation,
+        observation: Observation,
         legal: Tensor,
         actions: Tensor,
-        played: Tensor,
+        old_log_probabilities: Tensor,
         advantage: Tensor,
         returns: Tensor,
     ) -> dict[str, float]:
-        logits, values = self.network(seen)
+        logits, values = self.network(observation)
         log_probabilities = masked_log_probabilities(logits, legal)
-        log_ratio = log_probabilities.gather(1, actions[:, None]).squeeze(1) - played
+        log_ratio = log_probabilities.gather(1, actions[:, None]).squeeze(1) - old_log_probabilities
         ratio = log_ratio.clamp(max=10).exp()
         policy_loss = -clipped_objective(ratio, advantage, self.clip).mean()
         value_loss = torch.nn.functional.smooth_l1_loss(values, returns)
-        spread = entropy(log_probabilities).mean()
+        mean_entropy = entropy(log_probabilities).mean()
 
-        loss = policy_loss + self.value_weight * value_loss - self.entropy_weight * spread
-        gradients = torch.autograd.grad(loss, self._adam.weights, materialize_grads=True)
-        self._adam.step(shortened(gradients, self.max_gradient), self.learning_rate)
+        loss = policy_loss + self.value_weight * value_loss - self.entropy_weight * mean_entropy
+        self.optimiser.param_groups[0]["lr"] = self.learning_rate
+        self.optimiser.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), self.max_gradient)
+        self.optimiser.step()
         return {
             "policy_loss": policy_loss.item(),
             "value_loss": value_loss.item(),
-            "entropy": spread.item(),
+            "entropy": mean_entropy.item(),
             "clipped_share": ((ratio - 1).abs() > self.clip).float().mean().item(),
         }
