@@ -91,6 +91,8 @@ class Hook(str):
 
 def name_of(function: Callable[..., Any]) -> str:
     """A `functools.partial` is named with its values, so that two variants have two names."""
+    if isinstance(function, Hook):
+        return name_of(function.function)
     if isinstance(function, partial):
         values = [*map(_brief, function.args)]
         values += [f"{key}={_brief(value)}" for key, value in function.keywords.items()]

@@ -2,13 +2,15 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from townlab.errors import InputError, check_limit
+from townlab.errors import InputError, check_limit, some
+from townlab.hooks import name_of
 from townlab.settings import Settings
 from townlab.studies.catalogue import MODELS
 from townlab.studies.settings import MAX_RUNS, Study
@@ -29,6 +31,7 @@ class Case:
 def cases(study: Study) -> list[Case]:
     """Every case, checked before any runs. Comparisons are with the first."""
     base = _case(study, {}, "base")
+    _check_names(study)
     if study.is_global:
         rows = sample(study).tolist()
         return [_case(study, _numbers(study, zip(study.vary, row, strict=True))) for row in rows]
@@ -57,6 +60,18 @@ def sample(study: Study) -> Any:
     return sobol.sample(problem(study), study.samples, calc_second_order=False, seed=study.seed + 1)
 
 
+def _check_names(study: Study) -> None:
+    """Cases are told apart by name, so two of a user's functions must not share one."""
+    for factor, levels in study.vary.items():
+        given = [study.settings.get(factor), *(levels if isinstance(levels, list | tuple) else ())]
+        names = Counter(map(name_of, {id(one): one for one in given if callable(one)}.values()))
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise InputError(
+                f"vary.{factor} has several functions named {some(repeated)}. Define each with "
+                "def and a name of its own, or give each other values with functools.partial."
+            )
+
+
 def _check_size(study: Study, count: int) -> None:
     check_limit(count * len(study.all_seeds), MAX_RUNS, "runs", "Use fewer levels or seeds.")
 
@@ -66,7 +81,8 @@ def _case(study: Study, changes: dict[str, Any], label: str | None = None) -> Ca
     preset = given.pop("preset")
     settings = MODELS[study.model].settings.preset(preset, **given)
     values = {"preset": preset, **settings.model_dump(mode="json")}
-    label = label or ", ".join(f"{name}={_shown(value)}" for name, value in changes.items())
+    shown = {name: settings.hooks.get(name, value) for name, value in changes.items()}
+    label = label or ", ".join(f"{name}={_shown(value)}" for name, value in shown.items())
     return Case(label, {name: values.get(name) for name in study.vary}, settings)
 
 

@@ -5,16 +5,17 @@ import threading
 import warnings
 from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, wait
+from pickle import PicklingError
 from typing import Any
 
 from tqdm import tqdm
 
-from townlab.errors import InputError
+from townlab.errors import InputError, some
 from townlab.studies.worker import Job, Outcome, Worker
 
 type Outcomes = Generator[Outcome]
 
-# One thread to a worker: more would only fight over the same cores.
+# One thread to a worker: more would only compete for the same cores.
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 ROOM = {"LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"}  # bytes that a worker may grow before it is replaced
 IDLE_S = 20  # after this, a worker whose study was killed gives up
@@ -64,6 +65,11 @@ def in_processes(worker: Worker, jobs: Sequence[Job], count: int) -> Outcomes:
                 slot, job = busy.pop(future)
                 try:
                     yield future.result()
+                except PicklingError:
+                    raise InputError(
+                        f"{some(job.settings.hooks.values())} uses something that cannot be sent "
+                        "to another process, such as an open file. Use workers=1."
+                    ) from None
                 except BrokenProcessPool:
                     pools[slot] = new_pool()
                     yield Outcome(job, error=DIED)

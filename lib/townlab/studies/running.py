@@ -62,7 +62,9 @@ def run(
         for seed in study.all_seeds
     }
     distinct = {job.key: job for job in jobs.values()}
-    done = {key: Outcome(job, kept) for key, job in distinct.items() if (kept := store.get(key))}
+    # No digest can cover all that a user's function depends on, so its runs are never reused.
+    reusable = {key: job for key, job in distinct.items() if not job.settings.hooks}
+    done = {key: Outcome(job, kept) for key, job in reusable.items() if (kept := store.get(key))}
     reused = len(done)
     if left := [job for key, job in distinct.items() if key not in done]:
         with (

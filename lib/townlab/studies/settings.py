@@ -1,12 +1,25 @@
 """What a study and a what-if can be asked."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import field_serializer, model_validator
 
+from townlab.hooks import name_of
 from townlab.settings import MAX_SEED, Settings, Validated, setting
 
 MAX_RUNS = 100_000
+
+
+def _plain(value: Any) -> Any:
+    """The value as a result stores it: a function by its name, and a range or array as a list."""
+    if isinstance(value, Mapping):
+        return {key: _plain(part) for key, part in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(part) for part in value]
+    if callable(value) and not isinstance(value, str):
+        return name_of(value)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 class Study(Validated):
@@ -38,6 +51,10 @@ class Study(Validated):
     @property
     def all_seeds(self) -> range:
         return range(self.seed, self.seed + (self.seeds or (1 if self.is_global else 5)))
+
+    @field_serializer("settings", "vary", when_used="json")
+    def _by_name(self, values: dict[str, Any]) -> Any:
+        return _plain(values)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -44,7 +44,7 @@ def intervals(runs: pd.DataFrame, by: list[str], measures: list[str]) -> pd.Data
 
 
 def differences(runs: pd.DataFrame, by: str, measures: list[str], reference: str) -> pd.DataFrame:
-    """Each group minus the reference, seed by seed, so that the luck they share cancels."""
+    """Each group minus the reference, seed by seed, so that shared random draws cancel."""
     first = runs[runs[by] == reference].set_index("seed")[measures]
     others = runs[runs[by] != reference].copy()
     others[measures] = others[measures] - first.reindex(others["seed"]).to_numpy()
