@@ -10,10 +10,10 @@ import shapely
 from scipy.spatial.distance import cdist
 
 import townlab as tl
-from townlab.city.individuals import lists_homes
+from townlab.city.individuals import lists_homes, shown_people
 from townlab.studies import WhatIfResult, newcomers
-from townlab.studies.chain_result import _people
 from townlab.studies.trial import Trial, sales_effects
+from townlab_widgets.scenes.what_if_maps import WhatIfMaps
 
 SMALL = {"customers": 300, "replicates": 3, "weeks": 4, "radius_m": 1000}
 
@@ -236,5 +236,7 @@ def test_the_map_of_people_hides_a_lone_large_household(town):
     street, farm = grid.centres([grid.size // 2, 0])
     xy = [street + metres for metres in range(6)] + [farm]
     homes = gpd.GeoDataFrame({"count": [2] * 6 + [9]}, geometry=shapely.points(xy), crs=town.crs)
-    people = _people(homes, grid).values
+    people = shown_people(homes, grid)
     assert people.sum() == people.max() == 12
+    maps = WhatIfMaps(town.replace(population=homes), tl.studies.WhatIfSettings())
+    assert maps.people.sum() == 12

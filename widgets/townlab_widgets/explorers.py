@@ -74,20 +74,22 @@ def distance_decay() -> Explorer:
 
 
 def logit_temperature() -> Explorer:
-    """How the temperature turns five utilities into chances."""
+    """How the temperature turns five utilities into probabilities."""
     from townlab.growth.choice import logit
 
     def draw(temperature: float, first: float) -> Figure:
         utility = np.array([first, 0.6, 0.5, 0.3, 0.1])
-        chances, cells = logit(utility, temperature), list("ABCDE")
+        probabilities, cells = logit(utility, temperature), list("ABCDE")
         figure, (left, right) = figures.panels(1, 2, size=SIZE)
         left.bar(cells, utility, color=GREY)
         left.set(xlabel="cell in sight", ylabel="utility", ylim=(0, 1))
-        right.bar(cells, 100 * chances, color=BLUE, label="logit")
+        right.bar(cells, 100 * probabilities, color=BLUE, label="logit")
         right.axhline(100 / len(cells), color=ORANGE, label="at random")
-        right.set(xlabel="cell in sight", ylabel="chance of being chosen, %", ylim=(0, 100))
+        right.set(xlabel="cell in sight", ylabel="probability of being chosen, %", ylim=(0, 100))
         right.legend(frameon=False)
-        return figures.headline(figure, f"The best cell is chosen {chances.max():.0%} of the time")
+        return figures.headline(
+            figure, f"The best cell is chosen {probabilities.max():.0%} of the time"
+        )
 
     return Explorer(
         draw,
@@ -102,7 +104,7 @@ def awac_weights() -> Explorer:
 
     from townlab.rl.awac import advantage_weights, effective_share
 
-    # Evenly spaced quantiles of a standard normal: a batch with no luck in it.
+    # Evenly spaced quantiles of a standard normal: a batch without sampling noise.
     advantage = torch.special.ndtri(torch.linspace(0.0025, 0.9975, 200))
 
     def draw(temperature: float, max_exponent: float) -> Figure:

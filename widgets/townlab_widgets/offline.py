@@ -1,4 +1,4 @@
-"""Keep the apps off the network: local copies of what they would fetch, and no calls home."""
+"""Keep the apps off the network: local copies of what they would fetch, and no usage reports."""
 
 import json
 import shutil

@@ -1,4 +1,4 @@
-"""One worker thread for each open app. It alone touches the run; the page only leaves it jobs."""
+"""One worker thread for each open app. It alone touches the run; the page only queues jobs for it."""
 
 import ctypes
 import gc
@@ -62,7 +62,7 @@ class Player:
         self.thread.start()
 
     def close(self) -> None:
-        """The worker ends after its present step, and lets go of the run."""
+        """The worker ends after its present step, and releases the run."""
         self._closed = True
         self._wake.set()
 
@@ -205,7 +205,7 @@ class Player:
         return 0
 
     def _turn(self) -> float | None:
-        """Do the most urgent thing, and say how long to rest. None is until woken."""
+        """Do the most urgent thing, and return the seconds to sleep, or None to wait."""
         if self._jobs:
             self._stale = True
             self._jobs.popleft()()
@@ -235,7 +235,7 @@ class Player:
         self._say(run.scene.working if run.cursor == before else "")
         if run.cursor != before:
             rest_s = run.scene.beats(run.cursor) / (run.scene.PACE * SPEEDS[self.speed])
-            # A little catching up evens out the time spent drawing; more would come as a rush.
+            # A little catching up evens out the time spent drawing; more would show as a burst.
             self._stale, self._step_due = True, max(self._step_due, now - 0.1) + rest_s
         if run.ended:
             self.pause()

@@ -1,4 +1,4 @@
-"""A scene with its past and the viewer's place in it. It has no thread and no clock."""
+"""A scene with its past and the viewer's place in it. It has no thread and no timer."""
 
 from collections import deque
 from collections.abc import Sequence

@@ -62,3 +62,13 @@ def pool(homes: gpd.GeoDataFrame, people: ArrayLike, cell_m: float) -> Pools:
         if is_shown.mean() >= LEAST_SHOWN:
             break
     return Pools(grid, cell, is_shown)
+
+
+def shown_people(population: gpd.GeoDataFrame, grid: Grid) -> Floats:
+    """Residents by cell, and 0 where a count would describe individuals."""
+    counts = grid.spread(population.geometry, population["count"])
+    shown = counts >= LEAST_PEOPLE
+    if lists_homes(population):
+        enough = enough_homes(grid, coordinates(population), population["count"])
+        shown &= enough.reshape(grid.shape)
+    return np.where(shown, counts, 0)

@@ -10,10 +10,10 @@ import pandas as pd
 import shapely
 
 from townlab import figures
-from townlab.city.city import City, coordinates
-from townlab.city.grid import Grid, Raster
+from townlab.city.city import City
+from townlab.city.grid import Raster
 from townlab.city.income import INCOME_GROUPS
-from townlab.city.individuals import enough_homes, lists_homes
+from townlab.city.individuals import shown_people
 from townlab.figures import Figure
 from townlab.privacy import HEXAGON_M, LEAST_PEOPLE
 from townlab.results.report import Overview
@@ -83,7 +83,7 @@ def tabulate(
         "runs": runs,
     }
     grid = city.grid(max(asked.cell_m or 0, HEXAGON_M))
-    rasters = {"people": _people(city.need("population", "the what-if"), grid)}
+    rasters = {"people": Raster(shown_people(city.need("population", "the what-if"), grid), grid)}
     if newcomers is not None:  # they are simulated, so none is hidden
         rasters["newcomers"] = Raster(grid.spread(newcomers.geometry, newcomers["count"]), grid)
     is_rule = plans["plan"] == CROWDED
@@ -94,16 +94,6 @@ def tabulate(
         "newcomers": 0 if newcomers is None else int(newcomers["count"].sum()),
     }
     return measures, tables, rasters
-
-
-def _people(population: gpd.GeoDataFrame, grid: Grid) -> Raster:
-    """Residents by cell, and 0 where a count would describe individuals."""
-    counts = grid.spread(population.geometry, population["count"])
-    shown = counts >= LEAST_PEOPLE
-    if lists_homes(population):
-        enough = enough_homes(grid, coordinates(population), population["count"])
-        shown &= enough.reshape(grid.shape)
-    return Raster(np.where(shown, counts, 0), grid)
 
 
 class WhatIfResult(Result):

@@ -12,7 +12,7 @@ MARKET = Guide(
         "Margins are thinnest where two stores' territories meet.",
     ),
     attempt=(
-        "Click a home to see the shopper's chances and reward. Dots are only near true homes.",
+        "Click a home to see the shopper's probabilities and reward. Dots only lie near homes.",
         "Close the busiest store, show Dominance, and see who inherits its shoppers.",
         "Lower the temperature, so that shoppers chase reward and stray from the log.",
     ),
@@ -32,7 +32,7 @@ PRETRAINED = Guide(
     ),
 )
 MODES = Guide(
-    "Three copies of one market share a clock and their luck. Offline shoppers learn from the "
+    "Three copies of one market run with the same random draws. Offline shoppers learn from the "
     "purchase log alone, online ones from the simulation alone, and hybrid ones from both.",
     notice=(
         "Online shoppers begin knowing nothing, and cross the city at random.",
@@ -76,8 +76,8 @@ TRAINING = Guide(
     ),
 )
 RACE = Guide(
-    "Six methods solve one problem. Whichever has worked least goes next, so all share one "
-    "clock. Pretrained is GeoPPO trained beforehand on generated cities, and GeoPPO learns this "
+    "Six methods solve one problem. Whichever has worked least goes next, so all get equal "
+    "time. Pretrained is GeoPPO trained beforehand on generated cities, and GeoPPO learns this "
     "one from nothing. The times depend on this computer; the final plans do not.",
     notice=(
         "Greedy finishes before the others have begun.",
@@ -106,8 +106,8 @@ GAME = Guide(
 )
 WHAT_IF = Guide(
     "The three models in a chain: the city grows, new stores are sited, and the market runs with "
-    "and without them. Both runs share their luck, so any difference is the plan's. Sales are a "
-    "week's, for every 1,000 customers, and ± is a 95% interval over the seeds.",
+    "and without them. Both runs have the same random draws, so the plan causes any difference. "
+    "Sales are a week's, for every 1,000 customers, and ± is a 95% interval over the seeds.",
     notice=(
         "Part of what new stores sell is taken from our own.",
         "The intervals narrow as seeds are added.",

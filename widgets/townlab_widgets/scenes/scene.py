@@ -133,7 +133,7 @@ class Scene[S: Settings, M](ABC):
         return ""
 
     def beats(self, step: int) -> float:
-        """How long play rests on a step, beside a usual one."""
+        """How long the player shows a step, relative to a usual step."""
         return 1
 
     def act(self, name: str, **values: Any) -> None:

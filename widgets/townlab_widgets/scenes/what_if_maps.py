@@ -9,7 +9,9 @@ from scipy.spatial import KDTree
 
 from townlab.arrays import Floats
 from townlab.city.city import City, coordinates
+from townlab.city.individuals import lists_homes, shown_people
 from townlab.figures import GREY, INK, NEW_STORE, OWN_STORE, RIVAL_STORE
+from townlab.privacy import HEXAGON_M
 from townlab.studies import WhatIfSettings
 from townlab.studies.chain import SoFar, competing_stores
 from townlab.studies.plans import YOURS, Plan
@@ -28,12 +30,14 @@ type Drawn = tuple[list[Panel], list[Key]]
 class WhatIfMaps:
     def __init__(self, city: City, asked: WhatIfSettings) -> None:
         people, stores = city.need("population", ""), competing_stores(city)
-        self.grid = city.grid(span_m(city) / CELLS_ACROSS)
-        self.people = self.grid.spread(people.geometry, people["count"]).ravel()
+        is_private = lists_homes(people)
+        self.grid = city.grid(max(span_m(city) / CELLS_ACROSS, is_private * HEXAGON_M))
+        everyone = self.grid.spread(people.geometry, people["count"]).ravel()
+        self.people = shown_people(people, self.grid).ravel() if is_private else everyone
         x, y = coordinates(stores).T
         kind = np.where(stores["own"], "own", "rival")
         self.stores = pd.DataFrame({"id": stores["id"].to_numpy(), "kind": kind, "x": x, "y": y})
-        usual_m = np.median(_metres(self.grid.centres(np.flatnonzero(self.people)), self.stores))
+        usual_m = np.median(_metres(self.grid.centres(np.flatnonzero(everyone)), self.stores))
         radii = np.ceil(1.5 * np.nan_to_num(usual_m, posinf=0) / asked.radius_m)
         self.far_m = asked.radius_m * max(radii, 2)  # the end of the ramp
         self.own_plan = Plan(YOURS, to_metres(city, asked.sites).astype(float), asked.closures)
@@ -41,7 +45,7 @@ class WhatIfMaps:
     def city_now(self, so_far: SoFar) -> Drawn:
         arrived, stores = self._arrived(so_far), self._with(self.own_plan)
         cells = np.flatnonzero(self.people + arrived)
-        colours = shades(0.05 + 0.45 * self.people[cells] / self.people.max(), RESIDENTS)
+        colours = shades(0.05 + 0.45 * self.people[cells] / (self.people.max() or 1), RESIDENTS)
         keys = [Key("residents", ("#BDBDBD",), "box")]
         if arrived.any():
             share = arrived[cells] / arrived.max()
@@ -69,7 +73,9 @@ class WhatIfMaps:
             Panel(title, colour, tiles=self._access(xy, stores), marks=_marks(stores))
             for title, colour, stores in (("Before", GREY, before), (named, NEW_STORE, after))
         ]
-        far = ramp_key("to our nearest store", "0", f"{self.far_m / 1000:g} km or more")
+        far = ramp_key(
+            "straight line to our nearest store", "0", f"{self.far_m / 1000:g} km or more"
+        )
         return panels, [far, *_keys(after)]
 
     def _arrived(self, so_far: SoFar) -> Floats:

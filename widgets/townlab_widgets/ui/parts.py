@@ -1,4 +1,4 @@
-"""The widgets of a page. Each is a template with one `state`, and one way to speak to Python."""
+"""The widgets of a page. Each is a template with one `state`, and one call into Python."""
 
 import threading
 from collections.abc import Callable, Iterable

@@ -141,7 +141,7 @@ class Stage:
         self.picture.update(menus=menus, switches=switches)
 
     def _resize(self, width: float, height: float) -> None:
-        """The browser's first word, which it repeats whenever the map's room changes."""
+        """The browser's first message, which it repeats whenever the map's size changes."""
         size = np.clip(np.nan_to_num([float(width), float(height)]), 100, 10_000).tolist()
         with self._lock:
             if self.map is not None:

@@ -1,4 +1,4 @@
-"""From timestamps in any usual spelling to the time on the city's clocks."""
+"""From timestamps in any usual spelling to the city's local time."""
 
 import re
 from collections.abc import Callable
@@ -26,7 +26,7 @@ BATCH_ROWS = 1_000_000
 LATEST_S = 200 * 365 * DAY_S
 SPREADSHEET_EPOCH_DAYS = 25_569  # 1970, counted from a spreadsheet's day 0
 PARTS = (
-    r"(?i)^\s*(?P<date>.*?)(?:(?:[\s,]+|T)(?P<clock>\d{1,2}:\d\d(?::\d\d)?)(?:[.,]\d+)?"
+    r"(?i)^\s*(?P<date>.*?)(?:(?:[\s,]+|T)(?P<hours>\d{1,2}:\d\d(?::\d\d)?)(?:[.,]\d+)?"
     r"\s*(?P<half>[ap]\.?m\.?)?\s*(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?)?\s*$"
 )
 
@@ -39,46 +39,48 @@ def local_times(table: Table, key: str, spec: Transactions, findings: Findings) 
     if spec.date:
         days = table.frame["date"].astype("str").str.replace("[ T]00:00:00$", "", regex=True)
         column = days + " " + column.astype("str")
-    clock, offset = _read(column, place, spec.day_first)
-    unread = ~((clock >= 0) & (clock < LATEST_S))
+    seconds, offset = _read(column, place, spec.day_first)
+    unread = ~((seconds >= 0) & (seconds < LATEST_S))
     if unread.any():
         raise InputError(
             f"{place}, {cells(column[unread])}: not a date and time. Write 2020-04-03 17:30."
         )
     aware = np.zeros(0, bool) if offset is None else ~np.isnan(offset)
-    bare = clock % DAY_S == 0  # a date that was stored as a time in UTC is midnight there
+    bare = seconds % DAY_S == 0  # a date that was stored as a time in UTC is midnight there
     if offset is not None and aware.any():
         if spec.timezone:
-            moments = pd.DatetimeIndex((clock[aware] - offset[aware]).astype("datetime64[s]"))
+            moments = pd.DatetimeIndex((seconds[aware] - offset[aware]).astype("datetime64[s]"))
             local = moments.tz_localize("UTC").tz_convert(spec.timezone).tz_localize(None)
-            clock[aware] = local.asi8
-        # One place's clocks differ by an hour at most, and UTC says nothing of where they are.
+            seconds[aware] = local.asi8
+        # One place's offsets differ by an hour at most, and UTC says nothing of where they are.
         elif not offset[aware].any() or np.ptp(offset[aware]) > HOUR_S:
             raise InputError(
                 f"{place}, {cells(column[aware])}: these times are in UTC or in several zones. "
                 'Name the city\'s own, such as timezone = "America/Toronto".'
             )
     if bare.mean() <= 0.5:
-        bare = _bare_dates(clock)
+        bare = _bare_dates(seconds)
     if bare.any():
         problem = (
             f"{place}, {cells(column[bare])}: there are dates but no times of day, which slots "
             "need. If another column has them, name that as time and this as date. Otherwise give "
             "these rows their times; for a real midnight, write 00:01."
         )
-        if not (clock % DAY_S).any():
+        if not (seconds % DAY_S).any():
             raise InputError(problem)
         findings.log_problems.append(problem)
-    return pd.Series(clock.astype("datetime64[s]"), column.index)
+    return pd.Series(seconds.astype("datetime64[s]"), column.index)
 
 
-def _bare_dates(clock: Seconds) -> Mask:
+def _bare_dates(seconds: Seconds) -> Mask:
     """The rows at midnight exactly, if they are too many for the hours on either side of it."""
-    time = clock % DAY_S
+    time = seconds % DAY_S
     midnight = time == 0
     count = int(midnight.sum())
     around = int(((time <= HOUR_S) | (time >= DAY_S - HOUR_S)).sum()) - count
-    too_many = count > max(2 * around + 4, MOST_AT_MIDNIGHT * len(clock)) or count > len(clock) / 2
+    too_many = (
+        count > max(2 * around + 4, MOST_AT_MIDNIGHT * len(seconds)) or count > len(seconds) / 2
+    )
     return np.asarray(midnight & too_many)
 
 
@@ -105,10 +107,12 @@ def store_dates(table: Table, key: str, day_first: bool | None) -> pd.Series:
 
 
 def _read(column: pd.Series, place: str, day_first: bool | None) -> tuple[Seconds, Seconds | None]:
-    """Seconds since 1970 on the clock as written, and that clock's offset from UTC if known."""
+    """Seconds since 1970 as written, and the offset from UTC if known."""
     if pd.api.types.is_datetime64_any_dtype(column.dtype):
-        clock = _seconds(column.dt.tz_localize(None))
-        return clock, None if column.dt.tz is None else clock - _seconds(column.dt.tz_convert(None))
+        seconds = _seconds(column.dt.tz_localize(None))
+        return seconds, None if column.dt.tz is None else seconds - _seconds(
+            column.dt.tz_convert(None)
+        )
     if pd.to_numeric(column.head(100).astype(object), errors="coerce").notna().all():
         numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
         typical = np.nanmedian(numbers)
@@ -126,14 +130,14 @@ def _read(column: pd.Series, place: str, day_first: bool | None) -> tuple[Second
     for start in range(0, len(text), BATCH_ROWS):
         found = pc.extract_regex(pc.utf8_normalize(text.slice(start, BATCH_ROWS), "NFKC"), PARTS)
         date, digits, half, zone = (pc.struct_field(found, at).cast(pa.string()) for at in range(4))
-        named = {"date": date, "clock": pc.binary_join_element_wise(digits, half, ""), "zone": zone}
+        named = {"date": date, "hours": pc.binary_join_element_wise(digits, half, ""), "zone": zone}
         batches.append(pa.table({name: part.dictionary_encode() for name, part in named.items()}))
     parts = pa.concat_tables(batches).to_pandas().set_axis(column.index)
     days = _days(parts["date"], place, day_first)
-    clock = _each(parts["clock"], _time_of_day)
-    if np.isnan(clock).all():
-        clock[:] = 0  # dates alone get a message of their own
-    return days + clock, _each(parts["zone"], _offset)
+    hours = _each(parts["hours"], _time_of_day)
+    if np.isnan(hours).all():
+        hours[:] = 0  # dates alone get a message of their own
+    return days + hours, _each(parts["zone"], _offset)
 
 
 def _seconds(times: pd.Series) -> Seconds:
