@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,17 @@ from townlab.studies.catalogue import MODELS
 
 PACKAGES = (tl, tl.city, tl.shopping, tl.growth, tl.siting, tl.studies, tl.course, townlab_widgets)
 MODULES = (awac, ppo, roth_erev, replay, checkpoint, tl.figures)
+FIRST = (
+    "load_city",
+    "make_city",
+    "generate_city",
+    "shopping.run",
+    "growth.run",
+    "siting.run",
+    "studies.run",
+    "studies.what_if",
+    "InputError",
+)
 
 
 def table(header: str, rows: list[list[Any]]) -> Iterator[str]:
@@ -54,6 +66,8 @@ def settings_rows(model: Any) -> Iterator[list[str]]:
         span = "" if one.low is None else f"{one.low:,.10g} to {one.high:,.10g}"
         paper = "" if one.paper == one.default else shown(one.paper)
         allowed = ", ".join(map(str, one.choices)) or span
+        if one.hook:
+            allowed += f", or in Python a function of `({', '.join(one.hook)})`"
         yield [f"`{one.name}`", shown(one.default), paper, allowed, one.help]
 
 
@@ -83,7 +97,12 @@ def entry(name: str, thing: Any) -> Iterator[list[str]]:
 
 def lines() -> Iterator[str]:
     yield "# Reference\n\nMade from the code by `./run python docs/build_reference.py`."
-    yield "`help(name)` and `townlab COMMAND --help` say more.\n\n## Commands"
+    yield "`help(name)` and `townlab COMMAND --help` say more.\n\n## Start here"
+    yield "\nMost programs need only these, after `import townlab as tl`. Each run gives a result"
+    yield "with `summary`, `tables`, `plot()` and `save(folder)`."
+    rows = [[f"`tl.{name}`", first_line(attrgetter(name)(tl))] for name in FIRST]
+    yield from table("Name | What it is", rows)
+    yield "\n## Commands"
     yield from table("Command | Takes | Does", list(commands(root, "townlab")))
     yield "\n## Settings\n\nEach is a keyword in Python, an option (`radius_m` is `--radius-m`) and"
     yield "a key in a study file."
