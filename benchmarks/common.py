@@ -1,4 +1,4 @@
-"""What the benchmarks share: real cities, a clock, peak memory and a printed table."""
+"""What the benchmarks share: real cities, a timer, peak memory and a printed table."""
 
 import os
 import resource

@@ -1,4 +1,4 @@
-"""One worker thread for each open app. It alone touches the run; the page only queues jobs for it."""
+"""One worker thread for each open app. It alone touches the run, and the page queues its jobs."""
 
 import ctypes
 import gc
