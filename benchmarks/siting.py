@@ -20,9 +20,10 @@ from common import field_data, main, peak_gb, show, timed
 from scipy.spatial.distance import cdist
 
 import townlab as tl
-from townlab.siting import SitingEnv, baselines, make_problem, score, solve
-from townlab.siting.clock import Clock
-from townlab.siting.methods import load_method
+from townlab.siting import SitingEnv, make_problem, score, solve
+from townlab.siting.running import load_method
+from townlab.siting.solvers.greedy import greedy, randomised_greedy
+from townlab.siting.solvers.timer import Timer
 
 SEEDS = range(int(os.environ.get("SEEDS", 5)))
 PEER_SECONDS = float(os.environ.get("PEER_SECONDS", 160))
@@ -135,8 +136,8 @@ def learner_rows(method, problems):
                 "plan": plan.sites,
                 "likeliest": plan.likeliest,
                 "untrained": untrained(method, problem, seed).best,
-                "randomised_greedy": baselines.randomised_greedy(problem.objective, samples, rng),
-                "greedy": baselines.greedy(problem.objective),
+                "randomised_greedy": randomised_greedy(problem, samples, rng),
+                "greedy": greedy(problem),
             }
             shares = {name: covered(problem, sites) / best for name, sites in plans.items()}
             runs.append({**shares, "seconds": plan.seconds})
@@ -318,8 +319,8 @@ def ablation():
 
 
 def tuning():
-    """How the rivals' settings were chosen: mean objective on three generated cities."""
-    from townlab.siting.evolution import genetic_algorithm, particle_swarm
+    """How ga's and pso's settings were chosen: mean objective on three generated cities."""
+    from townlab.siting.solvers.evolution import genetic_algorithm, particle_swarm
 
     problems = [make_problem(generated(seed), preset="paper") for seed in (100, 101, 102)]
     grids = {
@@ -331,7 +332,7 @@ def tuning():
         for values in itertools.product(*grid.values()):
             chosen = dict(zip(grid, values, strict=True))
             found = [
-                score(p, search(p, np.random.default_rng(0), Clock(), **chosen)) for p in problems
+                score(p, search(p, np.random.default_rng(0), Timer(), **chosen)) for p in problems
             ]
             rows.append({**chosen, "objective": np.mean([plan.objective for plan in found])})
         show(search.__name__, rows)

@@ -1,4 +1,4 @@
-"""The pieces that hold no model: the timeline, the map's geometry, charts and the relay."""
+"""The pieces that hold no model: the timeline, the map's geometry, charts and stepped calls."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -14,8 +14,8 @@ import townlab as tl
 from townlab_widgets import controls, places, sheet
 from townlab_widgets.picture import Bar, Bars, Chart, Series
 from townlab_widgets.recipe import Recipe
-from townlab_widgets.scenes.relay import Relay
 from townlab_widgets.scenes.sharing import shared
+from townlab_widgets.scenes.stepped_call import SteppedCall
 from townlab_widgets.timeline import MOST_BYTES, MOST_MOMENTS, Timeline
 from townlab_widgets.ui.readout import bars, chart
 
@@ -124,13 +124,13 @@ def test_tabs_that_ask_at_once_get_the_same_result():
         assert len({id(result) for result in list(pool.map(ask, [500_000] * 4))}) == 1
 
 
-def take(relay):
-    while not relay.ready():
+def take(call):
+    while not call.ready():
         pass
-    return relay.take()
+    return call.take()
 
 
-def test_a_relay_works_only_when_asked_and_stops_when_told():
+def test_a_stepped_call_works_only_when_asked_and_stops_when_told():
     done, ended = [], threading.Event()
 
     def job(report):
@@ -141,14 +141,14 @@ def test_a_relay_works_only_when_asked_and_stops_when_told():
         finally:
             ended.set()
 
-    relay = Relay(job)
+    call = SteppedCall(job)
     assert done == []
-    assert [take(relay), take(relay)] == [1, 2]
-    relay.stop()
+    assert [take(call), take(call)] == [1, 2]
+    call.stop()
     assert ended.wait(30) and done == [1, 2]
 
 
-def test_a_relay_passes_on_the_result_or_the_error():
-    assert take(Relay(lambda report: "result")) == "result"
+def test_a_stepped_call_passes_on_the_result_or_the_error():
+    assert take(SteppedCall(lambda report: "result")) == "result"
     with pytest.raises(ZeroDivisionError):
-        take(Relay(lambda report: 1 / 0))
+        take(SteppedCall(lambda report: 1 / 0))

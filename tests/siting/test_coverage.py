@@ -11,6 +11,7 @@ import townlab as tl
 from townlab import siting
 from townlab.city.city import coordinates
 from townlab.siting import make_problem, score, solve
+from townlab.siting.solvers import auto
 
 CLOSE = 0.001  # the promise is 0.005
 QUICK = {"episodes": 32, "batch_episodes": 16, "samples": 4}
@@ -133,8 +134,8 @@ def test_weighted_coverage_shares_a_cells_index_among_its_people(zoned):
 def test_a_learner_reports_true_coverage_as_it_trains(zoned, settings, monkeypatch):
     problem = make_problem(zoned, stores=2, radius_m=1000, curriculum=True, **QUICK, **settings)
     trainer, played = siting.GeoPPO(problem), []
-    means = trainer._means
-    monkeypatch.setattr(trainer, "_means", lambda batch: played.append(batch) or means(batch))
+    add = trainer.log.add
+    monkeypatch.setattr(trainer.log, "add", lambda *given: played.append(given[0]) or add(*given))
     trainer.step()
     plans = problem.candidates.xy[played[0].sites]
     mean = np.mean([exact_in(zoned, xy, 1000) for xy in plans])
@@ -178,7 +179,7 @@ def test_a_proof_on_zones_holds_for_the_reported_coverage(zoned, layer, method):
 
 def test_the_bound_from_groups_holds_for_the_people_in_them(zoned, monkeypatch):
     problem = make_problem(zoned, stores=2, radius_m=1500, cell_m=1000, swaps=0, prove=False)
-    monkeypatch.setattr(siting.combined, "UNGROUPED_BOUND_PAIRS", 0)
+    monkeypatch.setattr(auto, "UNGROUPED_BOUND_PAIRS", 0)
     bound = solve(problem).bound
     best = solve(problem.replace(prove=True), "exact")
     assert best.optimal

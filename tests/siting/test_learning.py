@@ -8,7 +8,9 @@ from gymnasium.utils.env_checker import check_env
 import townlab as tl
 from townlab import InputError
 from townlab.rl.checkpoint import save_checkpoint
-from townlab.siting import GeoPPO, SitingEnv, make_problem, pretraining, score, solve, transfer
+from townlab.siting import GeoPPO, SitingEnv, make_problem, score, solve
+from townlab.siting.pretrained import policy as transfer
+from townlab.siting.pretrained import training as pretraining
 
 QUICK = {"stores": 4, "episodes": 80, "batch_episodes": 8, "samples": 8}
 
@@ -34,7 +36,7 @@ def test_watching_changes_nothing_and_seeds_differ(town):
 def test_forbidden_cells_get_no_probability_until_the_mask_is_off(town, preset):
     trainer = GeoPPO(make_problem(town, preset=preset, cell_m=1000, **QUICK))
     trainer.step()
-    ours = trainer.board.grid.cell_of(trainer.problem.own.xy)
+    ours = trainer.maps.grid.cell_of(trainer.problem.own.xy)
     snapshot = trainer.snapshot()
     assert np.nansum(snapshot.probabilities) == pytest.approx(1)
     assert np.isnan(snapshot.probabilities.ravel()[ours]).all()
@@ -90,7 +92,7 @@ def test_a_policy_of_another_shape_is_refused(tmp_path):
 
 def test_sums_over_reach_have_the_right_gradient(scattered):
     problem, policy = scattered(0), tl.siting.TransferPolicy()
-    policy.look_at(problem.objective)
+    policy.set_problem(problem)
     values = torch.linspace(0, 1, 60, dtype=torch.float64).reshape(30, 2).requires_grad_()
     inputs = values, policy.covers, policy.covered_by
     assert torch.autograd.gradcheck(transfer.sum_over, inputs)

@@ -11,10 +11,11 @@ from scipy.spatial.distance import cdist, pdist
 
 import townlab as tl
 from townlab import InputError
-from townlab.siting import Episodes, Problem, make_problem, score, solve
-from townlab.siting.clock import Clock
-from townlab.siting.objective import value_of
-from townlab.siting.programme import lagrangian_bound
+from townlab.siting import Environment, Problem, make_problem, score, solve
+from townlab.siting._kernels import value_of
+from townlab.siting.solvers.covering import covering_of
+from townlab.siting.solvers.exact import lagrangian_bound
+from townlab.siting.solvers.timer import Timer
 
 METHODS = ("auto", "exact", "greedy", "geoppo", "pretrained", "ga", "pso", "random")
 QUICK = {"episodes": 64, "batch_episodes": 16, "samples": 8}
@@ -45,10 +46,10 @@ def test_exact_and_auto_equal_brute_force(scattered, seed, rules):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_no_plan_exceeds_the_bound_for_any_of_its_sites(scattered, seed):
-    objective = scattered(seed, demand_weight=1).objective
-    by_site = lagrangian_bound(objective, 5.0, 50, Clock())
+    covering = covering_of(scattered(seed, demand_weight=1))
+    by_site = lagrangian_bound(covering, 5.0, 50, Timer())
     for plan in map(np.array, combinations(range(11), 3)):
-        assert value_of(objective, plan) <= by_site[plan].min() + 1e-9
+        assert value_of(covering, plan) <= by_site[plan].min() + 1e-9
 
 
 def test_the_whole_objective_is_what_is_maximised(street):
@@ -66,10 +67,10 @@ def test_rewards_add_up_to_the_scorers_objective(town):
     first = make_problem(town, preset="paper").candidates.ids[:2]
     terms = {"crowding_penalty": 0.1, "dispersion_bonus": 0.01, "own_stores_cover": True}
     problem = make_problem(town, preset="paper", stores=8, required=tuple(first[:1]), **terms)
-    episodes, rng, total = Episodes(problem.objective, 5), np.random.default_rng(0), 0
+    episodes, rng, total = Environment(problem, 5), np.random.default_rng(0), 0
     while not episodes.done:
         actions = (episodes.legal * rng.random(episodes.legal.shape)).argmax(axis=1)
-        promised = episodes.gain[np.arange(5), actions]
+        promised = episodes.gains()[np.arange(5), actions]
         total = total + (rewards := episodes.step(actions))
         assert rewards == pytest.approx(promised)
     scored = [score(problem, problem.with_required(picks)).objective for picks in episodes.sites]
@@ -87,7 +88,7 @@ def test_greedy_falls_into_the_trap_that_auto_avoids():
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_honours_the_rules_and_its_seed(town, method):
     problem = make_problem(town, method=method, stores=4, min_spacing_m=1500, **QUICK)
-    site = problem.candidates.ids[np.flatnonzero(problem.objective.allowed)[0]]
+    site = problem.candidates.ids[np.flatnonzero(problem.allowed)[0]]
     problem = problem.replace(required=[site])
     with ThreadPoolExecutor(2) as pool:
         one, other = pool.map(lambda _: solve(problem, method, seed=1), range(2))

@@ -10,7 +10,8 @@ import shapely
 from scipy.spatial.distance import cdist
 
 from townlab import InputError
-from townlab.siting import Problem, distances, equations, make_problem, score, solve
+from townlab.siting import Problem, equations, make_problem, score, solve
+from townlab.siting.data import places
 
 ONE_KM = {"stores": 1, "radius_m": 1000, "cell_m": 1000}
 
@@ -47,11 +48,11 @@ def test_curriculum_and_spacing():
 
 def test_sparse_reach_equals_the_full_table():
     a, b = np.random.default_rng(0).integers(0, 12, (2, 80, 2)).astype(float)
-    assert (distances.within(a, b, 5, "").toarray() == (cdist(a, b) <= 5)).all()
-    around = distances.PointIndex.of(b).around(a[0], 5)
+    assert (places.within(a, b, 5, "").toarray() == (cdist(a, b) <= 5)).all()
+    around = places.PointIndex.of(b).around(a[0], 5)
     assert sorted(around) == np.flatnonzero(cdist(a, b)[0] <= 5).tolist()
     with pytest.raises(InputError, match="over the limit of 50"):
-        distances.within(a, b, 5, "", most=50)
+        places.within(a, b, 5, "", most=50)
 
 
 def test_our_stores_cover_and_only_their_cells_are_forbidden(street):

@@ -41,15 +41,24 @@ class Pools:
         return totals.reshape(self.grid.shape)
 
 
+def first_at_each_place(xy: Floats, people: Floats) -> Mask:
+    """True for the first inhabited row at each place. Summing it counts homes."""
+    lived_in, first = np.flatnonzero(people > 0), np.zeros(len(xy), dtype=bool)
+    places = np.ascontiguousarray(xy[lived_in]).view(complex)
+    first[lived_in[np.unique(places, return_index=True)[1]]] = True
+    return first
+
+
+def may_be_shown(people: ArrayLike, homes: ArrayLike) -> Mask:
+    """A group needs five people at five places, since one large household is still one home."""
+    return np.asarray(np.minimum(people, homes) >= LEAST_PEOPLE)
+
+
 def enough_homes(grid: Grid, xy: Floats, people: ArrayLike) -> Mask:
-    """The cells with five people at five places, since one large household is still one home."""
+    """The cells whose homes may be shown."""
     counts, cell = np.asarray(people, float), grid.cell_of(xy)
-    lived_in = np.flatnonzero(counts > 0)
-    places = lived_in[np.unique(xy[lived_in].view(complex), return_index=True)[1]]
-    fewest = np.minimum(
-        np.bincount(cell[places], minlength=grid.size), np.bincount(cell, counts, grid.size)
-    )
-    return np.asarray(fewest >= LEAST_PEOPLE)
+    homes = np.bincount(cell, first_at_each_place(xy, counts), grid.size)
+    return may_be_shown(np.bincount(cell, counts, grid.size), homes)
 
 
 def pool(homes: gpd.GeoDataFrame, people: ArrayLike, cell_m: float) -> Pools:

@@ -1,113 +1,141 @@
-"""Store siting as a Gymnasium environment, for agents of your own."""
+"""The problem as a Markov decision process (section 3.6): open one store at each step.
 
-from typing import Any
+State    maps of the city, and of the stores opened so far: `StateMaps`
+Action   the row number of a candidate
+Mask     a candidate that is not picked yet, and keeps the minimum spacing: `Environment.legal`
+Reward   equation 11: `Environment.step`
 
-import gymnasium
+GeoPPO and greedy play in `Environment`. `SitingEnv` offers one episode of it to Gymnasium.
+"""
+
 import numpy as np
-from gymnasium import spaces
-from matplotlib import colormaps
 from numpy.typing import NDArray
 
-from townlab import figures
-from townlab.arrays import Ints, Mask
-from townlab.errors import InputError
-from townlab.siting.board import CHANNELS, Board, Images
-from townlab.siting.episodes import UNPLACED, WASTED_STEP, Episodes
-from townlab.siting.objective import open_weight
+from townlab.arrays import Floats, Ints, Mask
+from townlab.errors import check_limit
+from townlab.siting import equations
 from townlab.siting.problem import Problem
-from townlab.siting.scoring import score
+
+type Images = NDArray[np.float32]
+
+UNPLACED = -1  # in place of a site, for a step that opened no store
+ILLEGAL_REWARD = -1.0
+CHANNELS = ("population", "existing", "roads", "amenities", "selected")  # equation 12
+MAX_CELLS = 250_000
 
 
-class SitingEnv(gymnasium.Env[Images, Any]):
-    """Open the problem's stores one at a time.
+class Environment:
+    """A batch of episodes, played side by side. Each array has a row for each episode.
 
-    Actions
-        The row number of a candidate. `action_masks()` says which are legal, in the form that
-        sb3-contrib's MaskablePPO looks for.
-    Observations
-        Channels × rows × columns, from 0 to 1, named in `channels`: population, existing stores,
-        roads, amenities and selected cells; then, with `coverage_channels`, uncovered demand and
-        marginal gain.
-    Rewards
-        Equation 11 with the problem's weights. An illegal action opens nothing and costs 1.
-    End
-        After one step for each store, or sooner if the least spacing leaves no legal site.
-    Info
-        `sites`, their `coverage` as `score` gives it, and `legal`, for the last action.
+    legal     episodes × candidates: the action mask
+    sites     episodes × steps: the picks so far
+    returns   the summed reward of each episode's stores
+    tracker   what each episode has covered, and what each candidate would add to that
+
+    `among` restricts the candidates, and `picks` replaces the problem's number of steps.
     """
 
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
-
-    def __init__(self, problem: Problem, render_mode: str | None = None) -> None:
-        if not problem.objective.picks:
-            raise InputError(
-                "Every store is required, so there is nothing to choose. Raise stores."
-            )
-        self.problem, self.board, self.render_mode = problem, Board(problem), render_mode
-        self.channels = CHANNELS if problem.settings.coverage_channels else CHANNELS[:5]
-        self.action_space = spaces.Discrete(len(problem.candidates))
-        self.observation_space = spaces.Box(0, 1, (len(self.channels), *self.board.grid.shape))
-        self._uncovered_at_first = open_weight(problem) / problem.settings.coverage_weight
-        self._coverage_at_first = score(problem, problem.required).coverage
-        self._start()
+    def __init__(
+        self,
+        problem: Problem,
+        episodes: int = 1,
+        *,
+        among: Mask | None = None,
+        picks: int | None = None,
+    ) -> None:
+        self.problem, self.steps = problem, 0
+        self.sites = np.full((episodes, problem.picks if picks is None else picks), UNPLACED)
+        self.legal = np.tile(problem.allowed if among is None else among, (episodes, 1))
+        self.returns = np.zeros(episodes)
+        self.tracker = problem.objective.track(episodes)
+        self._demand = problem.site_rewards["demand"]
+        self._competition = problem.site_rewards["competition"]
+        self._spacing = np.tile(problem.site_rewards["spacing"], (episodes, 1))
 
     @property
-    def sites(self) -> Ints:
-        """The stores opened so far, required ones included."""
-        return self.problem.with_required(self._episode.best())
+    def steps_left(self) -> int:
+        return int(self.sites.shape[1] - self.steps)
 
-    def action_masks(self) -> Mask:
-        """Which actions are legal now."""
-        return np.array(self._episode.legal[0])
+    @property
+    def done(self) -> bool:
+        return self.steps_left == 0
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Images, dict[str, Any]]:
-        super().reset(seed=seed)
-        self._start()
-        return self._observation(), self._info()
+    def step(self, actions: Ints) -> Floats:
+        """Open a store in each episode, and return the rewards.
 
-    def step(self, action: Any) -> tuple[Images, float, bool, bool, dict[str, Any]]:
-        episode = self._episode
-        if episode.done:
-            raise InputError("The episode is over. Call reset().")
-        before = float(episode.coverage_reward[0])
-        reward = float(episode.step(np.array([int(action)]))[0])
-        is_legal = bool(episode.sites[0, episode.steps - 1] != UNPLACED)
-        added = self._cover(int(action)) if is_legal else 0.0
-        if self.problem.groups is not None:  # the episode counts whole groups, and we count people
-            by_groups = float(episode.coverage_reward[0]) - before
-            reward += self.problem.settings.coverage_weight * added - by_groups
-        is_over = episode.done or not episode.legal.any()
-        info = {**self._info(), "legal": is_legal}
-        return self._observation(), reward if is_legal else WASTED_STEP, is_over, False, info
+        An illegal action opens nothing and costs 1. It happens only without the mask, or when
+        the minimum spacing leaves no legal action.
+        """
+        rows = np.flatnonzero((actions >= 0) & (actions < self.legal.shape[1]))
+        rows = rows[self.legal[rows, actions[rows]]]  # the episodes whose action is legal
+        sites = actions[rows]
 
-    def render(self) -> Any:
-        """Uncovered demand, with the new stores in red."""
-        if self.render_mode is None:
-            return None
-        *_, selected, uncovered, _ = self.board.state(self._episode)
-        image: NDArray[np.uint8] = colormaps[figures.AMOUNTS](uncovered, bytes=True)[..., :3]
-        image[selected > 0] = list(bytes.fromhex(figures.NEW_STORE[1:]))
-        return image.repeat(8, axis=0).repeat(8, axis=1)
+        rewards = np.full(len(actions), ILLEGAL_REWARD)
+        rewards[rows] = equations.reward(
+            coverage=self.tracker.open(rows, sites),
+            demand=self._demand[sites],
+            competition=self._competition[sites],
+            spacing=self._spacing[rows, sites],
+        )
+        self.returns[rows] += rewards[rows]
 
-    def _start(self) -> None:
-        self._episode = Episodes(self.problem.objective, 1)
-        self._uncovered = self._uncovered_at_first.copy()
-        self._coverage = self._coverage_at_first
+        self.sites[rows, self.steps] = sites
+        self.steps += 1
+        self.legal[rows, sites] = False
+        if self.problem.settings.min_spacing_m:
+            self.legal[rows] &= ~self.problem.conflicts[sites].toarray()
+        if self.problem.settings.rewards_spacing:
+            self._spacing[rows] += self.problem.pair_rewards[sites].toarray()
+        return rewards
 
-    def _cover(self, site: int) -> float:
-        """Open a store on the scorer's demand points, and return the share that it adds."""
-        problem = self.problem
-        store = problem.candidates.take(np.array([site]))
-        [points] = store.each_reach(problem.demand_index, problem.settings.radius_m)
-        added = float(self._uncovered[points].sum())
-        self._uncovered[points] = 0
-        self._coverage = min(self._coverage + added, 1.0)
-        return added
+    def gains(self, *, quick: bool = False) -> Floats:
+        """Episodes × candidates: the marginal gain, which is the reward of picking that one next.
 
-    def _observation(self) -> Images:
-        return self.board.state(self._episode)[: len(self.channels)]
+        With `quick`, an objective that is slow to compute gives an estimate. Coverage is exact.
+        """
+        coverage = self.tracker.quick_gains() if quick else self.tracker.gains(self.legal)
+        return equations.reward(coverage, self._demand, self._competition, self._spacing)
 
-    def _info(self) -> dict[str, Any]:
-        return {"coverage": self._coverage, "sites": self.sites}
+    def best_picks(self) -> Ints:
+        """The picks of the episode with the highest return, among those with the most stores."""
+        stores = (self.sites != UNPLACED).sum(axis=1)
+        sites = self.sites[np.lexsort((-self.returns, -stores))[0]]
+        return np.asarray(sites[sites != UNPLACED])
+
+
+class StateMaps:
+    """The state S of equation 12: five north-up images on one grid, each from 0 to 1.
+
+    fixed          the first four `CHANNELS`, which no pick changes
+    selected()     the fifth
+    action_cells   the cell of each action: the candidates first, and then each cell where no store
+                   may open, which only a policy without the mask can pick
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.grid = grid = problem.state_grid
+        check_limit(grid.size, MAX_CELLS, "cells for a learner", "Raise cell_m, or use auto.")
+        self.site_cells = grid.cell_of(problem.candidates.xy)
+        everywhere = np.arange(grid.size if problem.on_grid else 0)
+        self.action_cells = np.r_[self.site_cells, np.setdiff1d(everywhere, self.site_cells)]
+
+        seen = problem.paper_grid or problem
+        people = np.bincount(grid.cell_of(seen.demand_xy), seen.people, grid.size)
+        population = equations.normalise(people.astype(float))
+        existing = np.isin(np.arange(grid.size), grid.cell_of(problem.store_xy))
+        roads: Floats = np.zeros(grid.size)
+        amenities: Floats = np.zeros(grid.size)
+        if (layers := problem.layers) is not None:
+            roads = layers.values_at(layers.road, grid.centres())
+            amenities = layers.values_at(layers.amenity, grid.centres())
+        fixed = np.array([population, existing, roads, amenities], dtype=np.float32)
+        self.fixed = fixed.reshape(-1, *grid.shape)
+
+    def selected(self, environment: Environment) -> Images:
+        """Episodes × rows × columns: 1 where a new store stands."""
+        sites = environment.sites
+        images = np.zeros((len(sites), self.grid.size), dtype=np.float32)
+        row, step = np.nonzero(sites != UNPLACED)
+        images[row, self.site_cells[sites[row, step]]] = 1
+        images[:, self.site_cells[environment.problem.required]] = 1
+        return images.reshape(-1, *self.grid.shape)

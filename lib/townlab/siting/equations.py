@@ -6,14 +6,14 @@ from scipy.spatial.distance import cdist
 
 from townlab.arrays import Floats, Mask, blocks
 
-CROWDED_CELLS = 2  # nearer than this, two stores crowd each other
-DISPERSED_CELLS = (4, 10)  # from here to there, they are well spread
+CROWDED_CELLS = 2  # two stores nearer than this are penalised
+DISPERSED_CELLS = (4, 10)  # two stores this far apart earn a bonus
 
 
 def normalise(values: Floats, within: Mask | None = None) -> Floats:
     """(v − min) / (max − min) over the study area, and 0 outside it. Equation 2.
 
-    A constant layer tells no cell from another, so it becomes a factor of 1.
+    The formula is undefined for a constant layer, which becomes 1 everywhere.
     """
     within = np.ones(values.shape, dtype=bool) if within is None else within
     low, high = values[within].min(), values[within].max()
@@ -23,13 +23,11 @@ def normalise(values: Floats, within: Mask | None = None) -> Floats:
 
 
 def amenity_index(weights: Floats, smoothing_cells: float, within: Mask | None = None) -> Floats:
-    """H: the summed weights of each cell's amenities, blurred, from 0 to 1. Equations 3 and 4."""
+    """H: the summed weights of each cell's amenities, smoothed and normalised. Equation 4.
+
+    It runs from 0 to 1, as the state needs. The paper prints a factor of 10.
+    """
     return normalise(gaussian_filter(weights, smoothing_cells), within)
-
-
-def weighted_demand(density: Floats, amenity: Floats, road: Floats, road_weight: float) -> Floats:
-    """a = ρ · H · (1 + γ · T), with ρ, H and T from 0 to 1. No unit. Equation 7."""
-    return density * amenity * (1 + road_weight * road)
 
 
 def service_pressure(site_xy: Floats, store_xy: Floats) -> Floats:
@@ -37,27 +35,59 @@ def service_pressure(site_xy: Floats, store_xy: Floats) -> Floats:
     return _sum_over_stores(site_xy, store_xy, scale_m=1000, power=1)
 
 
-def store_density(xy: Floats, store_xy: Floats, bandwidth_m: float) -> Floats:
-    """Stores per km² by a Gaussian kernel: Σ exp(−d² / 2h²) / 2πh². The paper's Figure 7."""
-    kernels = _sum_over_stores(xy, store_xy, scale_m=bandwidth_m * 2**0.5, power=2)
-    return kernels / (2 * np.pi * (bandwidth_m / 1000) ** 2)
+def coverage(demand: Floats, covered: Mask) -> float:
+    """C = Σ a_i · y_i / Σ a_i, where y_i is 1 if point i is covered. Equation 6, as a share."""
+    return float((demand * covered).sum() / demand.sum())
+
+
+def weighted_demand(density: Floats, amenity: Floats, road: Floats, road_weight: float) -> Floats:
+    """a = ρ · H · (1 + γ · T), with ρ, H and T from 0 to 1. No unit. Equation 7."""
+    return density * amenity * (1 + road_weight * road)
+
+
+def reward(coverage: Floats, demand: Floats, competition: Floats, spacing: Floats) -> Floats:
+    """r = α · ΔC + β · tanh(a) − γ · SP, for opening one store. No unit. Equations 11 and 16.
+
+    The next four functions give the terms. The fourth, for spacing, is in the paper's text but not
+    in its equation, and is 0 in both presets.
+    """
+    return coverage + (demand + competition + spacing)
+
+
+def coverage_reward(new_demand: Floats, total_demand: float, coverage_weight: float) -> Floats:
+    """α · ΔC, where ΔC is the share of all demand that is newly covered. In equation 11."""
+    return coverage_weight * new_demand / total_demand
 
 
 def demand_reward(intensity: Floats, demand_weight: float) -> Floats:
-    """β · tanh(a), for the demand a at the site itself. The middle term of equation 11."""
+    """β · tanh(a), for the demand a in the site's own cell. In equation 11."""
     return demand_weight * np.tanh(intensity)
 
 
+def competition_reward(pressure: Floats, competition_weight: float) -> Floats:
+    """−γ · SP, for the service pressure at the site. In equation 11."""
+    return -competition_weight * pressure
+
+
 def spacing_reward(cells_apart: Floats, crowding_penalty: float, dispersion_bonus: float) -> Floats:
-    """A penalty for two stores under 2 cells apart, and a bonus at 4 to 10. Section 3.4."""
+    """A penalty for two stores under 2 cells apart, and a bonus at 4 to 10. Sections 3.3.4, 3.4."""
     cells_apart = np.round(cells_apart, 6)
     is_dispersed = (cells_apart >= DISPERSED_CELLS[0]) & (cells_apart <= DISPERSED_CELLS[1])
     return dispersion_bonus * is_dispersed - crowding_penalty * (cells_apart < CROWDED_CELLS)
 
 
 def curriculum_radius(radius_m: float, progress: float) -> float:
-    """R_max − (t / t_max) · (R_max − R), from R_max = 2R; then it holds at R. Equation 20."""
+    """R_max − (t / t_max) · (R_max − R) in metres, with R_max = 2R. Equation 20.
+
+    `progress` is t / t_max. After t_max the radius stays at R.
+    """
     return radius_m * (2 - min(progress, 1.0))
+
+
+def store_density(xy: Floats, store_xy: Floats, bandwidth_m: float) -> Floats:
+    """Stores per km² by a Gaussian kernel: Σ exp(−d² / 2h²) / 2πh². The paper's Figure 7."""
+    kernels = _sum_over_stores(xy, store_xy, scale_m=bandwidth_m * 2**0.5, power=2)
+    return kernels / (2 * np.pi * (bandwidth_m / 1000) ** 2)
 
 
 def _sum_over_stores(xy: Floats, store_xy: Floats, scale_m: float, power: int) -> Floats:

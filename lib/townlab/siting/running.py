@@ -1,7 +1,9 @@
-"""One call from a city to a result."""
+"""`run` goes from a city to a result. `solve` goes from a problem to a plan, by any method."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from townlab.city.city import City
-from townlab.siting.from_city import make_problem
-from townlab.siting.methods import Plan, load_method, solve
-from townlab.siting.outcome import conclude
-from townlab.siting.result import SitingResult
-from townlab.siting.scoring import score
+from townlab.errors import InputError
+from townlab.hooks import Hook
+from townlab.progress import progress_bar
+from townlab.settings import check_seed
+from townlab.siting.evaluate.plan import Plan, bounded_plan, check_complete, given_plan, scored_plan
+from townlab.siting.problem import Problem, make_problem
+from townlab.siting.report.outcome import make_result
+from townlab.siting.report.result import SitingResult
 from townlab.siting.settings import SitingSettings
+from townlab.siting.solvers import auto, custom, greedy, methods
+from townlab.siting.solvers.timer import Milestone, Timer
 
 
 def run(
@@ -41,8 +48,77 @@ def run(
     if sites is None:
         plan = solve(problem, seed=seed, progress=progress, policy=policy)
     else:
-        judged = score(problem, sites)
-        if not len(judged.stores):  # a report on the city as it stands, which breaks no rule
-            judged = replace(judged, faults=())
-        plan = Plan("given", np.empty(0, dtype=np.int64), judged)
-    return conclude(problem, plan, seed, began, sites)
+        plan = given_plan(problem, sites)
+    return make_result(problem, plan, seed, began, sites)
+
+
+def solve(
+    problem: Problem,
+    method: methods.Method | None = None,
+    *,
+    seed: int = 0,
+    progress: bool = False,
+    watch: Callable[[Milestone], object] | None = None,
+    policy: str | Path | None = None,
+) -> Plan:
+    """Solve by `method`, which is a name or your own function, or by the problem's own setting.
+
+    `watch` is called with the plan so far as the search goes on; it may raise to stop it.
+    `policy` is a file from `pretrain`, for the method "pretrained".
+    """
+    check_seed(seed)
+    problem = methods.prepare(problem, method)
+    s, milestones = problem.settings, []
+    if policy is not None and s.method != "pretrained":
+        raise InputError(f"A stored policy is for the method pretrained, not {s.method}.")
+    load_method(s.method)
+    with progress_bar(f"Siting by {s.method}", 100, show=progress) as bar:
+
+        def announce(milestone: Milestone) -> None:
+            milestones.append(replace(milestone, sites=problem.with_required(milestone.sites)))
+            bar.update(int(100 * milestone.share_done) - bar.n)
+            if watch is not None:
+                watch(milestones[-1])
+
+        timer = Timer(methods.time_limit_s(s), announce)
+        plan = _search(problem, seed, timer, policy)
+        timer.record(plan.sites[len(problem.required) :], 1.0)
+    check_complete(problem, plan)
+    seconds = milestones[-1].seconds
+    return replace(plan, seconds=seconds, time_limit_hit=timer.was_hit, milestones=(*milestones,))
+
+
+def _search(problem: Problem, seed: int, timer: Timer, policy: str | Path | None) -> Plan:
+    """torch and pymoo are slow to import, so only the methods that use them do."""
+    rng = np.random.default_rng(seed)
+    match problem.settings.method if problem.picks else "auto":
+        case "geoppo" | "ppo":
+            from townlab.siting import geoppo
+
+            return geoppo.train(problem, seed, timer)
+        case "pretrained":
+            from townlab.siting.pretrained import training
+
+            return training.pretrained_plan(problem, seed, timer, policy)
+        case "ga" | "pso" as name:
+            from townlab.siting.solvers import evolution
+
+            search = evolution.genetic_algorithm if name == "ga" else evolution.particle_swarm
+            return scored_plan(problem, search(problem, rng, timer))
+        case "greedy":
+            return scored_plan(problem, greedy.greedy(problem))
+        case "random":
+            return scored_plan(problem, greedy.random_sites(problem, rng))
+        case Hook() as solver:
+            return scored_plan(problem, custom.solve_by(solver, problem, rng, timer))
+        case _:  # auto and exact
+            return bounded_plan(problem, auto.auto(problem, rng, timer))
+
+
+def load_method(method: str) -> None:
+    """Import and compile what a method needs, so that this is not counted in its time."""
+    auto.warm_up()
+    if method in methods.LEARNERS:
+        import_module("townlab.siting.pretrained.training")
+    if method in ("ga", "pso"):
+        import_module("townlab.siting.solvers.evolution").warm_up()

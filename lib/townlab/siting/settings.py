@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
+from townlab.hooks import Hook
 from townlab.settings import Settings, setting
 
 PAPER_CELL_M = 1000.0
-FINE_GRID_METHODS = ("auto", "greedy", "random")  # the others slow down too much on a fine grid
 
 
 class SitingSettings(Settings):
-    """The question, what counts as a good answer, and how hard to search for it."""
+    """The problem, the reward, and the settings of the search and of the learner."""
 
     PAPER: ClassVar[Mapping[str, Any]] = {
         "method": "geoppo",
@@ -30,12 +30,15 @@ class SitingSettings(Settings):
         "gae_lambda": 0.95,
     }
 
-    # The question
+    # The problem
     stores: int = setting(20, "New stores to open, required ones included.", low=1, high=10_000)
     radius_m: float = setting(2000.0, "A store covers all demand this near.", low=1, high=1e6)
-    method: Literal[
-        "auto", "exact", "greedy", "geoppo", "pretrained", "ppo", "ga", "pso", "random"
-    ] = setting("auto", "How to search. auto is greedy, then annealed swaps, then HiGHS.")
+    method: (
+        Literal["auto", "exact", "greedy", "geoppo", "pretrained", "ppo", "ga", "pso", "random"]
+        | Hook
+    ) = setting(
+        "auto", "How to search. auto is greedy, then annealing, then HiGHS.", hook=("task", "rng")
+    )
     time_limit_s: float | None = setting(
         None, "Stop with the best plan so far. If unset, exact stops at 600.", low=0.01, high=1e6
     )
@@ -54,12 +57,18 @@ class SitingSettings(Settings):
     required: tuple[str, ...] = setting((), "Ids of candidates that must get a store.")
     closed: tuple[str, ...] = setting((), "Ids of existing stores to treat as closed.")
     min_spacing_m: float = setting(
-        0.0, "Least straight line from a new store to any other of ours.", low=0, high=1e6
+        0.0,
+        "Minimum straight-line distance from a new store to any other of ours.",
+        low=0,
+        high=1e6,
     )
     own_stores_cover: bool = setting(True, "Count the demand that our existing stores cover.")
     avoid_rival_cells: bool = setting(False, "Forbid the cells of rival stores as well as ours.")
 
-    # The objective, which is also the learners' reward
+    # The reward, which every method maximises
+    objective: Literal["coverage"] | Hook = setting(
+        "coverage", "What the first term of the reward measures (C in equation 11).", hook=("plan",)
+    )
     coverage_weight: float = setting(
         10.0, "Reward for covering all demand (α in equation 11).", low=0.01, high=1000
     )
@@ -79,7 +88,7 @@ class SitingSettings(Settings):
         0.02, "Weight of roads in weighted demand (γ in equation 7).", low=0, high=100
     )
     smoothing_cells: float = setting(
-        2.0, "Gaussian blur of the amenity index (σ in equation 4).", low=0, high=100
+        2.0, "Gaussian smoothing of the amenity index (σ in equation 4).", low=0, high=100
     )
 
     # The search
@@ -104,13 +113,17 @@ class SitingSettings(Settings):
     coverage_channels: bool = setting(True, "Show the policy uncovered demand and marginal gain.")
     batch_episodes: int = setting(128, "Episodes played before each update.", low=2, high=1024)
     epochs: int = setting(1, "Passes over each batch of episodes.", low=1, high=20, live=True)
-    learning_rate: float = setting(0.02, "Adam's step size.", low=1e-6, high=1, live=True)
+    learning_rate: float = setting(0.02, "Adam's learning rate.", low=1e-6, high=1, live=True)
     clip: float = setting(0.2, "PPO's clip range (ε in equation 19).", low=0.01, high=1, live=True)
     entropy_weight: float = setting(
-        0.08, "Reward for exploring; it fades to 0 by the end.", low=0, high=1, live=True
+        0.08, "Weight of the entropy bonus; it falls to 0 by the end.", low=0, high=1, live=True
     )
     gae_lambda: float = setting(
-        1.0, "1 judges a pick by the whole episode, 0 by the critic.", low=0, high=1, live=True
+        1.0,
+        "λ of the advantages: 1 uses the whole episode's return, 0 the critic's next value.",
+        low=0,
+        high=1,
+        live=True,
     )
     device: str = setting("cpu", "Where torch runs, such as cpu or cuda.")
 
@@ -118,3 +131,14 @@ class SitingSettings(Settings):
     def paper_cell_m(self) -> float:
         """The cell in the paper's equations: of weighted demand, the demand reward and spacing."""
         return self.cell_m or PAPER_CELL_M
+
+    @property
+    def rewards_spacing(self) -> bool:
+        """Whether the reward depends on the distances between stores."""
+        return bool(self.crowding_penalty or self.dispersion_bonus)
+
+    @property
+    def coverage_only(self) -> bool:
+        """Whether the reward has no term but coverage."""
+        others = self.demand_weight or self.competition_weight or self.rewards_spacing
+        return self.objective == "coverage" and not others

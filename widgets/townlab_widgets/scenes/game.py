@@ -10,7 +10,9 @@ from townlab.arrays import Floats
 from townlab.city.city import City
 from townlab.errors import InputError
 from townlab.figures import GREY, LEARNER, NEW_STORE, OPTIMUM, RULE
-from townlab.siting.methods import candidates_in_words, refusal, solve
+from townlab.siting.evaluate.plan import candidates_in_words
+from townlab.siting.running import solve
+from townlab.siting.solvers.methods import refusal
 from townlab_widgets.picture import Bar, Bars, Picture, Stat
 from townlab_widgets.places import nearest, span_m
 from townlab_widgets.scenes import guides
@@ -18,7 +20,7 @@ from townlab_widgets.scenes.scene import Look
 from townlab_widgets.scenes.siting import SitingScene, required_in
 
 STORES, LIMIT_S = 5, 10.0
-RIVALS = {"greedy": RULE, "pretrained": LEARNER, "auto": OPTIMUM}
+OPPONENTS = {"greedy": RULE, "pretrained": LEARNER, "auto": OPTIMUM}
 LEARNER_SETTINGS = (
     *("episodes", "samples", "mask", "curriculum", "curriculum_share", "coverage_channels"),
     *("batch_episodes", "epochs", "learning_rate", "clip", "entropy_weight", "gae_lambda"),
@@ -31,7 +33,7 @@ class GameScene(SitingScene[GameMoment]):
     NAME, LABEL, GUIDE = "game", "Beat the algorithm", guides.GAME
     WAIT, PACE = "The algorithms are choosing their sites", 1.5
     FEATURED = ("stores", "radius_m", "greenfield")
-    METHODS = tuple(RIVALS)
+    METHODS = tuple(OPPONENTS)
     HIDDEN = (*SitingScene.HIDDEN, *LEARNER_SETTINGS)
 
     @classmethod
@@ -42,7 +44,7 @@ class GameScene(SitingScene[GameMoment]):
     def start(self) -> None:
         super().start()
         capped = self.problem.replace(time_limit_s=LIMIT_S)
-        able = [method for method in RIVALS if not refusal(capped, method)]
+        able = [method for method in OPPONENTS if not refusal(capped, method)]
         self.plans = {method: solve(capped, method, seed=self.seed) for method in able}
         best = "Optimum" if self.plans["auto"].optimal else "Best found"
         self.names = {"greedy": "Greedy", "pretrained": "GeoPPO", "auto": best}
@@ -93,9 +95,11 @@ class GameScene(SitingScene[GameMoment]):
         for method in self.plans if shown else ():
             plan = self.judge(self.plans[method].sites[:shown])
             title = f"{self.names[method]} {plan.coverage:.1%}"
-            panels.append(self.plan_panel(plan, title, RIVALS[method]))
+            panels.append(self.plan_panel(plan, title, OPPONENTS[method]))
         rows = [("You", yours.coverage, NEW_STORE)]
-        rows += [(self.names[m], plan.score.coverage, RIVALS[m]) for m, plan in self.plans.items()]
+        rows += [
+            (self.names[m], plan.score.coverage, OPPONENTS[m]) for m, plan in self.plans.items()
+        ]
         rows += [("No new stores", before, GREY)] if before else []
         bars = [Bar(name, share, f"{share:.1%}", colour) for name, share, colour in rows]
         gains = [

@@ -8,14 +8,16 @@ from typing import Any
 import pandas as pd
 
 from townlab.figures import BLUE, GREEN, GREY, ORANGE, PINK, SKY
-from townlab.siting.clock import Milestone
-from townlab.siting.methods import Plan, load_method, refusal, solve
-from townlab.siting.scoring import Score
+from townlab.siting.evaluate.plan import Plan
+from townlab.siting.evaluate.scoring import Score
+from townlab.siting.running import load_method, solve
+from townlab.siting.solvers.methods import refusal
+from townlab.siting.solvers.timer import Milestone
 from townlab_widgets.picture import Bar, Bars, Chart, Picture, Series, axis_end
 from townlab_widgets.scenes import guides
-from townlab_widgets.scenes.relay import Relay
 from townlab_widgets.scenes.scene import Look
 from townlab_widgets.scenes.siting import SitingScene
+from townlab_widgets.scenes.stepped_call import SteppedCall
 
 RACERS = {
     "greedy": ("Greedy", ORANGE),
@@ -49,8 +51,8 @@ class RaceScene(SitingScene[dict[str, Standing]]):
         methods = [method for method in RACERS if not refusal(self.problem, method)]
         for method in methods:
             load_method(method)
-        self.racers: dict[str, Relay[Milestone, Plan]] = {
-            method: Relay(partial(self._race, method)) for method in methods
+        self.racers: dict[str, SteppedCall[Milestone, Plan]] = {
+            method: SteppedCall(partial(self._race, method)) for method in methods
         }
         self.standings = dict.fromkeys(methods, Standing(self.judge([]), 0.0, 0, False))
         self.trails: dict[str, list[tuple[float, float]]] = {method: [] for method in methods}
@@ -75,7 +77,7 @@ class RaceScene(SitingScene[dict[str, Standing]]):
 
     @property
     def _next(self) -> str:
-        """Whoever has worked least."""
+        """The unfinished method that has had the least time."""
         running = [method for method, each in self.standings.items() if not each.finished]
         return min(running, key=lambda method: self.standings[method].seconds)
 

@@ -11,9 +11,8 @@ from townlab.city.city import City
 from townlab.errors import check_limit
 from townlab.figures import INK, NEW_STORE, OWN_STORE, RIVAL_STORE
 from townlab.privacy import HEXAGON_M
-from townlab.siting.from_city import make_problem
-from townlab.siting.pooling import too_few
-from townlab.siting.scoring import Score, score
+from townlab.siting.evaluate.scoring import Score, score
+from townlab.siting.problem import make_problem
 from townlab.siting.settings import SitingSettings
 from townlab_widgets.picture import Dots, Key, Panel, Tiles, ramp_key, rgba, shades
 from townlab_widgets.places import cell_within, service_radius_m
@@ -32,7 +31,9 @@ def required_in(city: City) -> int:
 class SitingScene[M](Scene[SitingSettings, M]):
     MODEL, SETTINGS, NEEDS = "siting", SitingSettings, ("population",)
     METHODS: ClassVar[tuple[str, ...]] = ("geoppo",)  # those that read more than the problem does
-    HIDDEN: ClassVar[tuple[str, ...]] = ("method", "time_limit_s", "swaps", "baselines", "device")
+    HIDDEN: ClassVar[tuple[str, ...]] = (
+        *("method", "objective", "time_limit_s", "swaps", "baselines", "device"),
+    )
     LIMITS: ClassVar[Mapping[str, tuple[float, float]]] = {
         "stores": (1, 50),
         "radius_m": (100, 20_000),
@@ -64,10 +65,10 @@ class SitingScene[M](Scene[SitingSettings, M]):
         self.problem = problem = make_problem(self.city, **dict(self.settings)).coarse()
         areas = problem.areas
         places = max(len(areas.xy), len(problem.candidates))
-        check_limit(places, MAX_PLACES, "demand points or candidates in an app", cure)
+        check_limit(places, MAX_PLACES, "areas or candidates to draw in an app", cure)
         listed = self.city.candidates is not None
         self._marks_candidates = listed and len(problem.candidates) <= MOST_MARKED
-        self._shown = ~too_few(problem, slice(None), areas.of_point)
+        self._shown = ~problem.too_few(slice(None), areas.of_point)
         self._demand = np.bincount(areas.of_point, problem.demand)[self._shown]
         self._share = np.sqrt(self._demand / self._demand.max(initial=1e-12))
         self._demand_colours = shades(0.1 + 0.85 * self._share**1.3)

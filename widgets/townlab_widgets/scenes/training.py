@@ -9,8 +9,9 @@ import pandas as pd
 
 from townlab.city.city import City
 from townlab.figures import LEARNER, NEW_STORE, RED, RULE, SKY
-from townlab.siting.methods import solve
-from townlab.siting.trainer import GeoPPO, TrainingSnapshot
+from townlab.siting.evaluate.training import TrainingSnapshot
+from townlab.siting.geoppo import GeoPPO
+from townlab.siting.running import solve
 from townlab_widgets.picture import (
     Chart,
     Panel,
@@ -70,7 +71,7 @@ class TrainingScene(SitingScene[TrainingSnapshot]):
         if look["view"] == "policy":
             panel, most = self._policy_panel(moment), 1 / self.settings.stores
             ends = f"{100 * most / 10**DECADES:.1g}%", f"{most:.0%}"
-            legend = [ramp_key("chance of a pick", *ends), *self.store_keys()]
+            legend = [ramp_key("probability of a pick", *ends), *self.store_keys()]
         rows, end = self.rows[: moment.update], max(moment.updates, 1)
 
         def series(name: str, colour: str, column: str) -> Series:
@@ -81,7 +82,9 @@ class TrainingScene(SitingScene[TrainingSnapshot]):
             series("plans tried", SKY, "coverage"),
             Series("greedy", RULE, [0, end], [self.greedy.coverage] * 2, dashed=True),
         ]
-        second = Chart("Doubt: entropy, in nats", "updates", end, [series("", LEARNER, "entropy")])
+        second = Chart(
+            "Entropy of the policy, in nats", "updates", end, [series("", LEARNER, "entropy")]
+        )
         if any(row["illegal_share"] for row in rows):
             wasted = [series("", RED, "illegal_share")]
             second = Chart("Picks wasted on forbidden cells", "updates", end, wasted, percent=True)
@@ -106,12 +109,12 @@ class TrainingScene(SitingScene[TrainingSnapshot]):
         )
 
     def _policy_panel(self, moment: TrainingSnapshot) -> Panel:
-        chances = moment.probabilities.ravel()
-        cells = np.flatnonzero(np.isfinite(chances))
-        relative = np.maximum(chances[cells] * self.settings.stores, 10.0**-DECADES)
+        probabilities = moment.probabilities.ravel()
+        cells = np.flatnonzero(np.isfinite(probabilities))
+        relative = np.maximum(probabilities[cells] * self.settings.stores, 10.0**-DECADES)
         colours = shades(np.minimum(1 + np.log10(relative) / DECADES, 1))
         colours[relative == 10.0**-DECADES] = 0  # cells below the ramp are left clear
-        tiles = Tiles(self.trainer.board.grid.centres(cells), colours, 4, self.cell_m)
+        tiles = Tiles(moment.grid.centres(cells), colours, 4, self.cell_m)
         discs, marks = self.stores(moment.score, moment.radius_m)
         small = replace(marks, radius=np.minimum(marks.radius, 3.5))  # or they hide their cells
         rings = discs and replace(discs, colours=rgba(NEW_STORE, 0))  # a tint would shift the ramp

@@ -25,8 +25,8 @@ from townlab_widgets.places import (
     toggled,
 )
 from townlab_widgets.scenes import guides
-from townlab_widgets.scenes.relay import Relay
 from townlab_widgets.scenes.scene import Look, Menu, Scene, call
+from townlab_widgets.scenes.stepped_call import SteppedCall
 from townlab_widgets.scenes.what_if_maps import WhatIfMaps
 
 STAGES = ("Today", "The city has grown", "Stores are sited", "Shoppers have learned")
@@ -73,7 +73,7 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
         if cell_m := self.settings.cell_m:
             check_limit(self.city.grid(cell_m).size, MAX_CELLS, "cells in an app", "Raise cell_m.")
         self._key = self.city, self.seed, self.settings.training_steps, self.settings.straight_lines
-        self.relay: Relay[SoFar, WhatIfResult] = Relay(self._study)
+        self.running_study: SteppedCall[SoFar, WhatIfResult] = SteppedCall(self._study)
         self.so_far, self.maps = SoFar(), WhatIfMaps(self.city, self.settings)
 
     def _study(self, report: Any) -> WhatIfResult:
@@ -83,21 +83,21 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
         )
 
     def close(self) -> None:
-        self.relay.stop()
+        self.running_study.stop()
 
     @property
     def length(self) -> int:
         return len(STAGES) - 1 + self.settings.replicates
 
     def ready(self) -> bool:
-        return self.relay.ready()
+        return self.running_study.ready()
 
     @property
     def working(self) -> str:
         return WORK[self.position] if self.position < len(WORK) else ""
 
     def advance(self) -> None:
-        so_far = self.relay.take()
+        so_far = self.running_study.take()
         assert isinstance(so_far, SoFar)
         self.so_far = so_far
         if so_far.policy is not None:
@@ -167,9 +167,9 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
 
     def tables(self) -> dict[str, pd.DataFrame]:
         if self.done:
-            while not self.relay.ready():
+            while not self.running_study.ready():
                 pass
-            result = self.relay.take()
+            result = self.running_study.take()
             assert isinstance(result, WhatIfResult)
             return {name: result.tables[name] for name in result.REPORTED}
         runs = [effects_of(self.so_far.trials, plan.name) for plan in self.so_far.plans]

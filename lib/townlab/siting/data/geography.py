@@ -1,0 +1,310 @@
+"""The data of a siting problem: where demand is, where stores may open, and who reaches whom."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from pyproj import CRS
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from townlab.arrays import Floats, Ints, Mask
+from townlab.city import individuals
+from townlab.city.grid import Grid
+from townlab.errors import InputError, some
+from townlab.siting.data import pooling
+from townlab.siting.data.layers import Layers
+from townlab.siting.data.places import TOLERANCE_M, Places, PointIndex, Sparse, within
+from townlab.siting.settings import SitingSettings
+
+SAME_PLACE_M = 1.0  # a site this near to a store is at that store
+NO_CRS = CRS('LOCAL_CS["metres",UNIT["metre",1]]')
+
+# These decide which points and candidates there are, so changing one needs the city again.
+MAP_SETTINGS = (
+    *("cell_m", "points", "greenfield", "demand", "straight_lines", "closed"),
+    *("avoid_rival_cells", "road_weight", "smoothing_cells"),
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Geography:
+    """The base class of `Problem`. It knows nothing of rewards."""
+
+    settings: SitingSettings
+    demand_xy: Floats  # where people live; a zone's people are spread over many points
+    demand: Floats  # in people, or in equation 7's index
+    people: Floats
+    candidates: Places
+    own: Places = field(default_factory=Places)
+    rivals: Places = field(default_factory=Places)
+    always_required: tuple[str, ...] = ()  # by the city's own table, whatever the settings say
+    layers: Layers | None = None  # on the grid of the maps and of the learners
+    paper_layers: Layers | None = None  # on cells of `paper_cell_m`
+    population_rows: Ints | None = None  # of each demand point, in the city's population
+    on_grid: bool = False  # whether the candidates were laid out on a grid
+    cell_parts: int = 1  # they are `layers.cell_m` / `cell_parts` apart
+    coarse_count: int | None = None  # where cells were divided, their centres come first
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.demand.sum() > 0:
+            raise InputError("There is no demand to cover. Check the population's count column.")
+
+    @classmethod
+    def from_arrays(
+        cls, demand_xy: ArrayLike, demand: ArrayLike, site_xy: ArrayLike, **settings: Any
+    ) -> Self:
+        """A problem on bare coordinates in metres. Each candidate's id is its row number."""
+        points, weights, sites = (np.asarray(a, dtype=float) for a in (demand_xy, demand, site_xy))
+        if weights.ndim != 1 or points.shape != (len(weights), 2) or sites.shape[1:] != (2,):
+            raise InputError("Give demand_xy and site_xy as rows of x and y, and one demand a row.")
+        if not all(np.isfinite(a).all() for a in (points, weights, sites)) or (weights < 0).any():
+            raise InputError("Coordinates and demand must be finite, and demand at least 0.")
+        ids = np.arange(len(sites)).astype(str).astype(object)
+        chosen = SitingSettings(**{"points": True, **settings})
+        return cls(chosen, points, weights, weights, Places(ids, sites))
+
+    def replace(self, **changes: Any) -> Self:
+        """The same map with other settings, such as `stores`, `radius_m` or a reward weight."""
+        settings = self.settings.replace(**changes)
+        differences = settings.differences(self.settings)
+        if not differences and not any(map(callable, changes.values())):  # two may share a name
+            return self
+        if fixed := [name for name in differences if name in MAP_SETTINGS]:
+            raise InputError(f"Changing {some(fixed)} changes the map. Call make_problem again.")
+        changed = self._copy(settings=settings)
+        if settings.radius_m == self.settings.radius_m and "reach" in vars(self):
+            vars(changed)["reach"] = self.reach
+        return changed
+
+    def coarse(self) -> Self:
+        """The same problem with one candidate to a cell, which is how the learners take it.
+
+        Sites keep their row numbers and ids.
+        """
+        count = self.coarse_count
+        if (
+            self.cell_parts == 1
+            or count is None
+            or (self.required >= count).any()
+            or self.settings.stores > count
+        ):
+            return self
+        return self._copy(candidates=self.candidates.take(np.arange(count)), cell_parts=1)
+
+    def _copy(self, **fields: Any) -> Self:
+        copy = replace(self, **fields)
+        vars(copy)["demand_index"] = self.demand_index
+        return copy
+
+    def numbers(self, ids: ArrayLike) -> Ints:
+        """The row numbers of the candidates with these ids."""
+        wanted = [str(name) for name in np.asarray(ids, dtype=object)]
+        rows = self.candidate_rows if wanted else {}
+        if unknown := [name for name in wanted if name not in rows]:
+            raise InputError(
+                f"No free candidate is called {some(unknown)}. Ids here: {some(rows, 3)}."
+            )
+        return np.array([rows[name] for name in wanted], dtype=np.int64)
+
+    def nearest_sites(self, xy: ArrayLike) -> Ints:
+        """The candidate nearest to each x and y, such as a click on a map."""
+        return np.asarray(self.candidate_tree.query(np.reshape(xy, (-1, 2)))[1], np.int64)
+
+    def _snap(self, xy: Floats) -> Floats:
+        """Where the search takes people and stores to be. Only `cell_centres` moves them."""
+        return xy if self.paper_grid is None or self.layers is None else self.layers.snap(xy)
+
+    def covered_by(self, stores: Places) -> Mask:
+        """The demand points that these stores cover."""
+        return stores.covered(self.demand_index, self.settings.radius_m)
+
+    def is_taken(self, xy: Floats, near_m: float = SAME_PLACE_M) -> Mask:
+        """Where a store of ours stands; with `avoid_rival_cells`, any store's cell. Equation 10."""
+        s, stores = self.settings, self.own.xy
+        if s.avoid_rival_cells:
+            stores = np.concatenate([stores, self.rivals.xy])
+            if self.layers is not None and not s.points:
+                return self.layers.share_a_cell(xy, stores)
+        return np.asarray(within(xy, stores, near_m, "Remove repeated stores.").sum(axis=1) > 0)
+
+    def with_required(self, picks: Ints) -> Ints:
+        """A whole plan: the required sites, and then a solver's picks."""
+        return np.concatenate([self.required, picks])
+
+    @cached_property
+    def required(self) -> Ints:
+        """The sites that every plan includes."""
+        return np.unique(self.numbers([*self.always_required, *self.settings.required]))
+
+    @cached_property
+    def reach(self) -> Sparse:
+        """Candidates × demand points, true where a store there would cover it. Equation 8."""
+        return self.candidates.reach(self.demand_index, self.settings.radius_m)
+
+    @cached_property
+    def already_covered(self) -> Mask:
+        """The demand points that our existing stores cover."""
+        return self.covered_by(self.serving)
+
+    @property
+    def serving(self) -> Places:
+        """Our existing stores; none if `own_stores_cover` is off."""
+        return self.own if self.settings.own_stores_cover else self.own.take(np.arange(0))
+
+    @cached_property
+    def nearest_serving(self) -> tuple[Floats, Ints]:
+        """For each demand point, the metres to the nearest of `serving`, and its row."""
+        return self.serving.nearest(self.demand_xy)
+
+    @cached_property
+    def store_xy(self) -> Floats:
+        """Every open store, ours and our rivals', as the search sees it. E of equation 5."""
+        return self._snap(np.concatenate([self.own.xy, self.rivals.xy]))
+
+    @cached_property
+    def paper_grid(self) -> "Geography | None":
+        """With `cell_centres`, the paper's version: people and stores at cells' centres."""
+        s, layers = self.settings, self.layers
+        if not s.cell_centres or s.points or layers is None:
+            return None
+        cells = np.flatnonzero(layers.people > 0)
+        demand, people = layers.demand(s).ravel()[cells], layers.people.ravel()[cells]
+        own, rivals = (Places(p.ids, layers.snap(p.xy)) for p in (self.own, self.rivals))
+        places = self.candidates, own, rivals, self.always_required
+        return Geography(s, layers.grid.centres(cells), demand, people, *places)
+
+    @property
+    def state_grid(self) -> Grid:
+        """The grid of a learner's maps. It holds every candidate and demand point."""
+        if self.layers is not None and self.on_grid:
+            return self.layers.grid
+        xy = np.concatenate([(self.paper_grid or self).demand_xy, self.candidates.xy])
+        bounds = np.r_[xy.min(axis=0), xy.max(axis=0)]
+        if self.layers is None:
+            return Grid.covering(bounds, self.settings.paper_cell_m, NO_CRS)
+        return Grid.covering(bounds, self.layers.cell_m, self.layers.city.crs)
+
+    @cached_property
+    def demand_index(self) -> PointIndex:
+        return PointIndex.of(self.demand_xy)
+
+    @cached_property
+    def candidate_tree(self) -> KDTree:
+        return KDTree(self.candidates.xy)
+
+    @cached_property
+    def candidate_rows(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.candidates.ids)}
+
+    @property
+    def crs(self) -> CRS | None:
+        return None if self.layers is None else self.layers.city.crs
+
+    @property
+    def _population(self) -> pd.DataFrame:
+        assert self.layers is not None
+        return self.layers.city.need("population", "store siting")
+
+    @property
+    def income(self) -> Floats:
+        """The income of each demand point's row of the population; NaN if there is none."""
+        if self.layers is None or "income" not in self._population:
+            return np.full(len(self.demand), np.nan)
+        return np.asarray(self._population["income"].to_numpy(dtype=float)[self.population_rows])
+
+    @cached_property
+    def has_zones(self) -> bool:
+        """Whether any demand points stand for people who are spread over a zone."""
+        if self.layers is None or self.candidates.metres is not None:
+            return False
+        return bool(self._population.area.any())
+
+    @cached_property
+    def is_private(self) -> bool:
+        """Whether the population lists individuals or households, so that outputs pool them."""
+        return self.layers is not None and individuals.lists_homes(self._population)
+
+    @cached_property
+    def is_new_home(self) -> Mask:
+        """The first inhabited demand point at each place."""
+        return individuals.first_at_each_place(self.demand_xy, self.people)
+
+    @cached_property
+    def areas(self) -> pooling.Areas:
+        """The finest areas that an output may show."""
+        xy = self.demand_xy
+        if self.layers is None:
+            return pooling.Areas("rows", np.arange(len(xy)).astype(str), xy, np.arange(len(xy)))
+        if self.is_private:
+            return pooling.hexagons(xy)
+        if self.settings.points:
+            return pooling.rows(self._population, np.asarray(self.population_rows))
+        return pooling.cells(self.layers, xy)
+
+    def too_few(self, points: Ints | Mask | slice, group: Ints, groups: int = 0) -> Mask:
+        """The groups of these demand points that hold someone, but too few to report on."""
+        people = np.bincount(group, self.people[points], groups)
+        if not self.is_private:
+            return np.zeros(len(people), dtype=bool)
+        homes = np.bincount(group, self.is_new_home[points], groups)
+        return (people > 0) & ~individuals.may_be_shown(people, homes)
+
+    def layers_used(self, methods: Collection[str] = ()) -> list[str]:
+        """The city's layers and columns that solving this problem by these methods reads."""
+        s, sees_maps = self.settings, not {"geoppo", "ppo"}.isdisjoint(methods)
+        used = {
+            "population.count": True,
+            "boundary": self.on_grid or s.demand == "weighted" or sees_maps,
+            "candidates": True,
+            "stores.own": not s.greenfield,
+            "distances": self.candidates.metres is not None,
+            "pois": s.demand == "weighted" or sees_maps,
+            "roads": (s.demand == "weighted" and s.road_weight > 0) or sees_maps,
+        }
+        return [name for name, is_used in used.items() if is_used]
+
+    def too_near(self, xy: Floats, other_xy: Floats) -> Sparse:
+        """True where two places are closer than the minimum spacing."""
+        if self.settings.min_spacing_m <= 2 * TOLERANCE_M:
+            return sparse.csr_array((len(xy), len(other_xy)), dtype=bool)
+        cure = "Use a smaller min_spacing_m, a larger cell_m, or fewer candidates."
+        return within(xy, other_xy, self.settings.min_spacing_m - 2 * TOLERANCE_M, cure, 20_000_000)
+
+    def _check_required(self) -> None:
+        s, required = self.settings, self.candidates.take(self.required)
+        if len(required) > s.stores:
+            raise InputError(
+                f"{len(required)} candidates are required, but stores is {s.stores}, which "
+                "includes them. Raise stores."
+            )
+        if len(clashing := self.crowded(required)):
+            raise InputError(
+                f"The required sites {some(clashing)} are within {s.min_spacing_m:g} m of another "
+                "of our stores. Lower min_spacing_m."
+            )
+
+    def crowded(self, stores: Places) -> NDArray[Any]:
+        """The ids of the new stores that are within the minimum spacing of another of ours."""
+        ours = np.concatenate([stores.xy, self.own.xy])
+        return np.asarray(stores.ids[self.too_near(stores.xy, ours).sum(axis=1) > 1])  # 1 is itself
+
+    def _intensity(self, xy: Floats) -> Floats:
+        """a_j: the demand in a site's own cell, on a scale of about 0 to 1."""
+        s, layers = self.settings, self.paper_layers
+        if layers is None:  # bare arrays have no cells, so the nearest point stands for one
+            _, nearest = KDTree(self.demand_xy).query(xy, distance_upper_bound=s.paper_cell_m / 2)
+            return np.asarray(np.append(self.demand / self.demand.max(), 0)[nearest])
+        demand = layers.demand(s)
+        return layers.values_at(demand if s.demand == "weighted" else demand / demand.max(), xy)
+
+    def __repr__(self) -> str:
+        return (
+            f"Problem({self.settings.stores} stores, {self.settings.radius_m:g} m, "
+            f"{len(self.demand):,} demand points, {len(self.candidates):,} candidates)"
+        )

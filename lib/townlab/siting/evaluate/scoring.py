@@ -1,0 +1,142 @@
+"""The one scorer that judges every method, and any sites picked by hand."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+
+from townlab.arrays import Floats, Mask
+from townlab.errors import InputError, some
+from townlab.siting import equations
+from townlab.siting.data.geography import Geography
+from townlab.siting.data.places import Places
+from townlab.siting.problem import Problem
+
+CANDIDATE_TOLERANCE_M = 1.0  # coordinates this near to a candidate mean that candidate
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """How good a set of new stores is."""
+
+    coverage: float  # the share of demand that our old and new stores cover together
+    added_coverage: float  # the part of it that only new stores cover
+    covered_demand: float  # in the demand's unit
+    covered_people: float
+    service_pressure: float  # equation 5, summed over the new stores
+    rewards: dict[str, float]  # each term of equation 11, summed over the new stores
+    faults: tuple[str, ...]  # the problem's rules that the plan breaks
+    stores: Places
+    grid_coverage: float | None = None  # the paper's figure, with `cell_centres`
+    own_objective: dict[str, float] = field(default_factory=dict)  # a user's, by its name
+
+    @property
+    def objective(self) -> float:
+        """The summed reward, which every method maximises."""
+        return sum(self.rewards.values())
+
+    @property
+    def feasible(self) -> bool:
+        return not self.faults
+
+    def measures(self) -> dict[str, Any]:
+        """The numbers, for a row of a table."""
+        names = ["coverage", "added_coverage", "covered_demand", "covered_people"]
+        if self.grid_coverage is not None:
+            names.insert(1, "grid_coverage")
+        names += ["service_pressure", "objective", "feasible"]
+        return self.own_objective | {name: getattr(self, name) for name in names}
+
+
+def score(problem: Problem, sites: ArrayLike) -> Score:
+    """Judge new stores, given as candidates' ids, their row numbers, or rows of x and y.
+
+    Any number of stores can be scored, even in forbidden places; `faults` says what is wrong.
+    """
+    stores, paper = locate(problem, sites), problem.paper_grid
+    by_new, by_old = problem.covered_by(stores), problem.already_covered
+    covered = by_new | by_old
+    return Score(
+        coverage=equations.coverage(problem.demand, covered),
+        added_coverage=equations.coverage(problem.demand, by_new & ~by_old),
+        covered_demand=float((problem.demand * covered).sum()),
+        covered_people=float((problem.people * covered).sum()),
+        service_pressure=float(equations.service_pressure(stores.xy, problem.store_xy).sum()),
+        rewards=problem.rewards(stores),
+        faults=_faults(problem, stores),
+        stores=stores,
+        grid_coverage=None if paper is None else _grid_coverage(paper, stores),
+        own_objective=problem.objective.measures(stores),
+    )
+
+
+def _grid_coverage(paper: Geography, stores: Places) -> float:
+    return equations.coverage(paper.demand, paper.covered_by(stores) | paper.already_covered)
+
+
+def locate(problem: Problem, sites: ArrayLike) -> Places:
+    """The stores that ids, row numbers or coordinates stand for."""
+    given, count = np.asarray(sites), len(problem.candidates)
+    if given.ndim == 2 and given.shape[1] == 2 and given.dtype.kind in "iuf":
+        return _at_coordinates(problem, given.astype(float))
+    if given.ndim != 1 or (given.size and given.dtype.kind not in "iuUO"):
+        raise InputError("Give sites as a list of ids, of row numbers, or of (x, y) pairs.")
+    rows = given if given.dtype.kind in "iu" else problem.numbers(given)
+    if len(outside := rows[(rows < 0) | (rows >= count)]):
+        raise InputError(
+            f"There is no site number {some(outside)}. They run from 0 to {count - 1}."
+        )
+    return problem.candidates.take(rows)
+
+
+def _at_coordinates(problem: Problem, xy: Floats) -> Places:
+    index, tree = problem.demand_index, problem.candidate_tree
+    known = np.array([[index.x.min(), index.south[0]], [index.x.max(), index.north[-1]]])
+    known = np.vstack([known, tree.mins, tree.maxes]) if tree.n else known
+    margin = max(problem.settings.radius_m, np.ptp(known, axis=0).max())
+    near = (xy >= known.min(axis=0) - margin) & (xy <= known.max(axis=0) + margin)
+    if not near.all():
+        raise InputError(
+            f"The site at {xy[~near.all(axis=1)][0].tolist()} is far outside the city. "
+            "Give x and y in the city's CRS, in metres."
+        )
+    metres, rows = tree.query(xy)
+    listed = metres <= CANDIDATE_TOLERANCE_M
+    names = np.array([f"({x:.0f}, {y:.0f})" for x, y in xy], dtype=object)
+    if problem.candidates.metres is None:
+        names[listed] = problem.candidates.ids[rows[listed]]
+        return Places(names, xy)
+    if not listed.all():
+        raise InputError(
+            "Network distances are known only to candidates, and no free candidate is at "
+            f"{some(names[~listed])}. Give candidates' ids or their own coordinates, or use "
+            "straight_lines."
+        )
+    return problem.candidates.take(rows)
+
+
+def _faults(problem: Problem, stores: Places) -> tuple[str, ...]:
+    s, ids, faults = problem.settings, list(stores.ids), []
+    if len(ids) != s.stores:
+        faults.append(f"It has {len(ids)} new stores, not {s.stores}.")
+    if len(set(ids)) < len(ids):
+        faults.append("It uses a site twice.")
+    if len(forbidden := stores.ids[~_may_open(problem, stores)]):
+        faults.append(f"No store may open at {some(forbidden)}.")
+    if missing := sorted(set(problem.candidates.ids[problem.required]) - set(ids)):
+        faults.append(f"It lacks the required {some(missing)}.")
+    if len(crowded := problem.crowded(stores)):
+        faults.append(f"{some(crowded)}: under {s.min_spacing_m:g} m from another store.")
+    return tuple(faults)
+
+
+def _may_open(problem: Problem, stores: Places) -> Mask:
+    """At a candidate; or, in a city that lists none, at any free place inside the boundary."""
+    allowed = np.array([name in problem.candidate_rows for name in stores.ids], dtype=bool)
+    layers = problem.layers
+    if allowed.all() or layers is None or layers.city.candidates is not None:
+        return allowed
+    inside = shapely.intersects_xy(layers.city.boundary, *stores.xy.T)
+    return np.asarray(allowed | (inside & ~problem.is_taken(stores.xy)))

@@ -1,0 +1,263 @@
+"""A user's objective: a function of a `Layout` that returns a number, where larger is better.
+
+townlab knows nothing of the function's form, so it calls it for every plan that a search tries.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from townlab.arrays import Floats, Ints, Mask
+from townlab.errors import check_limit
+from townlab.hooks import Hook
+from townlab.siting.data import grouping
+from townlab.siting.data.geography import Geography
+from townlab.siting.data.places import TOLERANCE_M, Places
+from townlab.siting.objectives.coverage import Coverage
+
+MAX_WORK = 100_000_000_000  # stores × candidates × points, which is one greedy plan
+MAX_DISTANCES = 100_000_000  # in one `distance_m`
+CACHED_DISTANCES = 20_000_000
+# Columns of the tables in which the function's name also becomes a column.
+COLUMNS = (
+    *("added_coverage", "bound", "competition", "covered_demand", "covered_people", "demand"),
+    *("coverage_sd", "feasible", "feasible_share", "greedy", "grid_coverage", "method"),
+    *("objective", "objective_sd", "seconds", "seed", "service_pressure", "spacing", "stores"),
+    "competition_weight",
+)
+
+
+def read_only[T: np.ndarray](values: T) -> T:
+    """A view that a user's function cannot write to."""
+    view = values.view()
+    view.flags.writeable = False
+    return view
+
+
+class _Points:
+    """The part of a `Layout` that is the same for every plan."""
+
+    def __init__(
+        self, geography: Geography, xy: Floats, demand: Floats, people: Floats, income: Floats
+    ) -> None:
+        self.geography = geography
+        self.xy, self.demand, self.people, self.income = map(
+            read_only, (xy, demand, people, income)
+        )
+
+    @cached_property
+    def existing_m(self) -> Floats:
+        return read_only(self.geography.serving.nearest(self.xy)[0])
+
+    @cached_property
+    def rival_m(self) -> Floats:
+        return read_only(self.geography.rivals.nearest(self.xy)[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """What your objective is given: some new stores, and the demand points around them.
+
+    store_xy     new stores × 2, in metres. Required stores are included
+    distance_m   new stores × points
+    nearest_m    from each point to the nearest of our stores, new or existing
+    covered      whether `nearest_m` is within `radius_m`
+    existing_m   from each point to the nearest of our existing stores
+    rival_m      from each point to the nearest rival
+    demand_xy, demand, people, income   of each point. Income is NaN in a city without it
+
+    A distance is infinite where there is no such store, or [distances] does not list the pair.
+    """
+
+    store_xy: Floats
+    nearest_m: Floats
+    _points: _Points
+    _distances: Callable[[], Floats]
+
+    @cached_property
+    def distance_m(self) -> Floats:
+        size, cure = len(self.store_xy) * len(self.nearest_m), "Use nearest_m, or fewer stores."
+        check_limit(size, MAX_DISTANCES, "stores × demand points in distance_m", cure)
+        return self._distances()
+
+    @property
+    def covered(self) -> Mask:
+        return self.nearest_m <= self.radius_m + TOLERANCE_M
+
+    @property
+    def radius_m(self) -> float:
+        return self._points.geography.settings.radius_m
+
+    @property
+    def existing_m(self) -> Floats:
+        return self._points.existing_m
+
+    @property
+    def rival_m(self) -> Floats:
+        return self._points.rival_m
+
+    @property
+    def demand_xy(self) -> Floats:
+        return self._points.xy
+
+    @property
+    def demand(self) -> Floats:
+        return self._points.demand
+
+    @property
+    def people(self) -> Floats:
+        return self._points.people
+
+    @property
+    def income(self) -> Floats:
+        return self._points.income
+
+
+class CustomObjective:
+    """See `Objective`. The function is never called with no store at all; that counts as 0."""
+
+    def __init__(self, function: Hook, coverage: Coverage) -> None:
+        self.function, self.coverage, self.geography = function, coverage, coverage.geography
+        self.name = f"{function} (own)" if function in COLUMNS else str(function)
+        self._rows: dict[int, Floats] = {}
+        self._others: tuple[bytes, Floats] | None = None
+
+    def track(self, episodes: int) -> "CustomTracker":
+        return CustomTracker(self, episodes)
+
+    def value(self, picks: Ints) -> float:
+        added = self._searched(self.geography.with_required(picks)) - self._before_picks
+        return self.geography.settings.coverage_weight * added
+
+    def reward(self, stores: Places) -> float:
+        points = self._true_points if self.geography.paper_grid is None else self._seen_points
+        none = stores.take(np.arange(0))
+        after, before = (np.nan_to_num(self._measured(points, each)) for each in (stores, none))
+        return self.geography.settings.coverage_weight * float(after - before)
+
+    def measures(self, stores: Places) -> dict[str, float]:
+        return {self.name: self._measured(self._true_points, stores)}
+
+    @cached_property
+    def first_gains(self) -> Floats:
+        """What each candidate would add as the first pick."""
+        s, sites = self.geography.settings, np.arange(len(self.geography.candidates))
+        work = s.stores * len(sites) * len(self._seen_points.xy)
+        cure = "Set a larger cell_m or radius_m, or ask for fewer stores."
+        check_limit(work, MAX_WORK, "stores × candidates × points for your objective", cure)
+        gains = np.zeros(len(sites))
+        for site in np.delete(sites, self.geography.required):
+            gains[site] = self.value(np.array([site]))
+        return gains
+
+    def _call(self, layout: Layout) -> float:
+        if not len(layout.store_xy) and not len(self.geography.serving):
+            return math.nan
+        meaning = "one number for the plan, where larger is better"
+        if self.geography.candidates.metres is not None:
+            meaning += " (a pair that [distances] does not list is infinitely far)"
+        return float(self.function.numbers(layout, shape=(), meaning=meaning))
+
+    def _measured(self, points: _Points, stores: Places) -> float:
+        nearest_m = np.minimum(points.existing_m, stores.nearest(points.xy)[0])
+        return self._call(
+            Layout(stores.xy.copy(), nearest_m, points, lambda: stores.distances(points.xy))
+        )
+
+    def _searched(self, sites: Ints) -> float:
+        """Searches often change only the last site, so the distances to the others are kept."""
+        points, others = self._seen_points, self._others
+        if others is None or others[0] != sites[:-1].tobytes():
+            nearest_m = points.existing_m.copy()
+            for site in sites[:-1]:
+                np.minimum(nearest_m, self._row(site), out=nearest_m)
+            self._others = others = sites[:-1].tobytes(), nearest_m
+        nearest_m = np.minimum(others[1], self._row(sites[-1]) if len(sites) else np.inf)
+
+        def distances() -> Floats:
+            return np.array([self._row(site) for site in sites]).reshape(-1, len(nearest_m))
+
+        value = self._call(
+            Layout(self.geography.candidates.xy[sites], nearest_m, points, distances)
+        )
+        return 0.0 if math.isnan(value) else value
+
+    def _row(self, site: int) -> Floats:
+        """The metres from one candidate to each point that a search sees."""
+        if (row := self._rows.get(site)) is None:
+            [row] = self.geography.candidates.take(np.array([site])).distances(self._seen_points.xy)
+            if len(self._rows) * len(row) > CACHED_DISTANCES:
+                self._rows.clear()
+            self._rows[site] = row
+        return row
+
+    @cached_property
+    def _before_picks(self) -> float:
+        return self._searched(self.geography.required)
+
+    @cached_property
+    def _true_points(self) -> _Points:
+        g = self.geography
+        return _Points(g, g.demand_xy, g.demand, g.people, g.income)
+
+    @cached_property
+    def _seen_points(self) -> _Points:
+        """The paper's cells with `cell_centres`, and squares wherever coverage uses them."""
+        g = self.geography
+        if (paper := g.paper_grid) is not None:
+            return _Points(
+                paper, paper.demand_xy, paper.demand, paper.people, _cell_incomes(g, paper)
+            )
+        if self.coverage.groups is None:
+            return self._true_points
+        xy, people, members = grouping.by_square(g.demand_xy, g.people, g.settings.radius_m)
+        return _Points(g, xy, members.astype(bool).T @ g.demand, people, members.T @ g.income)
+
+
+class CustomTracker:
+    """See `Tracker`. Coverage is tracked too, since the state shows it."""
+
+    def __init__(self, objective: CustomObjective, episodes: int) -> None:
+        self.objective, self._coverage = objective, objective.coverage.track(episodes)
+        self.earned: Floats = np.zeros(episodes)
+        self.covered = self._coverage.covered
+        self._picks: list[list[int]] = [[] for _ in range(episodes)]
+
+    def open(self, episodes: Ints, sites: Ints) -> Floats:
+        self._coverage.open(episodes, sites)
+        before = self.earned[episodes]
+        for episode, site in zip(episodes, sites, strict=True):
+            self._picks[episode].append(site)
+            self.earned[episode] = self.objective.value(np.array(self._picks[episode]))
+        return self.earned[episodes] - before
+
+    def gains(self, legal: Mask) -> Floats:
+        gains = np.tile(self.objective.first_gains, (len(legal), 1))
+        for episode, site in zip(*np.nonzero(legal), strict=True):
+            if picks := self._picks[episode]:
+                value = self.objective.value(np.array([*picks, site]))
+                gains[episode, site] = value - self.earned[episode]
+        return gains
+
+    def quick_gains(self) -> Floats:
+        """A site's gain as the first pick, times the share of its reach that is still uncovered.
+
+        Exact gains would call the function for every candidate at every step of every episode.
+        """
+        first = self.objective.first_gains
+        return np.asarray((first - first.min(initial=0)) * self.uncovered_shares())
+
+    def uncovered_shares(self) -> Floats:
+        return self._coverage.uncovered_shares()
+
+
+def _cell_incomes(geography: Geography, paper: Geography) -> Floats:
+    """The mean income of the people in each of the paper's cells."""
+    cell, cells = KDTree(paper.demand_xy).query(geography.demand_xy)[1], len(paper.demand)
+    people = np.bincount(cell, geography.people, cells)
+    total = np.bincount(cell, geography.people * geography.income, cells)
+    return total / np.maximum(people, 1e-12)

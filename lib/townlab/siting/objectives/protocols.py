@@ -1,0 +1,48 @@
+"""What the environment, the solvers and the scorer ask of an objective.
+
+An objective gives a number C for any set of stores, and larger is better. The first term of the
+reward is α times the change in C. Greedy, annealing, the evolutionary methods and GeoPPO need only
+what is listed here. A bound or a proof also needs the objective's own integer programme.
+"""
+
+from typing import Protocol
+
+from townlab.arrays import Floats, Ints, Mask
+from townlab.siting.data.places import Places
+
+
+class Tracker(Protocol):
+    """Follows the objective in a batch of episodes as stores open. All amounts include α."""
+
+    earned: Floats  # by each episode so far
+    covered: Mask  # episodes × the points of `Coverage.seen`: within the radius of a pick
+
+    def open(self, episodes: Ints, sites: Ints) -> Floats:
+        """Open one site in each of these episodes, and return what each adds: α · ΔC."""
+
+    def gains(self, legal: Mask) -> Floats:
+        """Episodes × candidates: what each would add next. Only the legal ones need be right."""
+
+    def quick_gains(self) -> Floats:
+        """The gains, or an estimate of them that is quick enough for a policy to observe."""
+
+    def uncovered_shares(self) -> Floats:
+        """Episodes × candidates: the share of the demand in reach that no pick covers."""
+
+
+class Objective(Protocol):
+    """A search may see demand in groups, and the scorer sees the demand points themselves."""
+
+    name: str
+
+    def track(self, episodes: int) -> Tracker:
+        """A tracker for new episodes, in which the existing and required stores are open."""
+
+    def value(self, picks: Ints) -> float:
+        """For a search: α times what the picks add to the existing and required stores."""
+
+    def reward(self, stores: Places) -> float:
+        """For the scorer: α times what these new stores add to the existing ones."""
+
+    def measures(self, stores: Places) -> dict[str, float]:
+        """For the scorer: what to report beside coverage, by name."""

@@ -1,0 +1,7 @@
+"""What a run returns.
+
+outcome.py   from a plan to its summary, tables and rasters
+result.py    `SitingResult`
+charts.py    its charts
+maps.py      its maps
+"""

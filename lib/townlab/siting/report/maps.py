@@ -1,0 +1,251 @@
+"""Maps of a siting result."""
+
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
+from matplotlib.ticker import MaxNLocator
+
+from townlab import figures
+from townlab.city.city import coordinates
+from townlab.figures import Figure
+from townlab.privacy import HEXAGON_M
+from townlab.results.result import Result
+
+MAX_LABELS = 40
+
+
+def plan(result: Result) -> Figure:
+    """Demand, and the reach of each store."""
+    summary, settings = result.summary, result.summary["settings"]
+    figure, (ax,) = figures.panels(size=(8, 7.5))
+    unit = "People" if settings["demand"] == "people" else "Weighted demand"
+    served = _placed(result)
+    if "demand" in result.rasters:
+        image = _cells(ax, result, "demand", vmin=0)
+        unit += f" in a {result.rasters['demand'].grid.cell_width_m:g} m cell"
+    elif summary.get("pooled"):
+        image = _hexagons(ax, served.dissolve("id", {"demand": "sum"}))
+        unit += f" in a {HEXAGON_M:g} m hexagon"
+    else:
+        areas = (
+            served.dissolve("id", {"demand": "sum"}) if served["id"].duplicated().any() else served
+        )
+        style = {"c": areas["demand"], "cmap": figures.AMOUNTS, "vmin": 0, **_dots(len(areas))}
+        image = ax.scatter(*coordinates(areas).T, **style)
+    figure.colorbar(image, ax=ax, shrink=0.6, label=unit)
+    own = result.tables["stores"].query("own")
+    if summary["network_distances"]:  # a circle would misstate the reach
+        missed = coordinates(served[~served["covered"]])
+        ax.scatter(
+            missed[:, 0],
+            missed[:, 1],
+            marker="x",
+            s=14,
+            lw=0.8,
+            color=figures.INK,
+            label="Not covered",
+        )
+    else:
+        _circles(ax, coordinates(result.tables["sites"]), settings["radius_m"], figures.NEW_STORE)
+        if settings["own_stores_cover"]:
+            _circles(ax, coordinates(own), settings["radius_m"], figures.OWN_STORE, alpha=0.45)
+    _finish(ax, result, reach_m=0 if summary["network_distances"] else settings["radius_m"])
+    before = summary["coverage"] - summary["added_coverage"]
+    change = f"raise coverage from {before:.1%} to" if before > 1e-9 else "cover"
+    whom = "people" if settings["demand"] == "people" else "weighted demand"
+    finding = (
+        f"{summary['stores']} new stores {change} {summary['coverage']:.1%} of {whom} "
+        f"within {settings['radius_m'] / 1000:g} km ({summary['method']})"
+    )
+    if name := summary.get("objective_name"):
+        ax.set_title(figures.plain(f"Chosen for {name}, not for coverage"), fontsize=10)
+    return figures.headline(figure, finding, result.generated)
+
+
+def served(result: Result) -> Figure:
+    """A line from each demand point to the store that serves it."""
+    everyone, sites = result.tables["served"], result.tables["sites"]
+    table = _placed(result).query("people > 0")
+    figure, (ax,) = figures.panels(size=(8, 7.5))
+    is_new, is_served = table["store_is_new"], table["covered"]
+    kinds = (
+        (is_new, sites, figures.NEW_STORE, "Served by a new store"),
+        (is_served & ~is_new, result.tables["stores"], figures.OWN_STORE, "By an existing one"),
+        (~is_served, None, figures.GREY, "Not covered"),
+    )
+    size = _dots(len(table))["s"] * (0.08 + 0.9 * table["people"] / table["people"].max())
+    for rows, stores, colour, label in kinds:
+        if not rows.any():
+            continue
+        xy = coordinates(table[rows])
+        ax.scatter(xy[:, 0], xy[:, 1], s=size[rows], color=colour, lw=0, alpha=0.7, label=label)
+        if stores is not None and len(table) <= 5000:
+            ends = stores.drop_duplicates("id").set_index("id").loc[table["store"][rows]]
+            lines = list(np.stack([xy, coordinates(ends)], axis=1))
+            ax.add_collection(LineCollection(lines, colors=colour, lw=0.5, alpha=0.6))
+    _finish(ax, result, rivals=False)
+    ax.set_title("A larger dot is more people", fontsize=10)
+    finding = (
+        f"New stores are our nearest for {sites['people_served'].sum():,.0f} people; "
+        f"{everyone['people'][~everyone['covered']].sum():,.0f} remain out of reach"
+    )
+    return figures.headline(figure, finding, result.generated)
+
+
+def layers(result: Result) -> Figure:
+    """The maps that make the state's channels and the demand."""
+    is_weighted = result.summary["settings"]["demand"] == "weighted"
+    labels = {
+        "people": "People in a cell",
+        "amenities": "Amenity index H",
+        "roads": "Road weight T",
+    }
+    if is_weighted:
+        labels["demand"] = "Weighted demand a"
+    labels = {name: label for name, label in labels.items() if name in result.rasters}
+    figure, axes = figures.panels(1, len(labels), size=(max(3.8 * len(labels), 7), 4.6))
+    for ax, (name, label) in zip(axes, labels.items(), strict=True):
+        image = _cells(ax, result, name, vmin=0)
+        figure.colorbar(
+            image, ax=ax, shrink=0.8, label=label, location="bottom", ticks=MaxNLocator(4)
+        )
+        figures.frame_map(ax, result.outline, _bounds(result))
+    demand = np.sort(result.rasters["demand"].values[result.rasters["people"].values > 0])[::-1]
+    cells = np.searchsorted(demand.cumsum(), demand.sum() / 2) + 1
+    finding = f"Half of the demand lies in {cells:,} of the {len(demand):,} inhabited cells"
+    return figures.headline(figure, finding, result.generated)
+
+
+def existing_stores(result: Result) -> Figure:
+    """The kernel density of existing stores, and the service pressure that they exert."""
+    figure, axes = figures.panels(1, 2, size=(11, 6))
+    labels = {
+        "store_density": "Stores per km² (kernel density)",
+        "service_pressure": "Service pressure",
+    }
+    for ax, (name, label) in zip(axes, labels.items(), strict=True):
+        figure.colorbar(_cells(ax, result, name, vmin=0), ax=ax, shrink=0.6, label=label)
+        if name == "store_density":
+            _stores(ax, result, rivals=True)
+        else:
+            _new_stores(ax, result)
+        figures.frame_map(ax, result.outline, _bounds(result))
+        _legend(ax)
+    density = result.rasters["store_density"].values
+    finding = (
+        f"Existing stores peak at {np.nanmax(density):.2g} per km², "
+        f"against a mean of {np.nanmean(density):.2g}"
+    )
+    return figures.headline(figure, finding, result.generated)
+
+
+def probability(result: Result) -> Figure:
+    """Where the trained policy puts its probability."""
+    figure, (ax,) = figures.panels(size=(8, 7.5))
+    image = _cells(ax, result, "probability", vmin=0)
+    figure.colorbar(
+        image, ax=ax, shrink=0.6, label="Probability of being picked, mean over the steps"
+    )
+    figures.frame_map(ax, result.outline, _bounds(result))
+    ax.set_title("Blank cells are masked, or have no candidate", fontsize=10)
+    probabilities = np.sort(np.nan_to_num(result.rasters["probability"].values), axis=None)[::-1]
+    cells = np.searchsorted(probabilities.cumsum(), 0.9 * probabilities.sum()) + 1
+    finding = f"After training, 90% of the policy's probability lies on {cells:,} cells"
+    return figures.headline(figure, finding, result.generated)
+
+
+def _placed(result: Result) -> gpd.GeoDataFrame:
+    """The rows of `served`, without those that were pooled from several places."""
+    served = result.tables["served"]
+    return served[served.geometry.notna()]
+
+
+def _hexagons(ax: Axes, table: gpd.GeoDataFrame) -> Any:
+    angles = np.radians(np.arange(30, 390, 60))
+    corners = np.column_stack([np.cos(angles), np.sin(angles)]) * HEXAGON_M / np.sqrt(3)
+    outlines = list(coordinates(table)[:, None] + corners)
+    style: dict[str, Any] = {"array": table["demand"], "cmap": figures.AMOUNTS, "clim": (0, None)}
+    return ax.add_collection(PolyCollection(outlines, edgecolors="face", lw=0.2, **style))
+
+
+def _cells(ax: Axes, result: Result, name: str, **style: Any) -> Any:
+    raster = result.rasters[name]
+    return figures.show_cells(ax, raster.values, raster.grid.bounds, **style)
+
+
+def _dots(count: int) -> dict[str, Any]:
+    return {
+        "s": float(np.clip(25_000 / max(count, 1), 1, 70)),
+        "lw": 0.2 * (count < 5000),
+        "ec": figures.GREY,
+    }
+
+
+def _circles(ax: Axes, xy: Any, radius_m: float, colour: str, alpha: float = 0.9) -> None:
+    style: dict[str, Any] = {
+        "facecolors": "none",
+        "edgecolors": colour,
+        "linewidths": 1,
+        "alpha": alpha,
+    }
+    placing: dict[str, Any] = {"units": "xy", "offsets": xy, "offset_transform": ax.transData}
+    if len(xy):
+        ax.add_collection(EllipseCollection(2 * radius_m, 2 * radius_m, 0, **placing, **style))
+
+
+def _stores(ax: Axes, result: Result, rivals: bool) -> None:
+    stores = result.tables["stores"]
+    style: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.5, "zorder": 4}
+    if rivals and len(theirs := coordinates(stores[~stores["own"]])):
+        ax.scatter(
+            theirs[:, 0],
+            theirs[:, 1],
+            s=14,
+            marker="^",
+            color=figures.RIVAL_STORE,
+            label="Rival store",
+            **style,
+        )
+    if len(ours := coordinates(stores[stores["own"]])):
+        ax.scatter(
+            ours[:, 0],
+            ours[:, 1],
+            s=26,
+            marker="s",
+            color=figures.OWN_STORE,
+            label="Our store",
+            **style,
+        )
+
+
+def _new_stores(ax: Axes, result: Result) -> None:
+    xy = coordinates(result.tables["sites"])
+    size = 130 if len(xy) <= MAX_LABELS else 22
+    style: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.7, "zorder": 5}
+    ax.scatter(xy[:, 0], xy[:, 1], s=size, color=figures.NEW_STORE, label="New store", **style)
+    for number, (x, y) in enumerate(xy if len(xy) <= MAX_LABELS else [], start=1):
+        text: dict[str, Any] = {"ha": "center", "va": "center_baseline", "weight": "bold"}
+        ax.text(x, y, str(number), color="white", fontsize=7, zorder=6, **text)
+
+
+def _finish(ax: Axes, result: Result, rivals: bool = True, reach_m: float = 0) -> None:
+    _stores(ax, result, rivals)
+    _new_stores(ax, result)
+    figures.frame_map(ax, result.outline, _bounds(result, reach_m))
+    _legend(ax)
+
+
+def _legend(ax: Axes) -> None:
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False)
+
+
+def _bounds(result: Result, reach_m: float = 0) -> list[float]:
+    """The city and its new stores, with their circles unless those would dwarf it."""
+    west, south, east, north = result.outline.bounds
+    reach_m = min(reach_m, max(east - west, north - south) / 2)
+    sites = result.tables["sites"].geometry
+    return list(shapely.total_bounds([result.outline, *sites, *sites.buffer(reach_m)]))

@@ -1,0 +1,60 @@
+"""Which problems each method accepts, and the form in which it takes them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from townlab.errors import InputError
+from townlab.siting.problem import Problem
+from townlab.siting.settings import SitingSettings
+
+type Method = str | Callable[..., Any]  # a built-in method's name, or a user's solver
+
+LEARNERS = ("geoppo", "ppo", "pretrained")
+EXACT_LIMIT_S = 600.0
+
+
+def prepare(problem: Problem, method: Method | None) -> Problem:
+    """The problem as this method solves it. One that the method cannot solve is refused."""
+    if method is not None:
+        problem = problem.replace(method=method)
+    method = problem.settings.method
+    if method == "ppo":
+        problem = problem.replace(mask=False, curriculum=False)
+    if reason := refusal(problem, method):
+        raise InputError(reason)
+    return problem.coarse() if method in (*LEARNERS, "ga", "pso") else problem
+
+
+def refusal(problem: Problem, method: Method) -> str | None:
+    """Why the method cannot honour the problem's settings, if it cannot."""
+    s = problem.settings
+    if method == "exact" and s.objective != "coverage":
+        return (
+            f"exact cannot maximise your objective {s.objective}, because it has no integer "
+            "programme for it. Use the method auto, which searches without a proof."
+        )
+    if method == "exact" and s.rewards_spacing:
+        return (
+            "exact cannot honour crowding_penalty or dispersion_bonus. Set them to 0 "
+            "(min_spacing_m also keeps stores apart), or use the method auto."
+        )
+    if method == "pretrained" and s.objective != "coverage":
+        return (
+            f"pretrained learned to raise coverage alone, not your objective {s.objective}. "
+            "Use the method geoppo or auto."
+        )
+    if method == "pretrained" and not s.coverage_only:
+        return (
+            "pretrained learned to raise coverage alone. Set demand_weight, competition_weight, "
+            "crowding_penalty and dispersion_bonus to 0, or use the method geoppo or auto."
+        )
+    if method == "pretrained" and not (s.mask and s.coverage_channels):
+        return (
+            "pretrained needs mask and coverage_channels. Turn them on, or use the method geoppo."
+        )
+    return None
+
+
+def time_limit_s(s: SitingSettings) -> float | None:
+    """Only `exact` has a time limit by default."""
+    return s.time_limit_s or (EXACT_LIMIT_S if s.method == "exact" else None)
