@@ -8,6 +8,7 @@ import matplotlib.figure
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
@@ -36,8 +37,13 @@ class Figure(matplotlib.figure.Figure):
 
 def png(figure: matplotlib.figure.Figure, dpi: int = 100) -> bytes:
     """The figure as a PNG file's bytes."""
-    file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=dpi)
+    file, canvas, own_dpi = io.BytesIO(), figure.canvas, figure.dpi
+    try:  # `savefig` would draw the figure twice, the first time only to lay it out
+        figure.set_dpi(dpi)
+        FigureCanvasAgg(figure).print_png(file)
+    finally:
+        figure.set_canvas(canvas)
+        figure.set_dpi(own_dpi)
     return file.getvalue()
 
 
@@ -60,7 +66,8 @@ def plain(text: object) -> str:
 
 def headline(figure: Figure, finding: str, generated: Iterable[str] = ()) -> Figure:
     """Title a figure with its finding, and name any generated layers behind it."""
-    figure.suptitle(plain(finding), fontsize=13, fontweight="bold", wrap=True)
+    top = 1 - 0.1 / figure.get_figheight() if figure.get_layout_engine() is None else None
+    figure.suptitle(plain(finding), y=top, fontsize=13, fontweight="bold", wrap=True)
     if layers := ", ".join(generated):
         figure.supxlabel(f"Generated data: {plain(layers)}", fontsize=9, color=RED, wrap=True)
     return figure
@@ -76,6 +83,7 @@ def frame_map(ax: Axes, outline: shapely.Geometry, bounds: Sequence[float] | Non
     ax.set(xlim=(west - margin, east + margin), ylim=(south - 3 * margin, north + margin))
     ax.set_aspect("equal")
     ax.set_axis_off()
+    ax.set(xticks=[], yticks=[])  # or they would be made and measured, though never drawn
     bar_m = float(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, east - west + margin)[1])
     label = f"{bar_m / 1000:g} km" if bar_m >= 1000 else f"{bar_m:g} m"
     options = {"frameon": False, "size_vertical": margin / 8, "borderpad": 0, "label_top": True}
@@ -85,5 +93,5 @@ def frame_map(ax: Axes, outline: shapely.Geometry, bounds: Sequence[float] | Non
 def show_cells(ax: Axes, values: NDArray[Any], bounds: Sequence[float], **style: Any) -> Any:
     """Draw a north-up array over west, south, east, north. NaN cells stay blank."""
     west, south, east, north = bounds
-    style = {"cmap": AMOUNTS, "interpolation": "nearest", **style}
+    style = {"cmap": AMOUNTS, "interpolation": "nearest", "interpolation_stage": "data", **style}
     return ax.imshow(np.asarray(values), extent=(west, east, south, north), **style)

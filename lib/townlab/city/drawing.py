@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap, PowerNorm
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from townlab import figures
@@ -22,6 +24,9 @@ from townlab.privacy import HEXAGON_M, LEAST_PEOPLE
 
 CELLS_ACROSS = 50
 MOST_PIXELS = 800
+# In inches. The layout is fixed, since measuring so many labels takes longer than drawing them.
+PANEL_WIDTH, PANEL_HEIGHT = 4.4, 3.8
+MAP_WIDTH, MAP_HEIGHT = 3.25, 3.2
 LEGEND: dict[str, Any] = {"fontsize": 8, "frameon": False, "loc": "upper left"}
 
 type Panel = Callable[[Axes], None]
@@ -33,10 +38,13 @@ def draw_layers(city: City) -> figures.Figure:
     drawn = drawn or {("boundary", "boundary"): lambda ax: None}
     columns = min(len(drawn), math.ceil(math.sqrt(len(drawn))), 4)
     rows = math.ceil(len(drawn) / columns)
-    figure, axes = figures.panels(rows, columns, size=(max(4.4 * columns, 6), 3.8 * rows + 0.6))
-    for ax in axes:
-        ax.set_axis_off()
-    for ax, ((layer, title), draw) in zip(axes, drawn.items(), strict=False):
+    width, height = max(PANEL_WIDTH * columns, 6), PANEL_HEIGHT * rows + 0.9
+    figure = figures.Figure(figsize=(width, height))
+    for number, ((layer, title), draw) in enumerate(drawn.items()):
+        row, column = divmod(number, columns)
+        left = width / 2 + (column - columns / 2) * PANEL_WIDTH + 0.1
+        bottom = height - 0.2 - (row + 1) * PANEL_HEIGHT
+        ax = _add_axes(figure, left, bottom, MAP_WIDTH, MAP_HEIGHT)
         draw(ax)
         bounds = None
         if layer == "land" and city.land:
@@ -45,14 +53,28 @@ def draw_layers(city: City) -> figures.Figure:
             bounds = shapely.total_bounds([city.boundary, *getattr(city, layer).geometry])
         figures.frame_map(ax, city.boundary, bounds)
         label = " (generated)" if layer in city.generated else ""
-        ax.set_title(figures.plain(title + label), fontsize=11)
+        ax.set_title(figures.plain(title + label), fontsize=11, y=1)
     return figures.headline(figure, f"{city.name}, layer by layer", city.generated)
+
+
+def _add_axes(figure: Any, left: float, bottom: float, width: float, height: float) -> Axes:
+    """Axes at a place given in inches."""
+    place = np.array([left, bottom, width, height]) / np.tile(figure.get_size_inches(), 2)
+    ax: Axes = figure.add_axes(place)
+    return ax
+
+
+def _colour_bar(ax: Axes, drawn: ScalarMappable, unit: str) -> None:
+    to_inches = ax.figure.transSubfigure - ax.figure.dpi_scale_trans
+    _, bottom, right, _ = ax.get_position(original=True).transformed(to_inches).extents
+    bar = _add_axes(ax.figure, right + 0.08, bottom + 0.2 * MAP_HEIGHT, 0.1, 0.6 * MAP_HEIGHT)
+    ax.figure.colorbar(drawn, cax=bar, label=unit, ticks=MaxNLocator(6, steps=[1, 2, 5, 10]))
 
 
 def _amounts(ax: Axes, values: NDArray[Any], grid: Grid, unit: str = "", **style: Any) -> None:
     step = max(values.shape) // MOST_PIXELS + 1
     image = figures.show_cells(ax, values[::step, ::step], grid.bounds, **style)
-    ax.figure.colorbar(image, ax=ax, shrink=0.6, label=unit)
+    _colour_bar(ax, image, unit)
 
 
 def _counts(ax: Axes, counts: NDArray[Any], grid: Grid, unit: str) -> None:
@@ -104,7 +126,7 @@ def _vector_panels(city: City) -> dict[tuple[str, str], Panel]:
         xy, part = shapely.get_coordinates(parts, return_index=True)
         lines = LineCollection(np.split(xy, np.flatnonzero(np.diff(part)) + 1), linewidths=0.6)
         lines.set(array=city.need("roads", "")["weight"].to_numpy()[row], cmap="cividis_r")
-        ax.figure.colorbar(ax.add_collection(lines), ax=ax, shrink=0.6, label="weight")
+        _colour_bar(ax, ax.add_collection(lines), "weight")
 
     def trips(ax: Axes) -> None:
         stores = city.need("stores", "")
@@ -115,7 +137,7 @@ def _vector_panels(city: City) -> dict[tuple[str, str], Panel]:
         if few := np.count_nonzero(customers[~shown]):
             _footnote(ax, f"Not shown: {few:,} stores with under {LEAST_PEOPLE} customers")
         drawn = ax.scatter(xy[:, 0], xy[:, 1], s=40, c=counts, cmap="cividis_r")
-        ax.figure.colorbar(drawn, ax=ax, shrink=0.6, label="trips")
+        _colour_bar(ax, drawn, "trips")
 
     def distances(ax: Axes) -> None:
         nearest = city.need("distances", "").groupby("origin")["metres"].min()
@@ -128,7 +150,7 @@ def _vector_panels(city: City) -> dict[tuple[str, str], Panel]:
             return
         x, y = coordinates(people).T
         drawn = ax.scatter(x, y, s=14, c=km, cmap="cividis_r")
-        ax.figure.colorbar(drawn, ax=ax, shrink=0.6, label="km")
+        _colour_bar(ax, drawn, "km")
 
     panels: dict[tuple[str, str], Panel] = {}
     if (people := city.population) is not None:
