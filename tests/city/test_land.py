@@ -13,7 +13,7 @@ from rasterio.enums import ColorInterp
 
 import townlab as tl
 from townlab.city import Grid, Raster
-from townlab.city.land import NO_CLASS
+from townlab.city.land import FEW_POINTS, NO_CLASS, distance_to
 from townlab.growth.drivers import groups_of
 
 GRID = Grid(CRS(32618), 610_000, 5_041_000, 50, 50, (20, 20))
@@ -92,6 +92,13 @@ def test_a_crs_that_geotiff_spells_its_own_way_moves_no_cell(tif, in_file, crs, 
     land = {"maps": {2000: tif(CORNER, grid.transform, in_file)}, "residential": 1}
     city = tl.make_city(crs=crs, land=land | {"convertible": 0})
     assert (city.land.grid, city.notes) == (grid, ())
+
+
+@pytest.mark.parametrize("count", [1, FEW_POINTS, FEW_POINTS + 1])
+def test_distances_to_few_points_or_many_are_shapelys(count):
+    xy = GRID.centres([0]) + np.random.default_rng(count).normal(0, 2000, (count, 2))
+    expected = shapely.distance(shapely.points(GRID.centres()), shapely.multipoints(xy))
+    assert distance_to(shapely.points(xy), GRID).ravel() == pytest.approx(expected)
 
 
 def test_a_marked_corner_is_drawn_north_west():

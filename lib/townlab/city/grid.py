@@ -69,6 +69,12 @@ class Grid:
         x = self.west + (column + 0.5) * self.cell_width_m
         return np.column_stack([x, self.north - (row + 0.5) * self.cell_height_m])
 
+    def axes(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The centres' x as a row and their y as a column, which broadcast over the grid."""
+        x = self.west + (np.arange(self.shape[1]) + 0.5) * self.cell_width_m
+        y = self.north - (np.arange(self.shape[0]) + 0.5) * self.cell_height_m
+        return x[None, :], y[:, None]
+
     def squares(self, cells: ArrayLike | None = None) -> NDArray[np.object_]:
         """The outlines of the given cell numbers, or of every cell."""
         centres = self.centres(cells)

@@ -12,6 +12,7 @@ from townlab.city.grid import Grid
 
 NO_CLASS = -1
 DENSITY_SMOOTHING_M = 500.0
+FEW_POINTS = 300  # measuring to each of so few is quicker than searching a tree
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,15 +67,23 @@ def _points_along(shapes: NDArray[np.object_], grid: Grid) -> NDArray[np.object_
 
 def distance_to(shapes: NDArray[np.object_], grid: Grid) -> NDArray[np.float32]:
     """Metres from each cell's centre to the nearest shape, on the grid or off it."""
-    from scipy.spatial import KDTree
-
-    vertices = shapely.get_coordinates(_points_along(shapes, grid))
-    tree = KDTree(vertices, balanced_tree=False, compact_nodes=False)
-    metres = tree.query(grid.centres())[0].reshape(grid.shape).astype(np.float32)
+    metres = _metres_to_nearest(shapely.get_coordinates(_points_along(shapes, grid)), grid)
     polygons = shapes[shapely.area(shapes) > 0]
     if len(polygons):
         metres[grid.inside(shapely.union_all(polygons))] = 0
     return np.asarray(metres)
+
+
+def _metres_to_nearest(points: NDArray[np.float64], grid: Grid) -> NDArray[np.float32]:
+    if 0 < len(points) <= FEW_POINTS:
+        x, y = grid.axes()
+        across, down = (x - points[:, :1]) ** 2, (y - points[:, 1]) ** 2
+        return np.array([np.sqrt((across + row[:, None]).min(axis=0)) for row in down], np.float32)
+
+    from scipy.spatial import KDTree
+
+    tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+    return np.asarray(tree.query(grid.centres())[0].reshape(grid.shape), np.float32)
 
 
 def density_of(shapes: NDArray[np.object_], grid: Grid) -> NDArray[np.float32]:

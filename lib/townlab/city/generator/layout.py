@@ -8,7 +8,6 @@ from scipy import ndimage
 
 from townlab.arrays import Floats
 from townlab.city.generator.sampling import (
-    axes,
     cells_under,
     draw_rows,
     metres_to,
@@ -120,7 +119,7 @@ def curve(start: Floats, end: Floats, step_m: float, rng: np.random.Generator) -
 
 def _around(centres: Floats, terrain: Terrain, rng: np.random.Generator) -> Floats:
     """Density that falls exponentially from each centre (Clark's law), over thin suburbs."""
-    x, y = axes(terrain.grid)
+    x, y = terrain.grid.axes()
     peaks = np.r_[1, rng.uniform(0.25, 0.8, len(centres) - 1)]
     reaches = np.r_[rng.uniform(0.13, 0.26), rng.uniform(0.04, 0.1, len(centres) - 1)]
     density = np.full(terrain.grid.shape, rng.uniform(0.015, 0.07))

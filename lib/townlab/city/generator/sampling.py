@@ -25,13 +25,6 @@ def noise(grid: Grid, size_m: float, rng: np.random.Generator, smoothness: float
     return np.asarray((surface - surface.mean()) / (surface.std() or 1))
 
 
-def axes(grid: Grid) -> tuple[Floats, Floats]:
-    """The x of cell centres as a row and their y as a column, which broadcast over the grid."""
-    x = grid.west + (np.arange(grid.shape[1]) + 0.5) * grid.cell_width_m
-    y = grid.north - (np.arange(grid.shape[0]) + 0.5) * grid.cell_height_m
-    return x[None, :], y[:, None]
-
-
 def metres_to(cells: Mask, grid: Grid) -> Floats:
     """The distance to the nearest marked cell; the grid's diagonal if none is marked."""
     sides = (grid.cell_height_m, grid.cell_width_m)
@@ -54,7 +47,7 @@ def values_at(values: NDArray[Any], grid: Grid, xy: Floats) -> NDArray[Any]:
 
 def resample(values: Floats, source: Grid, target: Grid) -> Floats:
     """A smooth surface on another grid, by linear interpolation."""
-    x, y = axes(target)
+    x, y = target.axes()
     columns = (x - source.west) / source.cell_width_m - 0.5
     rows = (source.north - y) / source.cell_height_m - 0.5
     where = np.broadcast_arrays(rows, columns)

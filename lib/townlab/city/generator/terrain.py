@@ -10,7 +10,7 @@ from pyproj import CRS
 from scipy import ndimage
 
 from townlab.arrays import Floats, Mask
-from townlab.city.generator.sampling import axes, metres_to, noise
+from townlab.city.generator.sampling import metres_to, noise
 from townlab.city.grid import Grid
 from townlab.errors import InputError
 
@@ -61,7 +61,7 @@ def invent_terrain(area_km2: float, block_m: float, rng: np.random.Generator) ->
     span_m = 1000 * np.sqrt(area_km2)
     centre = np.array(INVENTED_CENTRE)
     grid = Grid.covering([*(centre - span_m), *(centre + span_m)], block_m, INVENTED_CRS)
-    x, y = axes(grid)
+    x, y = grid.axes()
     east, north = (x - centre[0]) / span_m, (y - centre[1]) / span_m
 
     def turned() -> tuple[Floats, Floats]:
@@ -106,7 +106,7 @@ def terrain_within(
 
 def _outline(surface: Floats, grid: Grid) -> shapely.Geometry:
     """Where the surface is above zero, without specks."""
-    x, y = axes(grid)
+    x, y = grid.axes()
     contours = contourpy.contour_generator(x.ravel(), y.ravel(), surface, fill_type="OuterOffset")
     parts = []
     for points, offsets in zip(*contours.filled(1e-9, np.inf), strict=True):
