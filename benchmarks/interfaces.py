@@ -10,6 +10,15 @@ from common import main, show, timed
 
 import townlab as tl
 
+# Settings that shorten each model, and leave its figures and files as they are.
+SHORT = {
+    "check": "",
+    "site": "",
+    "grow": "--rounds 2",
+    "shop": "--steps 56 --pretrain-updates 20",
+    "whatif": "--weeks 1 --replicates 2 --training-steps 28 --customers 60",
+}
+
 
 def python(*arguments):
     line = [sys.executable, *arguments]
@@ -30,19 +39,36 @@ def cities():
         yield name, tl.generate_city(901, **size)
 
 
+def time_command(command, toml, *options):
+    """The overhead is all but the model: starting, imports, reading, drawing, saving and exit."""
+    with tempfile.TemporaryDirectory() as out:
+        whole_s = python("-m", "townlab", command, toml, *options, "--out", out)
+        summary = Path(out, "summary.json")
+        model_s = 0.0 if command == "check" else json.loads(summary.read_text())["seconds"]
+    seconds = {"whole_s": whole_s, "model_s": model_s, "overhead_s": whole_s - model_s}
+    return {"command": command, **seconds}
+
+
 def commands():
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         for name, city in cities():
             toml = tl.city.write_city(city, Path(folder, name))
-            for command in ("check", "site", "grow", "shop", "whatif"):
-                out = Path(folder, f"{name}-{command}")
-                row = {"city": name, "command": command}
-                row["whole_s"] = python("-m", "townlab", command, toml, "--out", out)
-                if command != "check":
-                    row["model_s"] = json.loads((out / "summary.json").read_text())["seconds"]
-                rows.append(row)
+            for command in SHORT:
+                rows.append({"city": name, **time_command(command, toml)})
     show("Each command with its defaults, on generated cities", rows)
+
+
+def overhead():
+    """To compare with other code, name its lib/ in PYTHONPATH."""
+    name, city = next(cities())
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        toml = tl.city.write_city(city, Path(folder, name))
+        for command, options in SHORT.items():
+            runs = [time_command(command, toml, *options.split()) for _ in range(3)]
+            rows.append(min(runs, key=lambda run: run["overhead_s"]))
+    show(f"Short runs on the {name} city, best of three, of {Path(tl.__file__).parent}", rows)
 
 
 def time_calls(city, folder):
@@ -80,4 +106,4 @@ def chapters():
 
 
 if __name__ == "__main__":
-    main(start_up, commands, calls, chapters)
+    main(start_up, commands, overhead, calls, chapters)
