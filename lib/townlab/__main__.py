@@ -1,4 +1,4 @@
-from townlab.cli import main
+from townlab.cli import program
 
 if __name__ == "__main__":
-    main()
+    program()

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from concurrent.futures import BrokenExecutor, Executor, Future
 from dataclasses import replace
 
 import geopandas as gpd
@@ -88,6 +89,32 @@ def test_the_report_stands_alone_and_keeps_customers_out(saved):
     assert "://" not in page
 
 
+def test_a_save_takes_the_figures_that_an_executor_drew_and_draws_the_others(result, tmp_path):
+    jobs = {name: Future() for name in ("drawn", "failed", "waiting")}
+    jobs["drawn"].set_result(b"from the executor")
+    jobs["failed"].set_exception(BrokenExecutor())
+
+    class Prepared(Executor):
+        def submit(self, job, name):
+            return jobs[name]
+
+    class Three(Example):
+        def figures(self):
+            return dict.fromkeys(jobs, super().figures()["map"])
+
+    files = held(Three(**vars(result)).save(tmp_path, executor=Prepared()))
+    assert files["drawn.png"] == b"from the executor"
+    assert files["failed.png"] == files["waiting.png"] == tl.figures.png(result.plot(), dpi=120)
+    assert jobs["waiting"].cancelled()
+
+
+def test_making_a_png_leaves_the_figure_as_it_was(result):
+    figure = result.plot()
+    canvas, dpi = figure.canvas, figure.dpi
+    width = int.from_bytes(tl.figures.png(figure, dpi=30)[16:20])
+    assert (width, figure.canvas, figure.dpi) == (8 * 30, canvas, dpi)
+
+
 def held(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir()}
 
@@ -104,7 +131,7 @@ def earlier(request, saved, tmp_path):
 
 @pytest.fixture
 def quick(monkeypatch):
-    monkeypatch.setattr("townlab.results.report.png", lambda *_, **__: b"a picture")
+    monkeypatch.setattr("townlab.results.result.png", lambda *_, **__: b"a picture")
 
 
 def test_an_earlier_result_is_replaced_whole_and_only_when_asked(result, earlier, quick):

@@ -57,6 +57,11 @@ def draw_layers(city: City) -> figures.Figure:
     return figures.headline(figure, f"{city.name}, layer by layer", city.generated)
 
 
+def layers_png(city: City) -> bytes:
+    """`draw_layers` as a PNG file's bytes."""
+    return figures.png(draw_layers(city))
+
+
 def _add_axes(figure: Any, left: float, bottom: float, width: float, height: float) -> Axes:
     """Axes at a place given in inches."""
     place = np.array([left, bottom, width, height]) / np.tile(figure.get_size_inches(), 2)

@@ -1,5 +1,6 @@
 """The `townlab` command. Each command imports its work only when run, so help is instant."""
 
+import atexit
 import errno
 import os
 import sys
@@ -8,6 +9,7 @@ import threading
 import click
 
 from townlab.cli import cities, course, launch, models, pretraining, studies
+from townlab.cli.second_core import PROGRAM
 from townlab.errors import InputError
 from townlab.memory import rare_collections
 
@@ -31,8 +33,9 @@ for module in (models, studies, cities, launch, course, pretraining):
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. What a user can mend gets one message and no traceback."""
+    is_program = arguments is None
     try:
-        townlab.main(arguments, "townlab", standalone_mode=False)
+        townlab.main(arguments, "townlab", standalone_mode=False, obj=is_program and PROGRAM)
     except click.ClickException as error:
         error.show()
         sys.exit(error.exit_code)
@@ -41,7 +44,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(2)
     except click.Abort:
         click.echo("Interrupted. No result is half-written.", err=True)
-        if arguments is None and any(not thread.daemon for thread in threading.enumerate()[1:]):
+        if is_program and any(not thread.daemon for thread in threading.enumerate()[1:]):
             os._exit(130)  # Python would wait for a solver's thread, perhaps for minutes
         sys.exit(130)
     except OSError as error:
@@ -49,3 +52,17 @@ def main(arguments: list[str] | None = None) -> None:
         cause = "The disk is full. Free some space, or choose another folder" if full else error
         click.echo(f"Error: {cause}. No result is half-written.", err=True)
         sys.exit(1)
+
+
+def program() -> None:
+    """`main`, without the quarter of a second in which Python frees every object as it exits."""
+
+    def exit_at_once() -> None:
+        if succeeded:
+            print(end="", flush=True)
+            os._exit(0)
+
+    succeeded = False
+    atexit.register(exit_at_once)  # registered first, so it runs after the libraries' handlers
+    main()
+    succeeded = True

@@ -6,9 +6,11 @@ import click
 
 import townlab as tl
 from townlab.cli.options import out_folder, out_option, overwrite_option
+from townlab.cli.second_core import second_process, start
 from townlab.files import recorded
 
 PICTURE = "layers.png"
+DRAW = "townlab.city.drawing.layers_png"  # a second process imports it while the city is read
 
 
 @click.command()
@@ -26,10 +28,11 @@ def new(folder: Path, osm: str | None, overwrite: bool) -> None:
 @overwrite_option
 def check(city: str, out: Path | None, overwrite: bool) -> None:
     """Check a city's files, and draw each layer."""
+    second = second_process(DRAW)
     loaded = tl.load_city(city)
     loaded.check_log()
     click.echo(tl.city.describe(loaded))
-    picture = tl.figures.png(tl.city.draw_layers(loaded))
+    picture = start(second, DRAW, loaded)()
     with (
         out_folder(out, f"{loaded.name} check") as folder,
         recorded(folder, "check", overwrite=overwrite, unlisted=_unlisted_picture) as scratch,

@@ -1,16 +1,17 @@
 """`shop`, `grow`, `site` and `whatif`: one command, made from each model's settings."""
 
+from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-import townlab as tl
 from townlab.cli.options import RESULTS, from_setting, out_folder, out_option, overwrite_option
+from townlab.cli.second_core import second_process, start
 from townlab.errors import InputError
 from townlab.files import check_free
+from townlab.second_process import preload
 from townlab.settings import MAX_SEED
 from townlab.studies.catalogue import MODELS, Model
 
@@ -21,6 +22,14 @@ FAMILIAR = {
     "site": "stores.csv stores.gpkg stores.parquet sites.csv sites.gpkg sites.parquet",
     "whatif": "stores.csv stores.gpkg stores.parquet sites.csv sites.gpkg sites.parquet plans.csv",
 }
+READ = "townlab.load_city"
+RESULT_CLASSES = {
+    "shop": "townlab.shopping.ShoppingResult",
+    "grow": "townlab.growth.GrowthResult",
+    "site": "townlab.siting.SitingResult",
+    "whatif": "townlab.studies.WhatIfResult",
+}
+MOST_COPIED_BYTES = 500_000_000  # a larger result is not copied to the second process
 
 
 def model_command(name: str, model: Model) -> click.Command:
@@ -38,23 +47,23 @@ def model_command(name: str, model: Model) -> click.Command:
     def command(
         city: str, preset: str, seed: int, out: Path | None, overwrite: bool, **given: Any
     ) -> None:
-        from townlab.results.replacing import check_folder
-
         changes = {key: value for key, value in given.items() if value is not None}
         file = changes.pop("sites_file", None)
         model.settings.preset(preset, **changes)  # a bad option is refused before the city is read
         changes |= {"sites": file} if file else {}
-        loaded = tl.load_city(city)
+        second = second_process(READ)
+        reading = start(second, READ, city)
+        if second is not None:
+            second.submit(preload, RESULT_CLASSES[name])  # ready to draw when the model ends
+            preload(f"townlab.{model.function}")
+        loaded = reading()
         if file:
             loaded = loaded.replace(inputs=(*loaded.inputs, Path(file).expanduser().resolve()))
-        if out is None:
-            check_free(RESULTS, ())
-        else:
-            check_folder(out, FAMILIAR[name].split(), overwrite, loaded.inputs)
+        _check_out(out, FAMILIAR[name].split(), overwrite, loaded.inputs)
         result = model.run(loaded, preset=preset, seed=seed, progress=True, **changes)
         click.echo(result)
-        result = replace(result, inputs=(*result.inputs, *loaded.inputs))
-        out = _save(result, out, f"{loaded.name} {name}", overwrite)
+        second = second if _size_in_bytes(result) <= MOST_COPIED_BYTES else None
+        out = _save(result, out, f"{loaded.name} {name}", overwrite, second)
         click.echo(f"Saved in {out}. Open {out / 'report.html'}")
 
     command.params += [from_setting(setting) for setting in model.settings.options()]
@@ -64,11 +73,29 @@ def model_command(name: str, model: Model) -> click.Command:
     return command
 
 
-def _save(result: Any, out: Path | None, name: str, overwrite: bool) -> Path:
+def _check_out(
+    out: Path | None, names: list[str], overwrite: bool, inputs: tuple[Path, ...]
+) -> None:
+    from townlab.results.replacing import check_folder
+
+    if out is None:
+        check_free(RESULTS, ())
+    else:
+        check_folder(out, names, overwrite, inputs)
+
+
+def _size_in_bytes(result: Any) -> int:
+    rasters = sum(raster.values.nbytes for raster in result.rasters.values())
+    return int(rasters + sum(table.memory_usage().sum() for table in result.tables.values()))
+
+
+def _save(
+    result: Any, out: Path | None, name: str, overwrite: bool, second: Executor | None
+) -> Path:
     """A run is not thrown away because its folder turns out to be locked or taken."""
     try:
         with out_folder(out, name) as folder:
-            return Path(result.save(folder, overwrite=overwrite))
+            return Path(result.save(folder, overwrite=overwrite, executor=second))
     except InputError as error:
         if out is not None:
             with suppress(OSError), out_folder(None, name) as spare:

@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,7 +11,6 @@ import jinja2
 import pandas as pd
 
 from townlab.city.reading.text import as_written
-from townlab.figures import Figure, png
 
 MAX_ROWS = 200
 # Decimals that keep a place to a tenth of a metre.
@@ -69,11 +68,6 @@ def text(overview: Overview) -> str:
         if overview.summary[kind]:
             lines.append(f"{kind.capitalize()} data: {', '.join(overview.summary[kind])}")
     return "\n".join(lines).rstrip()
-
-
-def pictures(figures: Mapping[str, Callable[[], Figure]]) -> dict[str, bytes]:
-    """Draw each figure once, for both its file and the page."""
-    return {name: png(draw(), dpi=120) for name, draw in figures.items()}
 
 
 def card(overview: Overview) -> str:

@@ -1,6 +1,8 @@
 """The shape of every model's answer: a summary, tidy tables, rasters and figures."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -13,7 +15,7 @@ import shapely
 from townlab.city.city import TABLES, City
 from townlab.city.grid import Raster
 from townlab.errors import InputError
-from townlab.figures import Figure
+from townlab.figures import Figure, png
 from townlab.results import report, storage
 from townlab.settings import Validated
 
@@ -100,21 +102,47 @@ class Result:
             raise InputError(f"There is no figure {name!r}. Choose from {', '.join(figures)}.")
         return figures[name or next(iter(figures))]()
 
-    def save(self, folder: str | Path, *, overwrite: bool = False) -> Path:
+    def save(
+        self, folder: str | Path, *, overwrite: bool = False, executor: Executor | None = None
+    ) -> Path:
         """Write the summary, tables, rasters, figures and an HTML report into a folder.
 
         `overwrite` replaces an earlier result. It never replaces an input or a user's own file.
+        With an `executor`, such as a process pool, it and this process share the drawing.
         """
-        pictures = report.pictures(self.figures())
-        page = report.page(self._overview(), pictures)
-        parts = self.summary, self.tables, self.rasters, pictures, page
-        storage.write(folder, *parts, overwrite, self.inputs)
+        jobs = (
+            {name: executor.submit(self._picture, name) for name in self.figures()}
+            if executor
+            else {}
+        )
+        with storage.writing(
+            folder, self.summary, self.tables, self.rasters, overwrite, self.inputs
+        ) as scratch:
+            pictures = self._pictures(jobs)
+            for name, picture in pictures.items():
+                (scratch / f"{name}.png").write_bytes(picture)
+            page = report.page(self._overview(), pictures)
+            (scratch / "report.html").write_text(page, encoding="utf-8")
         return Path(folder)
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
         """Read what `save` wrote."""
         return cls(*storage.read(folder, cls.MODEL))
+
+    def _picture(self, name: str) -> bytes:
+        return png(self.plot(name), dpi=120)
+
+    def _pictures(self, jobs: Mapping[str, Future[bytes]]) -> dict[str, bytes]:
+        """Every figure. An executor starts at the first, so this process starts at the last."""
+        names, drawn = list(self.figures()), {}
+        for name in reversed(names):
+            if name in jobs and not jobs[name].cancel():
+                with suppress(BrokenExecutor):
+                    drawn[name] = jobs[name].result()
+            if name not in drawn:
+                drawn[name] = self._picture(name)
+        return {name: drawn[name] for name in names}
 
     def _overview(self) -> report.Overview:
         return report.Overview(

@@ -1,7 +1,8 @@
 """A result as a folder of files that GIS programs and spreadsheets open."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -28,17 +29,19 @@ def as_json(values: Mapping[str, Any]) -> dict[str, Any]:
     return dict(json.loads(text))
 
 
-def write(
+@contextmanager
+def writing(
     folder: str | Path,
     summary: Mapping[str, Any],
     tables: Mapping[str, pd.DataFrame],
     rasters: Mapping[str, Raster],
-    pictures: Mapping[str, bytes],
-    page: str,
     overwrite: bool,
     inputs: Collection[Path],
-) -> None:
-    """Parquet holds each table exactly; the CSV and GeoPackage copies are for other programs."""
+) -> Iterator[Path]:
+    """Write the data, give the scratch folder for more files, and list them all in the summary.
+
+    Parquet holds each table exactly. The CSV and GeoPackage copies are for other programs.
+    """
     with staged(folder, overwrite=overwrite, inputs=inputs, earlier=earlier_files) as scratch:
         for name, table in tables.items():
             table.to_parquet(scratch / f"{name}.parquet")
@@ -50,9 +53,7 @@ def write(
                 write_csv(table, scratch / f"{name}.csv")
         for name, raster in rasters.items():
             write_geotiff(raster, scratch / f"{name}.tif")
-        for name, picture in pictures.items():
-            (scratch / f"{name}.png").write_bytes(picture)
-        (scratch / "report.html").write_text(page, encoding="utf-8")
+        yield scratch
         sha256 = digests(scratch)
         contents = {
             "tables": [*tables],
