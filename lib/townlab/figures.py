@@ -1,4 +1,4 @@
-"""The look that all figures share: one meaning for each colour, and maps with a scale."""
+"""The style of all figures: one meaning for each colour, and maps with a scale."""
 
 import io
 from collections.abc import Iterable, Sequence
@@ -60,7 +60,7 @@ def panels(
 
 
 def plain(text: object) -> str:
-    """A user's text, kept from being read as matplotlib's mathematics."""
+    """A user's text, escaped so that matplotlib does not read it as mathematics."""
     return str(text).replace("$", r"\$")
 
 

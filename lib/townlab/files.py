@@ -68,7 +68,7 @@ def _replaced(
     inputs: Collection[Path],
     earlier: Earlier | None,
 ) -> set[str]:
-    """The files that give way to new ones of these names, or an error if one of them must stay."""
+    """The files that new ones of these names would replace, or an error if one must stay."""
 
     def is_input(name: str) -> bool:
         file = folder / name
@@ -95,7 +95,7 @@ def _replaced(
             f"{folder} already holds {some(taken)}. Choose another folder, "
             "or ask to overwrite (--overwrite, or overwrite=True in Python)."
         )
-    # What is left of a replaced save would pass for part of the new one, so that goes too.
+    # What is left of a replaced save would look like part of the new one, so it is removed too.
     return records | {name for name in ours if not is_input(name)}
 
 

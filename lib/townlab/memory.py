@@ -1,4 +1,4 @@
-"""When memory is given back."""
+"""Control when memory is freed."""
 
 import atexit
 import gc
@@ -17,8 +17,8 @@ def released[T](model: T) -> Iterator[T]:
 
 @contextmanager
 def rare_collections() -> Iterator[None]:
-    """For a command that soon ends: a fifth of its time would go on searching its imports for
-    garbage, as they load and again as Python exits."""
+    """Run the garbage collector rarely. A short command would otherwise spend a fifth of its time
+    in it, during imports and as Python exits."""
     usual = gc.get_threshold()
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -1,4 +1,4 @@
-"""Move a save's files into a folder, all or none, whatever locks a file or kills the process.
+"""Move a save's files into a folder, all or none, even if a file is locked or the process killed.
 
 Each save has a workspace inside the folder, so that every move is a rename:
 
@@ -56,7 +56,7 @@ def turn_in(folder: Path) -> Iterator[None]:
 
 
 def recover(folder: Path) -> bool:
-    """Undo what killed saves left in a folder. Says whether it held any save, killed or not."""
+    """Undo what killed saves left in a folder. Returns whether it held any workspace."""
     if found := any(folder.glob(WORKSPACES)):
         with turn_in(folder):
             pass

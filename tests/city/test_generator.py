@@ -12,7 +12,7 @@ import townlab as tl
 from townlab.city import add_log, coordinates, draw_customers, write_city
 from townlab.city.city import TABLES
 from townlab.city.generator.history import RESIDENTIAL, WATER
-from townlab.city.generator.log import _clock_seconds, huff_chances
+from townlab.city.generator.log import _clock_seconds, huff_probabilities
 from townlab.city.land import NO_CLASS
 
 BARE = {"land": False, "log": False}
@@ -153,12 +153,14 @@ def test_writing_keeps_a_users_files_and_stays_in_its_folder(town, tmp_path):
     assert list(tmp_path.iterdir()) == [folder]
 
 
-def test_huff_chances_by_hand():
+def test_huff_probabilities_by_hand():
     # 32^0.8 = 16 and 32^-2.4 = 1 / 4096. The last two stores are both at the distance floor.
-    assert huff_chances(np.array([[1, 32.0]]), np.array([1, 32.0]))[0] == pytest.approx(
+    assert huff_probabilities(np.array([[1, 32.0]]), np.array([1, 32.0]))[0] == pytest.approx(
         [256 / 257, 1 / 257]
     )
-    assert huff_chances(np.array([[0, 0.25]]), np.array([9.0, 9.0]))[0] == pytest.approx([0.5, 0.5])
+    assert huff_probabilities(np.array([[0, 0.25]]), np.array([9.0, 9.0]))[0] == pytest.approx(
+        [0.5, 0.5]
+    )
 
 
 def test_a_customers_clock_by_hand():

@@ -67,9 +67,9 @@ class City:
     notes: tuple[str, ...] = ()  # what reading did: reprojected, aligned, merged, left out
     log_problems: tuple[str, ...] = ()  # see `check_log`
     credits: tuple[str, ...] = ()
-    truth: Mapping[str, Any] = field(default_factory=dict)  # what a generator knows
+    truth: Mapping[str, Any] = field(default_factory=dict)  # a generated city's true parameters
     count_unit: str = "people"  # what the population counts, such as "homes"
-    # The files that were read. Where they lie is no part of what the city is.
+    # The files that were read. Their paths do not affect any result.
     inputs: tuple[Path, ...] = field(default=(), compare=False)
 
     @property
@@ -105,11 +105,11 @@ class City:
             raise InputError(*self.log_problems)
 
     def generated_in(self, used: Iterable[str]) -> list[str]:
-        """What is not real among the layers, such as "stores", or columns, such as "stores.own"."""
+        """Which of these layers, such as "stores", or columns, as "stores.own", are generated."""
         return _labels_of(self.generated, used)
 
     def imputed_in(self, used: Iterable[str]) -> list[str]:
-        """What has filled gaps among these layers or columns."""
+        """Which of these layers or columns have imputed values."""
         return _labels_of(self.imputed, used)
 
     def grid(self, cell_m: float) -> Grid:
@@ -118,7 +118,7 @@ class City:
         return Grid.covering(shapely.total_bounds([self.boundary, *people]), cell_m, self.crs)
 
     def replace(self, **layers: Any) -> Self:
-        """A copy with some layers swapped. They are trusted to have the form given above."""
+        """A copy with some layers swapped. They are not checked."""
         if "transactions" in layers:
             layers = {"log_problems": (), **layers}
         return replace(self, **layers)

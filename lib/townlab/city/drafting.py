@@ -29,7 +29,7 @@ OSM_KEYS = {
 
 
 def new_city(folder: str | Path, *, osm: str | None = None, overwrite: bool = False) -> str:
-    """Draft `folder/city.toml`, with the place `osm` from OpenStreetMap. Says what is next."""
+    """Draft `folder/city.toml`, with the place `osm` from OpenStreetMap. Returns advice."""
     folder = Path(folder)
     downloads = [f"osm_{name}.gpkg" for name in OSM_KEYS] if osm else []
     check_free(folder, ["city.toml", *downloads], overwrite=overwrite, earlier=on_record("draft"))
@@ -89,7 +89,7 @@ def _value(value: Any) -> Any:
 
 
 def _to_do(key: str, left: ToDo) -> str:
-    """One line, as `read_spec` knows it."""
+    """One line, in the form that `read_spec` looks for."""
     return f"# {key} = ...  TO DO: {_printable(left.advice)}"
 
 

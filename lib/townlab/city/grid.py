@@ -85,7 +85,7 @@ class Grid:
         """The number of the cell under each point, or -1 off the grid."""
         x, y = np.asarray(xy, dtype=float).reshape(-1, 2).T
         rows, columns = self.shape
-        # To a millionth of a cell, so that a change of CRS cannot tip a point over an edge.
+        # To a millionth of a cell, so that a change of CRS cannot move a point across an edge.
         column = np.round((x - self.west) / self.cell_width_m, 6)
         row = np.round((self.north - y) / self.cell_height_m, 6)
         on_grid = (column >= 0) & (column <= columns) & (row >= 0) & (row <= rows)
@@ -153,8 +153,8 @@ class Grid:
         """Which cells hold any part of any shape."""
         import rasterio.features
 
-        # Given an array, rasterio opens it with no position and hushes its own warning about that
-        # in a way that fails between threads. A dataset that starts with a position needs neither.
+        # Given an array, rasterio opens it with no position and hides its own warning about that
+        # in a way that is not thread-safe. A dataset that starts with a position has no warning.
         rows, columns = self.shape
         with rasterio.open(
             "", "w+", "MEM", columns, rows, 1, None, self.transform, "uint8"

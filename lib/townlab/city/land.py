@@ -35,7 +35,7 @@ class Land:
 
     maps        class of each cell; NO_CLASS where the file has no data
     population  people in each cell, by year and income group, poorest first; a lone one is "all"
-    drivers     what may draw residents; NaN where the file has no data
+    drivers     what may attract or repel residents; NaN where the file has no data
     features    for those drivers that were measured from vector features
     """
 

@@ -1,7 +1,7 @@
 """When a purchase log was being recorded, and when each store was open.
 
-A log shows only trips, so both are read from its silences: stretches with so few trips that chance
-cannot explain them. docs/shopping.md states the rules.
+A log shows only trips, so both are inferred from its silences. A silence is a run of days with
+significantly fewer trips than usual. docs/shopping.md states the rules.
 """
 
 from collections.abc import Iterator
@@ -103,7 +103,7 @@ def day_of(times: NDArray[Any]) -> Dates:
 
 def recorded_days(daily: Ints) -> Mask:
     """From the number of trips on each day: the days that are neither stray nor in a gap."""
-    # The week around the median trip, so that empty years beside a stray date have no say.
+    # The week around the median trip, so that empty years beside a stray date have no effect.
     weekly = np.convolve(daily, np.ones(7))[3:-3]
     negligible = NEGLIGIBLE / 7 * np.quantile(weekly, 0.5, weights=daily, method="inverted_cdf")
     start, end = _stray_days(daily, negligible), len(daily) - _stray_days(daily[::-1], negligible)
@@ -113,14 +113,14 @@ def recorded_days(daily: Ints) -> Mask:
 
 
 def _stray_days(daily: Ints, negligible: float) -> int:
-    """The length of an opening stretch that has a negligible rate of trips and ends in silence."""
+    """How many days at the start have a negligible rate of trips, up to a day with none."""
     shortfall = np.cumsum(negligible - daily)
     shortfall[(daily > 0) | (daily.cumsum() > MOST_STRAY * daily.sum())] = 0
     return int(shortfall.argmax()) + 1 if shortfall.max() > 0 else 0
 
 
 def _gaps(daily: Ints, negligible: float) -> Mask:
-    """Silent days on which the weeks around them, and the day of the week, promise many trips."""
+    """Silent days on which many trips are expected, from the weeks around and the weekday."""
     weekday = np.arange(len(daily)) % 7
     weekday_factor = (7 * np.bincount(weekday, daily) / daily.sum())[weekday]
     gap = np.zeros(len(daily), dtype=bool)
@@ -145,7 +145,7 @@ def _silent_stores(trips: pd.DataFrame, visited: Mask, listed: Mask) -> Mask:
         )
         if len(np.unique(customer)) < LEAST_LOST_CUSTOMERS:
             continue
-        # The longest first, so that a lone trip beside it does not pass for a reopening.
+        # The longest first, so that a lone trip beside it is not taken for a reopening.
         for start, end in sorted(silences, key=lambda run: run[0] - run[1]):
             market = daily * (listed[:, store] & ~silent[:, store])
             missed = int(market[start:end].sum())
@@ -161,7 +161,7 @@ def _p_value(missed: int, market: Ints, day: Ints, customer: Ints) -> float:
 
     `missed` counts the whole log's trips during the silence, and `market` those on each day going
     away from it. `day` numbers the store's own trips in the same way. The test counts customers and
-    not trips, because one regular who moves away takes many trips along.
+    not trips, because the trips of one customer are not independent.
     """
     days = int(np.searchsorted(market.cumsum(), missed)) + 1  # as busy as the silence was
     beside, customers = market[:days].sum(), len(np.unique(customer[(day >= 0) & (day < days)]))
@@ -171,7 +171,7 @@ def _p_value(missed: int, market: Ints, day: Ints, customer: Ints) -> float:
 
 
 def _runs(flags: Mask, shortest: int = 1) -> list[tuple[int, int]]:
-    """The start and end of each unbroken stretch of true values."""
+    """The start and end of each run of true values."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
     return [(start, end) for start, end in edges.tolist() if end - start >= shortest]
 

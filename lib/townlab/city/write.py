@@ -23,9 +23,9 @@ def write_city(city: City, folder: str | Path, *, overwrite: bool = False) -> Pa
     """Write every layer, whole or not at all, and return the city.toml that `load_city` reads.
 
     Shapes become GeoPackages, tables Parquet and rasters GeoTIFF. Credits and the labels of
-    generated and imputed data are kept. `city.truth` goes to truth.json, which is for people:
-    loading ignores it. `overwrite` replaces an earlier `write_city`'s files, unless they have been
-    changed or this city was read from them.
+    generated and imputed data are kept. `city.truth` goes to truth.json, which is for people
+    to read: loading ignores it. `overwrite` replaces an earlier `write_city`'s files, unless they
+    have been changed or this city was read from them.
     """
     # A code is easier to read, but only one that means exactly this CRS will do.
     code = city.crs.to_authority(min_confidence=100)

@@ -1,4 +1,14 @@
-"""The `townlab` command. Each command imports its work only when run, so help is instant."""
+"""The `townlab` command. Each command imports its work only when run, so help is quick.
+
+models.py       shop, grow, site and whatif
+studies.py      study
+cities.py       new and check
+launch.py       lab, app and offline
+course.py       course
+pretraining.py  pretrain
+options.py      the options that they share
+second_core.py  how they share work with a second process
+"""
 
 import atexit
 import errno
@@ -22,7 +32,7 @@ def townlab(context: click.Context) -> None:
 
     CITY is a folder with a city.toml, or a sample: montreal, san_francisco or toledo.
     """
-    if context.invoked_subcommand != "app":  # a server has to free what its visitors leave
+    if context.invoked_subcommand != "app":  # a server runs for long, and must free memory
         context.with_resource(rare_collections())
 
 
@@ -32,7 +42,7 @@ for module in (models, studies, cities, launch, course, pretraining):
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command. What a user can mend gets one message and no traceback."""
+    """Run a command. A user's mistake gets one message and no traceback."""
     is_program = arguments is None
     try:
         townlab.main(arguments, "townlab", standalone_mode=False, obj=is_program and PROGRAM)

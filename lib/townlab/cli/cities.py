@@ -42,7 +42,7 @@ def check(city: str, out: Path | None, overwrite: bool) -> None:
 
 
 def _unlisted_picture(folder: Path) -> list[str]:
-    """Version 0.1.0 kept no list of files, and left its picture alone in a folder."""
+    """Find a picture from version 0.1.0, which kept no list of files and wrote no other."""
     is_alone = [file.name for file in folder.glob("[!.]*")] == [PICTURE]
     return [PICTURE] if is_alone and b"Matplotlib" in (folder / PICTURE).read_bytes() else []
 

@@ -1,4 +1,4 @@
-"""The commands that start a server, and the one that prepares them for a room with no network."""
+"""The commands that start a server, and the one that prepares the apps to run offline."""
 
 import os
 import sys
@@ -82,7 +82,7 @@ def lab(folder: Path | None, port: int | None, no_browser: bool) -> None:
 
 
 def lab_command(folder: Path, port: int | None, *, open_browser: bool) -> list[str]:
-    """JupyterLab on loopback, with its token, and with everything that calls home turned off."""
+    """JupyterLab on loopback, with its token, and with every request to the internet turned off."""
     return [
         *(sys.executable, "-m", "jupyterlab", "--allow-root", "--ip=127.0.0.1"),
         f"--ServerApp.root_dir={folder.resolve()}",

@@ -92,7 +92,7 @@ def _size_in_bytes(result: Any) -> int:
 def _save(
     result: Any, out: Path | None, name: str, overwrite: bool, second: Executor | None
 ) -> Path:
-    """A run is not thrown away because its folder turns out to be locked or taken."""
+    """Save the result. If its folder is now locked or taken, save it in a new one and say so."""
     try:
         with out_folder(out, name) as folder:
             return Path(result.save(folder, overwrite=overwrite, executor=second))

@@ -1,4 +1,11 @@
-"""The course: check exercises, copy the chapters for students, and build the book."""
+"""The course: check exercises, copy the chapters for students, and build the book.
+
+source.py     find and read the notebooks
+checking.py   check a student's answer
+copying.py    copy the chapters, with or without solutions
+executing.py  run a chapter, and store its outputs
+book.py       build static HTML pages from those outputs
+"""
 
 import lazy_loader
 

@@ -63,7 +63,7 @@ def expect(
 
 
 def require(condition: object, hint: str) -> None:
-    """Demand something of an answer that has no single right value."""
+    """Check a condition, for an exercise that has no single right answer."""
     if condition is ...:
         raise NotYet(BLANK)
     if not condition:

@@ -9,9 +9,9 @@ from townlab.files import bundled, staged
 
 
 def copy_course(folder: str | Path) -> Path:
-    """Give `folder` whichever of the course's files it lacks, with the solutions folded away.
+    """Copy the course's files that `folder` lacks. The solutions are included, but collapsed.
 
-    To get a chapter afresh, delete or rename it and copy again.
+    To get a new copy of a chapter, delete or rename it and copy again.
     """
     return _copy(Path(folder), solutions=True)
 

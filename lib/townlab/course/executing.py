@@ -1,4 +1,4 @@
-"""Run a chapter and store what a reader needs: its figures and text, and nothing of this run."""
+"""Run a chapter and store its figures and text, without timings, widget state or local paths."""
 
 import sys
 import tempfile
@@ -39,10 +39,10 @@ def execute(path: str | Path) -> Path:
         coalesce_streams=True,
         resources={"metadata": {"path": str(path.parent)}},
     )
-    client.widget_registry = {}  # its stand-in for an Output widget needs the stored state
+    client.widget_registry = {}  # its replacement for an Output widget needs the stored state
     try:
         client.execute()
-    except AssertionError:  # on Ctrl-C, nbclient shuts its kernel down twice and trips over that
+    except AssertionError:  # on Ctrl-C, nbclient shuts its kernel down twice, which fails
         raise KeyboardInterrupt from None
     except (CellControlSignal, DeadKernelError) as error:
         raise InputError(f"{path} failed, and is unchanged. Mend this cell.\n{error}") from error
@@ -60,7 +60,7 @@ def execute(path: str | Path) -> Path:
 
 
 def _stills(output: dict[str, Any]) -> list[dict[str, Any]]:
-    """A widget is dead without its kernel, so keep its picture, if it has one, and a note."""
+    """A widget does not work without its kernel, so keep its picture, if it has one, and a note."""
     data = output.get("data", {})
     if WIDGET not in data:
         return [output]

@@ -1,6 +1,6 @@
-"""The committed notebooks, which are the one source of every form of the course.
+"""The committed notebooks, from which the student copy and the book are made.
 
-An exercise is a run of tagged cells: `exercise` (a blank), `check` (which finds it wanting), and
+An exercise is a run of tagged cells: `exercise` (a blank), `check` (which fails on the blank), and
 one or more `solution` cells, the last of which calls the same check and passes.
 """
 

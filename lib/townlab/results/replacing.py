@@ -64,7 +64,7 @@ def _looks_unchanged(file: Path) -> bool:
                 is_alone = list(gpd.list_layers(file)["name"]) == [file.stem]
                 same = is_alone and set(copy) == set(table) and len(copy) == len(table)
                 return same and all(shapely.equals(copy.geometry.array, table.geometry.array))
-            case ".parquet":  # its CSV copy, where it has one, vouches for the values
+            case ".parquet":  # its CSV copy, where it has one, confirms the values
                 copy = file.with_suffix(".csv")
                 is_ours = b"pandas" in (pq.read_schema(file).metadata or {})
                 return is_ours and (not copy.exists() or _looks_unchanged(copy))

@@ -41,7 +41,7 @@ def readable(value: object, name: object = "") -> str:
         return str(int(value))
     if abs(value) >= 1000:
         return f"{value:,.0f}"
-    # A share that is short of the whole must not read as 1.
+    # A share just under 1 must not be rounded to 1.
     return f"{value:.9g}" if 0.9999 < value < 1 else f"{value:.4g}"
 
 

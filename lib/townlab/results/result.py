@@ -1,4 +1,4 @@
-"""The shape of every model's answer: a summary, tidy tables, rasters and figures."""
+"""The base class of every model's result: a summary, tidy tables, rasters and figures."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import BrokenExecutor, Executor, Future

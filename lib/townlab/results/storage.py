@@ -72,7 +72,7 @@ def read(
     folder = Path(folder)
 
     def file(name: str, ending: str) -> Path:
-        return folder / Path(name + ending).name  # a stranger's result names no file elsewhere
+        return folder / Path(name + ending).name  # a result may not name a file elsewhere
 
     try:
         if not file("summary", ".json").exists():

@@ -25,10 +25,10 @@ def draw_customers(city: City, count: int, rng: np.random.Generator) -> gpd.GeoD
     rows = draw_rows(population["count"].to_numpy(), count, rng)
     xy = coordinates(population)[rows]
     shapes = population.geometry.to_numpy()
-    spread = shapely.area(shapes)[rows] > 0
-    if spread.any():
-        drawn, which = np.unique(rows[spread], return_inverse=True)
-        xy[spread] = _points_in(shapes[drawn], which, rng)
+    is_polygon = shapely.area(shapes)[rows] > 0
+    if is_polygon.any():
+        drawn, which = np.unique(rows[is_polygon], return_inverse=True)
+        xy[is_polygon] = _points_in(shapes[drawn], which, rng)
     columns = {"id": ids("C", count)}
     if "income" in population:
         columns["income"] = population["income"].to_numpy()[rows]
@@ -38,12 +38,12 @@ def draw_customers(city: City, count: int, rng: np.random.Generator) -> gpd.GeoD
 def _points_in(
     polygons: NDArray[np.object_], which: NDArray[np.int64], rng: np.random.Generator
 ) -> Floats:
-    """An evenly drawn point in each of `polygons[which]`: first a triangle, then a spot in it."""
+    """A uniform random point in each of `polygons[which]`: a triangle, then a point in that."""
     triangles, owner = shapely.get_parts(
         shapely.constrained_delaunay_triangles(polygons), return_index=True
     )
     area = shapely.area(triangles)
-    # Polygon n's triangles share the stretch from n to n + 1 of this scale.
+    # Polygon n's triangles take up the interval from n to n + 1 of this cumulative sum.
     scale = np.cumsum(area / np.bincount(owner, area)[owner])
     picked = np.searchsorted(scale[:-1], which + rng.random(len(which)))
     corners = shapely.get_coordinates(triangles).reshape(-1, 4, 2)[picked, :3]

@@ -1,4 +1,4 @@
-"""What draws each income group to a place, and by how much.
+"""The drivers of where each income group lives, and their true weights.
 
 Every driver is fixed before the first land map is drawn, so none can reveal later growth.
 """
@@ -18,7 +18,7 @@ from townlab.city.land import Features
 
 # How the log of a group's density changes from a driver's lowest value to its highest.
 # "stations", "centres" and "shore" are distances, so a negative weight means "wants to be near".
-# Nobody cares about the soil: it is there to catch a model that finds reasons everywhere.
+# The soil has no effect. It tests whether a model gives importance to an irrelevant driver.
 DRIVER_WEIGHTS = {
     "low": {
         "stations": -1.4, "centres": -0.5, "pois": 1.0, "roads": 0.4, "shore": 0.6,
@@ -77,13 +77,13 @@ def metres_to_roads(roads: gpd.GeoDataFrame, grid: Grid) -> Floats:
 def preferences(drivers: Mapping[str, Floats], cells: Mask, homes: Mask) -> dict[str, Floats]:
     """Σ weight × rank for each group, on the marked cells.
 
-    A rank runs from 0 to 1 over the cells in `homes`. It keeps a driver's direction and bends its
-    scale, so the truth is not the linear utility that the growth model assumes.
+    A rank runs from 0 to 1 over the cells in `homes`. It is monotonic in the driver but not linear,
+    so the true utility is not the linear one that the growth model assumes.
     """
-    liking = {group: np.zeros(cells.sum()) for group in DRIVER_WEIGHTS}
+    utility = {group: np.zeros(cells.sum()) for group in DRIVER_WEIGHTS}
     for name, values in drivers.items():
         steps = np.unique(np.quantile(values[homes], np.linspace(0, 1, 17)))
         rank = np.interp(values[cells], steps, np.linspace(0, 1, len(steps)))
         for group, weights in DRIVER_WEIGHTS.items():
-            liking[group] += weights[name] * rank
-    return dict(liking)
+            utility[group] += weights[name] * rank
+    return dict(utility)

@@ -52,7 +52,7 @@ def generate_city(
     log          whether to make `customers` and their trips over `weeks` weeks
     land         whether to make maps of `land_cell_m` cells for each of `years`
     newcomers    people who arrive between one map and the next; by default 8% of `people`
-    within       a real city whose boundary and population stand in for `area_km2` and `people`;
+    within       a real city whose boundary and population replace `area_km2` and `people`;
                  its other layers are not used
 
     `land=False, log=False` is by far the quickest, and changes none of the other layers.
@@ -84,7 +84,7 @@ def generate_city(
         check_cells("land_cell_m", land_cell_m, area_km2, 10_000_000)
         check_history(years, newcomers, total)
 
-    # Each layer has a random stream of its own, so that resizing one leaves the others alone.
+    # Each layer has a random stream of its own, so that resizing one changes no other.
     parts = ("terrain", "layout", "people", "stores", "roads", "pois", "land", "homes")
     rng = dict(zip(parts, np.random.default_rng(seed).spawn(len(parts)), strict=True))
     if within is None:

@@ -20,7 +20,7 @@ class Cluster(NamedTuple):
     trips_per_week: float
     evening: float  # share of trips from 17:00
     weekend: float  # share of trips on Saturday and Sunday
-    loyalty: float  # chance of going to the main store without weighing the others
+    loyalty: float  # probability of going to the main store without comparing the others
     basket: float  # median spend
 
 
@@ -42,12 +42,12 @@ def assign_clusters(
     """Each customer's cluster. Homes and incomes are given, so the cluster has to fit them.
 
     The richest have high incomes. Of the rest, the farthest from a store are the two far kinds
-    and the nearest are the two near kinds. Noise blurs each border.
+    and the nearest are the two near kinds. Noise makes the clusters overlap.
     """
     count = len(nearest_km)
 
-    def rank(values: Floats, blur: float) -> Floats:
-        return np.asarray(pd.Series(values).rank(pct=True) + rng.normal(0, blur, count))
+    def rank(values: Floats, sigma: float) -> Floats:
+        return np.asarray(pd.Series(values).rank(pct=True) + rng.normal(0, sigma, count))
 
     def best(fit: Floats, among: NDArray[np.int64], *kinds: int) -> NDArray[np.int64]:
         wanted = round(count * sum(CLUSTERS[kind].share for kind in kinds))
@@ -56,7 +56,7 @@ def assign_clusters(
     remoteness = rank(nearest_km, 0.04)
     wealth = rank(np.zeros(count) if income is None else income, 0.02)
     clusters = np.full(count, EXPLORERS)
-    # In the paper the well-off travel a medium distance, wherever a city happens to house them.
+    # In the paper high-income shoppers travel a medium distance, wherever they live.
     well_off = wealth - 0.35 * abs(remoteness - 0.55)
     clusters[best(well_off, np.arange(count), HIGH_INCOME)] = HIGH_INCOME
     far = best(remoteness, np.flatnonzero(clusters == EXPLORERS), INFREQUENT, MINIMAL)
@@ -75,6 +75,6 @@ def draw_habits(clusters: NDArray[np.int64], rng: np.random.Generator) -> pd.Dat
     count = len(clusters)
     habits["trips_per_week"] *= rng.lognormal(0, 0.16, count)
     habits["basket"] *= rng.lognormal(0, 0.35, count)
-    for share, spread in (("evening", 0.25), ("weekend", 0.25), ("loyalty", 0.6)):
-        habits[share] = expit(logit(habits[share].to_numpy()) + rng.normal(0, spread, count))
+    for share, sigma in (("evening", 0.25), ("weekend", 0.25), ("loyalty", 0.6)):
+        habits[share] = expit(logit(habits[share].to_numpy()) + rng.normal(0, sigma, count))
     return habits.reset_index(drop=True)

@@ -1,7 +1,7 @@
 """Land use and residents through time.
 
-Builders put up whole estates, in waves, at the edge of town and now and then beyond it. There are
-no households who look at cells and choose, as there are in the growth model.
+Builders add whole estates, in waves, at the edge of town and sometimes beyond it. Unlike the growth
+model, this has no households that choose among cells.
 """
 
 from collections.abc import Sequence
@@ -72,10 +72,10 @@ def build_land(
 
     # How many of each group a cell holds once it is residential.
     room = np.zeros((len(INCOME_MIX), *grid.shape), dtype=np.float32)
-    liking = preferences(drivers, inside, use == RESIDENTIAL)
+    utility = preferences(drivers, inside, use == RESIDENTIAL)
     first_people = people - newcomers * (len(years) - 1)
     for layer, (group, share) in zip(room, INCOME_MIX.items(), strict=True):
-        layer[inside] = np.exp(liking[group] + 0.2 * noise(grid, 200, rng)[inside])
+        layer[inside] = np.exp(utility[group] + 0.2 * noise(grid, 200, rng)[inside])
         layer *= share * first_people / layer[use == RESIDENTIAL].sum(dtype=float)
 
     maps, residents = [use], [room * (use == RESIDENTIAL)]
@@ -140,9 +140,9 @@ def _build_estates(
 ) -> NDArray[np.int32]:
     """The next map: the best free land turns residential until it holds `people`, or runs out."""
     use = before.copy()
-    # Which owners will sell is luck that no driver shows.
+    # Which owners will sell is a random draw that no driver predicts.
     for_sale = noise(grid, 300, rng, 2)
-    # Land is dear in the middle of built-up districts, which pushes builders to the edge of town.
+    # Land is expensive inside built-up districts, which pushes builders to the edge of town.
     built = np.isin(use, (PUBLIC, COMMERCIAL, RESIDENTIAL, INDUSTRIAL)).astype(np.float32)
     window = max(3, round(3000 / grid.cell_width_m))
     dry = ndimage.uniform_filter((~np.isin(use, (NO_CLASS, WATER))).astype(np.float32), window)

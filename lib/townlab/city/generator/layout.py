@@ -22,7 +22,7 @@ MEDIAN_INCOME = 60_000
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """The city's skeleton, and surfaces on the terrain's grid."""
+    """The city's centres and corridors, and surfaces on the terrain's grid."""
 
     terrain: Terrain
     centres: Floats  # x and y, downtown first
@@ -57,7 +57,7 @@ def lay_out(
     urbanity = np.log(density + 0.02) - 0.45 * np.log(terrain.blurred(density, 0.1) + 0.02)
     urbanity -= np.median(urbanity[inside])
 
-    # The well-off live on hills, by the water and away from the crowded corridors.
+    # People with high incomes live on hills, by the water and away from the crowded corridors.
     status = (
         noise(grid, span_m / 6, rng)
         + 1.5 * np.log(terrain.elevation_m)
@@ -70,7 +70,7 @@ def lay_out(
 
 
 def _known_density(terrain: Terrain, population: gpd.GeoDataFrame) -> Floats:
-    """A real population on the blocks, smoothed so that its districts leave no seams."""
+    """A real population on the blocks, smoothed so that its zones' edges do not show."""
     people = terrain.grid.spread(population.geometry.to_numpy(), population["count"])
     if not people.any():
         raise InputError("Nobody in the population lives inside the boundary. Check its counts.")
@@ -79,7 +79,7 @@ def _known_density(terrain: Terrain, population: gpd.GeoDataFrame) -> Floats:
 
 
 def _centres(terrain: Terrain, known: Floats | None, rng: np.random.Generator) -> Floats:
-    """Downtown and a few lesser centres that keep their distance from one another."""
+    """Downtown and a few lesser centres that are far apart."""
     cells = np.flatnonzero(terrain.inside & (terrain.wildness < 0))
     xy, span_m = terrain.grid.centres(cells), terrain.span_m
     if known is None:

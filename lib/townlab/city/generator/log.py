@@ -1,6 +1,6 @@
 """A loyalty-card log: Huff choice, loyalty to a main store, and noisy habits.
 
-Nobody here maximises a reward, so a learner that reproduces this log has not been handed it.
+No customer here maximises a reward, so the log is not made by the model that is tested on it.
 """
 
 import numpy as np
@@ -23,8 +23,8 @@ FIRST_DAY = np.datetime64("2024-01-01T00:00:00", "s")  # a Monday
 # How busy each hour is, from 8:00 to 17:00 and from 17:00 to 23:00.
 DAY_HOURS, EVENING_HOURS = (4, 7, 10, 12, 12, 12, 13, 14, 15), (33, 26, 18, 12, 7, 4)
 OPENING_HOUR = 8
-REGULARITY = 4.0  # gamma shape of the gaps between trips; 1 would be a memoryless shopper
-BASKET_SPREAD = 0.88  # deviation of the log of one customer's baskets
+GAP_SHAPE = 4.0  # gamma shape of the gaps between trips; 1 would be a memoryless shopper
+BASKET_SIGMA = 0.88  # standard deviation of the log of one customer's baskets
 BATCH_SIZE = 250_000  # trips, or pairs of customer and store, worked on at once
 
 
@@ -65,11 +65,11 @@ def add_log(city: City, *, customers: int = 1500, weeks: int = 26, seed: int = 0
         some = slice(first, min(first + batch, len(homes)))
         rows = slice(starts[some.start], starts[some.stop])
         each = {name: np.repeat(habits[name].to_numpy()[some], trips[some]) for name in habits}
-        chances = huff_chances(cdist(home_km[some], store_km), area_m2)
-        store[rows] = own[_choose_stores(chances, trips[some], each["loyalty"], rng)]
+        probabilities = huff_probabilities(cdist(home_km[some], store_km), area_m2)
+        store[rows] = own[_choose_stores(probabilities, trips[some], each["loyalty"], rng)]
         moments = _trip_moments(trips[some], weeks, rng)
         time[rows] = first_day + _clock_seconds(moments, each["weekend"], each["evening"])
-        baskets = each["basket"] * rng.lognormal(0, BASKET_SPREAD, len(moments))
+        baskets = each["basket"] * rng.lognormal(0, BASKET_SIGMA, len(moments))
         spend[rows] = np.round(np.maximum(baskets, 0.5), 2)
 
     transactions = pd.DataFrame(
@@ -111,44 +111,45 @@ def _first_monday(stores: pd.DataFrame) -> np.datetime64:
     return np.datetime64(latest + pd.Timedelta(days=-latest.weekday() % 7), "s")
 
 
-def huff_chances(distance_km: Floats, area_m2: Floats) -> Floats:
+def huff_probabilities(distance_km: Floats, area_m2: Floats) -> Floats:
     """P(store) ∝ area^AREA_EXPONENT × distance^DISTANCE_EXPONENT, one row a customer."""
-    pull = area_m2**AREA_EXPONENT * np.maximum(distance_km, DISTANCE_FLOOR_KM) ** DISTANCE_EXPONENT
-    return np.asarray(pull / pull.sum(axis=1, keepdims=True))
+    distance_km = np.maximum(distance_km, DISTANCE_FLOOR_KM)
+    attraction = area_m2**AREA_EXPONENT * distance_km**DISTANCE_EXPONENT
+    return np.asarray(attraction / attraction.sum(axis=1, keepdims=True))
 
 
 def _choose_stores(
-    chances: Floats, trips: NDArray[np.int64], loyalty: Floats, rng: np.random.Generator
+    probabilities: Floats, trips: NDArray[np.int64], loyalty: Floats, rng: np.random.Generator
 ) -> NDArray[np.int64]:
     """A store for each trip: the customer's main one, or a fresh draw.
 
-    The main store comes from the same chances, so any one trip still follows the Huff model.
+    The main store is drawn with the same probabilities, so each trip still follows the Huff model.
     """
-    customers, stores = chances.shape
+    customers, stores = probabilities.shape
     customer = np.repeat(np.arange(customers), trips)
     loyal = rng.random(len(customer)) < loyalty
-    luck = np.where(loyal, np.repeat(rng.random(customers), trips), rng.random(len(customer)))
-    # Customer n's stores share the stretch from n to n + 1 of the running total.
-    found = np.searchsorted(np.cumsum(chances), customer + luck)
+    draw = np.where(loyal, np.repeat(rng.random(customers), trips), rng.random(len(customer)))
+    # Customer n's stores take up the interval from n to n + 1 of the cumulative sum.
+    found = np.searchsorted(np.cumsum(probabilities), customer + draw)
     return np.asarray(np.clip(found - customer * stores, 0, stores - 1))
 
 
 def _trip_moments(trips: NDArray[np.int64], weeks: int, rng: np.random.Generator) -> Floats:
-    """When each customer's trips fall, in weeks on their own clock, with gamma gaps between."""
-    gaps = rng.standard_gamma(REGULARITY, trips.sum())
+    """The time of each trip, in weeks of shopping time. The gaps have a gamma distribution."""
+    gaps = rng.standard_gamma(GAP_SHAPE, trips.sum())
     first = np.cumsum(trips) - trips
     elapsed = np.cumsum(gaps)
-    # The log opens part of the way through each customer's first gap.
+    # The log begins part of the way through each customer's first gap.
     opening = elapsed[first] - rng.random(len(trips)) * gaps[first]
     pace = weeks / np.add.reduceat(gaps, first)
     return np.asarray((elapsed - np.repeat(opening, trips)) * np.repeat(pace, trips))
 
 
 def _clock_seconds(moments: Floats, weekend: Floats, evening: Floats) -> NDArray[np.int64]:
-    """From a customer's own clock to seconds since the first Monday.
+    """Convert a customer's shopping time to seconds since the first Monday.
 
-    That clock stops at night, and spends the share `weekend` of each week on Saturday and Sunday
-    and the share `evening` of each day after 17:00. The order of trips is kept.
+    Shopping time leaves out the night. The share `weekend` of each week falls on Saturday and
+    Sunday, and the share `evening` of each day after 17:00. The order of trips is kept.
     """
     week = np.floor(moments)
     part = moments - week

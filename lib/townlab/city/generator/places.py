@@ -10,7 +10,7 @@ from townlab.city.generator.layout import MEDIAN_INCOME, Layout
 from townlab.city.generator.sampling import draw_rows, ids, point_layer, scatter
 from townlab.city.grid import Grid
 
-# Class: how many to a km², how tightly they follow density (an exponent), and their weight.
+# Class: how many to a km², the exponent of their dependence on density, and their weight.
 POI_CLASSES = {
     "shop": (2.5, 1.7, 1.0),
     "restaurant": (1.5, 2.0, 0.8),
@@ -50,7 +50,7 @@ def with_income(layout: Layout, population: gpd.GeoDataFrame) -> gpd.GeoDataFram
 def place_stores(
     layout: Layout, own: int, rivals: int, rng: np.random.Generator
 ) -> gpd.GeoDataFrame:
-    """Two chains that each follow the people and avoid their own stores, but not each other's."""
+    """Two chains. Each opens where people live and away from its own stores, ignoring the other."""
     terrain = layout.terrain
     cells = np.concatenate([_chain(layout, count, rng) for count in (rivals, own)])
     # Land is cheap in the suburbs, so their stores are larger.
@@ -74,7 +74,7 @@ def _chain(layout: Layout, count: int, rng: np.random.Generator) -> NDArray[np.i
     chosen = np.empty(count, dtype=np.int64)
     gap = np.full(len(cells), 25.0)  # to the chain's nearest store, in spacings, squared
     for store in range(count):
-        # A chain keeps its stores apart, and is keen to enter districts far from all of them.
+        # A chain keeps its stores apart, and prefers districts far from all of them.
         running = np.cumsum(appeal * (np.clip(4 * gap, 0.01, 1) + gap * gap * gap / 2))
         chosen[store] = at = np.searchsorted(running, rng.random() * running[-1])
         gap = np.minimum(gap, ((x - x[at]) ** 2 + (y - y[at]) ** 2) / spacing_m**2)

@@ -1,4 +1,4 @@
-"""Random surfaces, points and ids: the pieces that every generated layer is made of."""
+"""Random surfaces, points and ids, which every generated layer uses."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from townlab.city.grid import Grid
 
 
 def noise(grid: Grid, size_m: float, rng: np.random.Generator, smoothness: float = 1.5) -> Floats:
-    """A surface of mean 0 and deviation 1, with patches about `size_m` across and finer detail."""
+    """A surface of mean 0 and standard deviation 1, with patches about `size_m` across or less."""
     shape = [fft.next_fast_len(side + 1, real=True) for side in grid.shape]
     waves_y = fft.fftfreq(shape[0], grid.cell_height_m)[:, None]
     waves_x = fft.rfftfreq(shape[1], grid.cell_width_m)
@@ -56,8 +56,8 @@ def resample(values: Floats, source: Grid, target: Grid) -> Floats:
 
 def draw_rows(weights: Floats, count: int, rng: np.random.Generator) -> NDArray[np.int64]:
     """Flat positions drawn with replacement, in proportion to their weights."""
-    chances = np.asarray(weights, dtype=float).ravel()
-    return rng.choice(len(chances), count, p=chances / chances.sum())
+    flat = np.asarray(weights, dtype=float).ravel()
+    return rng.choice(len(flat), count, p=flat / flat.sum())
 
 
 def scatter(

@@ -1,4 +1,4 @@
-"""The ground that a city stands on: its outline, its water, its hills and its parks."""
+"""A city's terrain: its outline, water, hills and parks."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -105,7 +105,7 @@ def terrain_within(
 
 
 def _outline(surface: Floats, grid: Grid) -> shapely.Geometry:
-    """Where the surface is above zero, without specks."""
+    """Where the surface is above zero, without parts under 1% of the largest."""
     x, y = grid.axes()
     contours = contourpy.contour_generator(x.ravel(), y.ravel(), surface, fill_type="OuterOffset")
     parts = []

@@ -75,7 +75,7 @@ def _motorways(layout: Layout, rng: np.random.Generator) -> list[Floats]:
 
 
 def _long_axis(xy: Floats) -> float:
-    """The direction in which points spread most, in radians from east."""
+    """The direction in which points have most variance, in radians from east."""
     (xx, mixed), (_, yy) = np.cov(xy.T)
     return float(np.arctan2(2 * mixed, xx - yy) / 2)
 

@@ -111,7 +111,7 @@ def _is_plain(name: str, key: str) -> bool:
 
 
 def _numbers(read: Table, name: str) -> pd.Series | None:
-    """A column's values, if most are numbers. An agency's marks for gaps are passed over."""
+    """A column's values, if most are numbers. Marks for missing values are skipped."""
     cells = read.frame[[name]]
     if not pd.api.types.is_numeric_dtype(cells[name]):
         cells = cells[cells[name].astype("str").str.contains(r"\d\s*\D?$", na=False)]

@@ -1,4 +1,4 @@
-"""What a draft knows, and what it leaves to its user."""
+"""The guesses for a draft city.toml, and the keys that its user must fill in."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field

@@ -134,7 +134,7 @@ def _could_be(read: Table, kind: str) -> bool:
 
 
 def _is_doubtful(read: Table, kind: str, folder: Path) -> bool:
-    """Whether anything speaks against the one kind that a name suggests."""
+    """Whether there is evidence against the one kind that a name suggests."""
     spec = read.source.spec
     label = spec.layer or Path(spec.file).stem
     if kind == "boundary":  # it may be that of the parks, or of the flood zones

@@ -1,1 +1,23 @@
-"""From files as people really save them to checked layers. `townlab.city.load` drives it."""
+"""Read users' files into checked layers. `townlab.city.load` calls these steps in order.
+
+1. Find the files:
+    spec.py        the keys of a city.toml
+    sources.py     the file behind each of its tables
+2. Find the table in each file:
+    tables.py      one reader, which calls delimited.py for text and formats.py for the rest
+    layout.py      header rows, rows of units, totals and footnotes
+3. Convert and check the values:
+    schemas.py     the type and rules of each column
+    values.py      ids, numbers and flags; times.py for dates and times
+4. Put them on one map:
+    features.py    points, lines and polygons
+    rasters.py     GeoTIFFs and arrays
+    projection.py  the choice of CRS, and the check that all layers are in one place
+5. Apply each layer's own rules:
+    layers.py      population, stores, roads and the other vector layers
+    land.py        land maps, residents and drivers
+    links.py       purchases and distances, which refer to other layers by id
+    outline.py     a boundary for a city that gives none
+
+findings.py collects problems and notes. text.py and words.py decode text and compare names.
+"""

@@ -1,4 +1,4 @@
-"""Checked rows with shapes: first in the file's CRS, then in the city's and in a fixed order."""
+"""Read rows with shapes, project them to the city's CRS, and put them in a fixed order."""
 
 from dataclasses import dataclass
 
@@ -61,7 +61,7 @@ def read_features(source: Located, allowed: tuple[int, ...], notes: list[str]) -
         kinds = " or ".join(("points", "lines", "polygons")[kind] for kind in allowed)
         raise source.problem(f"{rows(frame.index[wrong])}: {kinds} are needed here.")
 
-    # GeoJSON that names no CRS claims lon/lat, whatever it holds.
+    # GeoJSON that names no CRS is reported as lon/lat, whatever it holds.
     if spec.crs and source.ending in (".geojson", ".json") and named in (4326, 4979):
         named = None
     crs = source.settle_crs(named)
@@ -79,7 +79,7 @@ def _refuse_unread_counts(source: Located) -> None:
 
 
 def _repair(shapes: NDArray[np.object_]) -> NDArray[np.bool_]:
-    """Mend shapes that cross themselves, in place, and say which they were."""
+    """Repair shapes that cross themselves, in place, and return which they were."""
     broken = ~shapely.is_valid(shapes)
     shapes[broken] = shapely.make_valid(shapes[broken], method="structure")
     return np.asarray(broken)

@@ -1,4 +1,4 @@
-"""What reading turns up, gathered so that a user sees every problem at once."""
+"""The problems and notes from reading, collected so that a user sees every problem at once."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from townlab.errors import InputError, some
 
 @dataclass
 class Findings:
-    """Problems stop the city from loading. Notes and imputed columns travel with it."""
+    """Problems stop the city from loading. Notes and imputed columns are kept in the city."""
 
     problems: list[str] = field(default_factory=list)
     log_problems: list[str] = field(default_factory=list)  # see `City.check_log`
@@ -20,7 +20,7 @@ class Findings:
 
     @contextmanager
     def gather(self) -> Iterator[None]:
-        """Keep the block's problems, and carry on after it."""
+        """Record an `InputError` from the block, and continue after the block."""
         try:
             yield
         except InputError as error:

@@ -102,7 +102,7 @@ def _vector_layers(source: Located) -> dict[str, tuple[str, str, bool]]:
     # pyogrio takes "!" for the end of an archive's name, except in a path of GDAL's own.
     paths = [f"/vsisubfile/0,{source.data}" if "!" in str(source.data) else str(source.data)]
     if source.ending == ".zip":
-        # Zipping a folder puts its files one level down, and macOS adds copies that are junk.
+        # Zipping a folder puts its files one level down, and macOS adds files of metadata.
         with zipfile.ZipFile(source.data) as archive:
             paths = [
                 f"/vsizip/{source.data.resolve()}/{member}"

@@ -94,7 +94,7 @@ class LandReader:
         return open_raster(self._locate(source, key), self.spec.grid)
 
     def _grid(self, crs: CRS) -> Grid:
-        """The first map's own grid where it will do, or else one like it in the city's CRS."""
+        """The first map's own grid where it is suitable, or else one like it in the city's CRS."""
         first, to = self.first, self.first.transform
         corners = first.corners()
         if same_crs(first.crs, crs) and to.b == to.d == 0:

@@ -46,7 +46,7 @@ def with_ids(frame: Frame) -> Frame:
 
 
 def as_points(frame: Frame) -> Frame:
-    """A building or a site that is drawn as a polygon stands at its centroid."""
+    """Replace a building or a site that is drawn as a polygon with its centroid."""
     return frame.set_geometry(frame.centroid)
 
 

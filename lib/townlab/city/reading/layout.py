@@ -1,4 +1,4 @@
-"""Where the table is in a file: under titles, among empty rows, above totals and footnotes."""
+"""Find the table in a file that also has titles, empty rows, totals or footnotes."""
 
 import re
 from collections import Counter
@@ -71,7 +71,7 @@ def find_header(head: Sequence[Sequence[Any]], wanted: Collection[str]) -> Heade
 def match_columns(
     source: Located, header: Sequence[Any], wanted: Mapping[str, str]
 ) -> dict[str, int]:
-    """The position of each wanted column. An exact name beats one in another case."""
+    """The position of each wanted column. An exact name is preferred to one in another case."""
     names = [as_written(cell) if pd.notna(cell) else "" for cell in header]
     positions, problems = {}, []
     for key, name in wanted.items():
@@ -104,7 +104,7 @@ def check_units(source: Located, names: Mapping[str, str], first: Mapping[str, A
 
 
 def is_units_row(row: Sequence[Any], wanted: Mapping[str, Any]) -> bool:
-    """Whether a row is a rule of dashes, or has units and nothing else where numbers belong."""
+    """Whether a row is a line of dashes, or has units and nothing else where numbers belong."""
     if not any(map(folded, filled(row))):
         return True
     texts = {key: folded("".join(filled([cell]))).strip("()[].") for key, cell in wanted.items()}

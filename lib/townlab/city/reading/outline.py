@@ -22,7 +22,7 @@ LONE_M = 10.0  # a point with no land between it and others keeps this much arou
 SPECK_M2 = 40_000
 NEIGHBOURS = 4  # the distance to the last of them is a point's spacing
 WIDEST_GAP, WIDEST_BRIDGE = 3.0, 2.0  # in spacings
-CHANCE_GAP = 20  # triangles; scattered points leave holes of up to about this size
+RANDOM_GAP = 20  # triangles; randomly placed points leave holes of up to about this size
 
 
 def around_people(population: gpd.GeoDataFrame) -> shapely.Geometry:
@@ -64,13 +64,13 @@ def around_homes(homes: gpd.GeoDataFrame) -> shapely.Geometry:
 
 
 def around_places(frame: gpd.GeoDataFrame) -> shapely.Geometry:
-    """The hull of stores, sites or roads, which say nothing of where people live."""
+    """The hull of stores, sites or roads, for a city with no data on where people live."""
     hull = _hull(shapely.get_coordinates(frame.geometry.to_numpy()))
     return hull if hull.area > 0 else hull.buffer(1)
 
 
 def around_land(land: Land) -> shapely.Geometry:
-    """The edge of the first map's data, without pinholes or stray cells."""
+    """The edge of the first map's data, without small holes or isolated cells."""
     mapped = land.maps[land.years[0]] != NO_CLASS
     outline = _traced(mapped, land.grid, speck=mapped.size // 1000)
     return _valid(outline.simplify(land.grid.cell_width_m))
@@ -163,7 +163,7 @@ def _between(xy: Floats, nobody: Floats) -> tuple[shapely.Geometry, Mask]:
     if len(nobody):
         centres = corners.mean(axis=1)
         is_gap |= KDTree(nobody).query(centres)[0] < tree.query(centres)[0]
-    is_gap &= ~_is_by_chance(is_gap, mesh.neighbors)
+    is_gap &= ~_is_random_gap(is_gap, mesh.neighbors)
     # A triangle that only just passed may be a bridge from one shore to the other.
     shore = np.append(mesh.simplices[is_gap], mesh.convex_hull)
     is_on_shore = np.isin(mesh.simplices, shore).all(axis=1)
@@ -173,8 +173,8 @@ def _between(xy: Floats, nobody: Floats) -> tuple[shapely.Geometry, Mask]:
     return _valid(land), is_corner
 
 
-def _is_by_chance(is_gap: Mask, neighbours: Ints) -> Mask:
-    """The triangles of small gaps that have land all round. A river or a bay has not."""
+def _is_random_gap(is_gap: Mask, neighbours: Ints) -> Mask:
+    """The triangles of small gaps that are surrounded by land, unlike a river or a bay."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
@@ -182,4 +182,4 @@ def _is_by_chance(is_gap: Mask, neighbours: Ints) -> Mask:
     links = coo_array((np.ones(len(one)), (one, neighbours[one, side])), (len(is_gap),) * 2)
     gap = connected_components(links, directed=False)[1]
     is_open = np.bincount(gap, (neighbours < 0).any(axis=1)) > 0
-    return np.asarray(((np.bincount(gap) <= CHANCE_GAP) & ~is_open)[gap])
+    return np.asarray(((np.bincount(gap) <= RANDOM_GAP) & ~is_open)[gap])

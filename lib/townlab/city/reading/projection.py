@@ -1,4 +1,4 @@
-"""Check that the layers lie in one place, and choose a CRS in which metres are metres."""
+"""Check that the layers lie in one place, and choose a CRS that keeps distances in metres."""
 
 from dataclasses import dataclass
 
@@ -57,7 +57,7 @@ def footprint(layer: Layer | RasterFile) -> Footprint:
 
 
 def _km_from(centre: NDArray[np.float64], lonlat: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Along a great circle, which is near enough, and far quicker than the ellipsoid."""
+    """Along a great circle, which is accurate enough, and far quicker than the ellipsoid."""
     (lon, lat), (lons, lats) = np.radians(centre), np.radians(lonlat).T
     with np.errstate(invalid="ignore"):
         cosine = np.sin(lat) * np.sin(lats) + np.cos(lat) * np.cos(lats) * np.cos(lons - lon)
@@ -110,7 +110,7 @@ def utm_zone(lon: float, lat: float) -> CRS:
 
 
 def choose_crs(asked: CRS | None, preferred: CRS, city: Footprint) -> CRS:
-    """The CRS that was asked for; else the preferred one if it is fit; else the UTM zone."""
+    """The CRS asked for; else the preferred one if `is_true`; else the UTM zone."""
     lonlat = city.lonlat()
     if not np.isfinite(lonlat).all():
         raise city.source.problem(

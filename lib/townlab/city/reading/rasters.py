@@ -46,7 +46,7 @@ class RasterFile:
         return np.array([self.transform @ (c, r) for r in (0, rows) for c in (0, columns)])
 
     def window(self, bounds: Any, crs: CRS) -> Window:
-        """The cells under `bounds`, with one to spare."""
+        """The cells under `bounds`, and a margin of one cell."""
         west, south, east, north = transform_bounds(crs.to_wkt(), self.crs.to_wkt(), *bounds)
         at = np.array([~self.transform @ (x, y) for x in (west, east) for y in (south, north)])
         first = np.clip(np.floor(at.min(axis=0)) - 1, 0, self.shape[::-1])
@@ -91,7 +91,7 @@ class RasterFile:
         try:
             with rasterio.open(data, driver="GTiff") as file:
                 cells = file.read(self.band, window=window, masked=True)
-                for alpha in _alpha_bands(file):  # GDAL heeds these only in 8 and 16 bit images
+                for alpha in _alpha_bands(file):  # GDAL applies these only in 8 and 16 bit images
                     cells[file.read(alpha, window=window) == 0] = np.ma.masked
                 return cells, file.scales[self.band - 1], file.offsets[self.band - 1]
         except RasterioError as error:
@@ -136,12 +136,12 @@ class RasterFile:
 
 
 def _alpha_bands(file: rasterio.DatasetReader) -> list[int]:
-    """Bands that say where the others are see-through, as clipping a raster often adds."""
+    """The bands that mark where the others are transparent. Clipping a raster often adds one."""
     return [band for band in file.indexes if file.colorinterp[band - 1] == ColorInterp.alpha]
 
 
 def open_raster(source: Located, grid: Grid | None = None) -> RasterFile:
-    """Look at a GeoTIFF, a Raster, or a bare array on `grid`."""
+    """The position and size of a GeoTIFF, a Raster, or a bare array on `grid`."""
     if not source.is_raster:
         raise source.problem("a GeoTIFF is needed here.")
     if not isinstance(source.data, Path):

@@ -30,7 +30,7 @@ def crs_name(crs: CRS) -> str:
 
 
 def same_crs(one: CRS, other: CRS) -> bool:
-    """Formats write one CRS in many ways: under other names, or with its axes in another order."""
+    """Whether two are one CRS, perhaps under other names or with the axes in another order."""
     if one.equals(other, ignore_axis_order=True):
         return True
     return (code := one.to_authority()) is not None and code == other.to_authority()

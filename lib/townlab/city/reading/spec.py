@@ -60,7 +60,7 @@ type Several[T] = Annotated[list[T], BeforeValidator(_listed)]
 
 
 class Part(BaseModel):
-    """A misspelt key is an error, since ignoring it would change the answer in silence."""
+    """A misspelt key is an error, since ignoring it would change the result without warning."""
 
     model_config = ConfigDict(
         extra="forbid", arbitrary_types_allowed=True, allow_inf_nan=False, frozen=True
@@ -100,7 +100,7 @@ class Source(Labelled):
     @model_validator(mode="before")
     @classmethod
     def _bare(cls, given: Any) -> Any:
-        """A bare file needs no keys, nor does a frame's column that has townlab's own name."""
+        """Accept a file's name alone, and fill in the keys of columns that have townlab's names."""
         keys = dict(given) if isinstance(given, Mapping) else {"file": given}
         lowered = {str(key).lower(): value for key, value in keys.items()}
         data = lowered.get("data", lowered.get("file"))

@@ -1,4 +1,4 @@
-"""The one table reader: any file or frame in, the wanted columns out, with values untouched."""
+"""Read the wanted columns of any file or frame, without converting their values."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -65,7 +65,7 @@ def read_table(source: Located, wanted: Mapping[str, str] | None, notes: list[st
 
 
 def _read_frame(source: Located, wanted: list[str]) -> pd.DataFrame:
-    """Sources that know their own columns."""
+    """Read a source that stores its column names: a frame, Parquet or a vector file."""
     data = source.data
     if isinstance(data, pd.DataFrame):
         named = [name for name in data.index.names if name and name not in data]

@@ -1,4 +1,4 @@
-"""Text as people type it."""
+"""Decode text files, and normalise ids and names."""
 
 import re
 import unicodedata
@@ -28,5 +28,5 @@ def as_written(value: object) -> str:
 
 
 def folded(name: object) -> str:
-    """A name without the differences that people overlook: case, spaces, dashes, underscores."""
+    """A name for comparing: in lower case, and without spaces, dashes or underscores."""
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", as_written(name)).casefold())

@@ -38,7 +38,7 @@ def distinct(column: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
 
 
 def _mended(texts: pd.Series, plain: str, mend: Callable[[str], str]) -> pd.Series:
-    """Python is slow for a million cells, so it sees only those that are not plain already."""
+    """Apply `mend` only to the texts that do not match `plain`, since it is slow for many."""
     odd = ~texts.str.fullmatch(plain)
     return texts.mask(odd, texts[odd].map(mend))
 
@@ -63,7 +63,7 @@ def flags(table: Table, key: str) -> pd.Series:
 
 
 def _tidy(text: str) -> str:
-    """A number without its currency sign, and with an accountant's minus put in front."""
+    """A number without its currency sign, and with (5) and 5- written as -5."""
     text = unicodedata.normalize("NFKC", text).strip().lower()
     if text in MISSING:
         return ""
@@ -88,7 +88,7 @@ class Numbers:
         self.marks = [mark for mark in NUMBER if self.fits[mark].all()]
 
     def read(self, elsewhere: Iterable[str], *, usually_whole: bool) -> pd.Series:
-        """The values. `elsewhere` holds the decimal marks that the other columns prove."""
+        """The values. `elsewhere` holds the decimal marks that the other columns must have."""
         column = self.table.frame[self.key]
         mark = self.table.source.spec.decimal or self._mark(set(elsewhere), usually_whole)
         if not self.fits[mark].all():

@@ -46,7 +46,7 @@ def names_tell_order(groups: Collection[str]) -> bool:
 
 
 def poorest_first(groups: Collection[str], stated: Sequence[str] | None) -> list[str]:
-    """The income groups in order. The order in which they happen to be listed says nothing."""
+    """The income groups in order. The order of `groups` is ignored."""
     if stated is None:
         if not names_tell_order(groups):
             raise InputError(
