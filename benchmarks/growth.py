@@ -8,7 +8,7 @@ import pandas as pd
 from common import field_data, main, peak_gb, show, timed
 
 import townlab as tl
-from townlab.growth.comparison import BASELINES
+from townlab.growth.evaluate.comparison import BASELINES
 
 SEEDS = range(5)
 METHODS = {"agents": "figure_of_merit"} | {

@@ -14,7 +14,7 @@ from rasterio.enums import ColorInterp
 import townlab as tl
 from townlab.city import Grid, Raster
 from townlab.city.land import FEW_POINTS, NO_CLASS, distance_to
-from townlab.growth.drivers import groups_of
+from townlab.growth.data.land import groups_of
 
 GRID = Grid(CRS(32618), 610_000, 5_041_000, 50, 50, (20, 20))
 CORNER = np.zeros(GRID.shape, np.uint8)

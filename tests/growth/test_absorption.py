@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import townlab as tl
-from townlab.growth.absorption import Absorption, last_absorption, vacancy_and_density
-from townlab.growth.drivers import until
+from townlab.growth.data.land import until
+from townlab.growth.extensions.absorption import Absorption, last_absorption, vacancy_and_density
 
 
 @pytest.fixture

@@ -5,14 +5,14 @@ import pytest
 from pyproj import Transformer
 
 import townlab as tl
-from townlab.growth import GrowthModel, run
-from townlab.growth.comparison import BASELINES, finding, standing
-from townlab.growth.drivers import until
+from townlab.growth import CitySimulation, run
+from townlab.growth.data.land import until
+from townlab.growth.evaluate.comparison import BASELINES, finding, standing
 
 
 def test_each_baseline_gets_the_same_land_and_number_of_cells(city, fit, result):
     box = city.boundary.centroid.buffer(1500)
-    model = GrowthModel(city, fit=fit, rounds=1, protect=box)
+    model = CitySimulation(city, fit=fit, rounds=1, protect=box)
     scored = model.result().tables["methods"].set_index("method")["figure_of_merit"]
     land = city.land
     is_open = np.isin(land.maps[2019], land.convertible) & ~land.protected
@@ -25,7 +25,7 @@ def test_each_baseline_gets_the_same_land_and_number_of_cells(city, fit, result)
 
 
 def test_the_utility_ranking_takes_the_cells_that_the_agents_value_most(city, fit):
-    model = GrowthModel(city, fit=fit, rounds=1)
+    model = CitySimulation(city, fit=fit, rounds=1)
     utility = np.mean([model.result().rasters[f"utility_{g}"].values for g in model.groups], axis=0)
     picked, is_open = model.predictions()["utility ranking"], model.rasters()["land"].values == 0
     assert utility[picked].min() >= utility[is_open & ~picked].max() - 1e-6
@@ -55,13 +55,16 @@ def test_xgboost_sees_the_population(village):
 
 
 def test_the_baselines_see_a_new_station(city, fit):
-    usual = GrowthModel(city, fit=fit)
+    usual = CitySimulation(city, fit=fit)
     far = np.argmax(np.where(city.land.is_convertible(2019), city.land.drivers["stations"], 0))
     to_degrees = Transformer.from_crs(city.crs, 4326, always_xy=True)
     station = to_degrees.transform(*city.land.grid.centres([far])[0])
-    served = GrowthModel(city, fit=fit, new_stations=station)
+    served = CitySimulation(city, fit=fit, new_stations=station)
     for method in ("utility ranking", "XGBoost ranking"):
-        assert served.rankings[method].flat[far] != usual.rankings[method].flat[far]
+        assert (
+            served.record.comparison.rankings[method].flat[far]
+            != usual.record.comparison.rankings[method].flat[far]
+        )
 
 
 def test_no_baseline_sees_the_end_year(city, fit):

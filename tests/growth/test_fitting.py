@@ -7,8 +7,9 @@ from sklearn.linear_model import LogisticRegression
 
 import townlab as tl
 from townlab.growth import trees
-from townlab.growth.calibration import blend, choice_slope, logistic_slopes
-from townlab.growth.drivers import drivers_of, groups_of, until
+from townlab.growth.data.land import drivers_of, groups_of, until
+from townlab.growth.extensions.blend import choice_slope
+from townlab.growth.extensions.utility import log_odds_slopes, logistic_slopes
 from townlab.growth.preferences import learn_preferences
 
 
@@ -77,7 +78,7 @@ def test_logistic_slopes_agree_with_scikit_learn_and_never_turn_negative():
     converted = rng.random(5000) < expit(parts @ [1.5, 0.05] - 2)
     expected = LogisticRegression().fit(parts, converted).coef_[0]
     assert logistic_slopes(parts, converted) == pytest.approx(expected, rel=0.01)
-    slopes = blend(
+    slopes = log_odds_slopes(
         {"good": parts[:, 0], "backward": -parts[:, 1], "flat": np.ones(5000)}, converted
     )
     assert slopes["good"] > 0.8
@@ -89,12 +90,9 @@ def test_choice_slope_recovers_a_known_temperature():
     assert choice_slope(utility, 1000 * softmax(4 * utility)) == pytest.approx(4, abs=0.01)
 
 
-def test_groups_are_ordered_by_income_where_names_tell(village):
-    def order(*names):
-        return groups_of(village(population={2000: dict.fromkeys(names)}).land)
-
-    assert order("High", "low", "middle") == ("low", "middle", "High")
-    assert order("renters", "owners") == ("renters", "owners")
+def test_groups_keep_the_order_of_the_land(village):
+    land = village(population={2000: dict.fromkeys(["renters", "owners"])}).land
+    assert groups_of(land) == ("renters", "owners")
 
 
 @pytest.mark.parametrize("demand", [{"newcomers": 9000}, {"new_cells": 120}])

@@ -2,13 +2,12 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 
-import mesa
 import numpy as np
 import pytest
 import rasterio
 
 import townlab as tl
-from townlab.growth import GrowthModel, GrowthResult, run
+from townlab.growth import CitySimulation, GrowthResult, run
 
 
 def new(result):
@@ -31,7 +30,7 @@ def test_everyone_is_accounted_for_by_cell_and_group(city, result):
 
 def test_stepping_in_threads_gives_the_run_of_the_same_seed(city, fit, result):
     def stepped(seed):
-        model = GrowthModel(city, fit=fit, rounds=3, seed=seed)
+        model = CitySimulation(city, fit=fit, rounds=3, seed=seed)
         while model.running:
             model.step()
             model.snapshot().choosers()
@@ -45,7 +44,7 @@ def test_stepping_in_threads_gives_the_run_of_the_same_seed(city, fit, result):
 
 
 def test_only_live_settings_change_mid_run(city, fit):
-    model = GrowthModel(city, fit=fit, rounds=2, waves=3)
+    model = CitySimulation(city, fit=fit, rounds=2, waves=3)
     model.change(own_weight=0, neighbour_weight=0)
     with pytest.raises(tl.InputError, match="cannot change during a run"):
         model.change(vacancy=0.1)
@@ -55,32 +54,18 @@ def test_only_live_settings_change_mid_run(city, fit):
 
 
 def test_reset_starts_again_as_the_model_was_made(city, fit):
-    model = GrowthModel(city, fit=fit, seed=2, rounds=2, periods=2, waves=3)
+    model = CitySimulation(city, fit=fit, seed=2, rounds=2, periods=2, waves=3)
     first = model.result()
     model.reset()
     model.step()
     model.change(retention=0.1, learning_weight=1)
     changed = model.result()
     model.reset()
-    assert (model.steps, model.running, model.snapshot().passes) == (0, True, 0)
+    assert (model.running, model.snapshot().passes) == (True, 0)
     again = model.result()
     assert again.summary | {"seconds": 0} == first.summary | {"seconds": 0}
     assert again.tables["passes"].equals(first.tables["passes"])
     assert not np.array_equal(new(changed), new(again))
-
-
-@pytest.mark.slow
-def test_mesa_sees_residents_as_agents(city, fit):
-    model = GrowthModel(city, fit=fit, newcomers=300, rounds=1)
-    collector = mesa.DataCollector({"new": lambda m: m.snapshot().new_cells}, {"group": "group"})
-    groups = model.result().tables["groups"].set_index("group")
-    assert len(model.agents) == 0
-    assert len(model.residents(most=50)) == 50
-    poor = model.residents().select(lambda resident: resident.group == "low")
-    assert len(poor) == groups["placed"]["low"]
-    assert all(city.boundary.contains(resident.geometry) for resident in poor)
-    collector.collect(model)
-    assert len(collector.get_agent_vars_dataframe()) == 300
 
 
 def test_a_forecast_builds_each_period_on_the_last(city):

@@ -4,8 +4,8 @@ import pytest
 from townlab.city.grid import Grid
 from townlab.growth import Scorer, figure_of_merit
 from townlab.growth.baselines import top_cells
+from townlab.growth.evaluate.scoring import compactness
 from townlab.growth.preferences import r_squared
-from townlab.growth.scoring import compactness
 
 
 def marked(*cells):
@@ -33,7 +33,7 @@ def undefined(scores):
     return {name for name, value in scores.items() if np.isnan(value)}
 
 
-def test_a_share_of_no_cells_is_undefined():
+def test_a_ratio_over_zero_cells_is_undefined():
     nothing, of_real = marked(), {"perfect_match", "close_match", "poor_match", "mac_n"}
     assert undefined(SCORER.matches(nothing, 300)) == {"mac_p"}
     assert (
@@ -70,7 +70,7 @@ def test_compactness_by_hand():
     assert compactness(new, homes) == {"patches": 2, "mean_patch_cells": 1.5, "compactness": 3 / 24}
 
 
-def test_a_ranking_takes_the_best_allowed_cells_and_draws_lots_for_ties():
+def test_a_ranking_takes_the_best_allowed_cells_and_breaks_ties_at_random():
     score, allowed = np.array([9, 5, 1, 1, 1, 0.0]), np.arange(6) > 0
     rng = np.random.default_rng(0)
     shares = np.mean([top_cells(score, allowed, 2, rng) for _ in range(600)], axis=0)

@@ -16,7 +16,7 @@ from townlab.growth import (
     new_room,
     spare_room,
 )
-from townlab.growth.market import vision_by_group
+from townlab.growth.settling import vision_by_group
 
 WINDOW = np.ones((3, 3), bool)
 seeds = st.integers(0, 10_000)
@@ -90,7 +90,7 @@ def test_people_capacity_and_rules_hold_after_every_pass(seed, people, preset):
         run.step()
         now = run.snapshot()
         residents, new = now.residents(), now.new_residential()
-        assert sum(now.placed) + sum(now.waiting) + run.market.to_come.sum() == people
+        assert sum(now.placed) + sum(now.waiting) + run.newcomers.to_come.sum() == people
         assert tuple(residents.sum(axis=(1, 2))) == now.placed
         assert (residents.sum(axis=0) <= town.capacity).all()
         assert np.array_equal(new, (residents.sum(axis=0) > 0) & ~town.homes)

@@ -33,7 +33,10 @@ def test_a_model_stopped_in_a_step_says_so_and_does_not_hang(make):
         raise KeyboardInterrupt
 
     model = make()
-    model._user_step = interrupt
+    if hasattr(model, "simulation"):
+        model.simulation.step = interrupt
+    else:
+        model._user_step = interrupt
     with pytest.raises(KeyboardInterrupt):
         model.step()
     with pytest.raises(tl.InputError, match="middle of a step"):

@@ -75,7 +75,7 @@ def distance_decay() -> Explorer:
 
 def logit_temperature() -> Explorer:
     """How the temperature turns five utilities into probabilities."""
-    from townlab.growth.choice import logit
+    from townlab.growth.equations import logit
 
     def draw(temperature: float, first: float) -> Figure:
         utility = np.array([first, 0.6, 0.5, 0.3, 0.1])

@@ -1,39 +1,158 @@
-"""A growth run that can be stepped pass by pass. It is a Mesa model whose state is arrays."""
+"""The paper's algorithm, in `Simulation.step`, and `run`, which applies it to a city.
 
-from functools import cached_property
-from time import perf_counter
+In a pass, every waiting resident chooses a cell. A round repeats passes until all are housed.
+Residents then learn, and the next round starts again from the same land. The last round is the
+prediction for the period.
+"""
+
 from typing import Any
 
-import mesa
 import numpy as np
-from numpy.typing import NDArray
 
-from townlab.arrays import Layer, Mask
+from townlab.arrays import Layer, Mask, frozen
 from townlab.city.city import City
 from townlab.city.grid import Raster
-from townlab.city.land import Land
-from townlab.growth import baselines, fitting, layers, levers, outcome, periods
-from townlab.growth.comparison import AGENTS
-from townlab.growth.demand import end_year, find_demand, start_year
-from townlab.growth.fitting import Fit, Surfaces
-from townlab.growth.result import GrowthResult
-from townlab.growth.rules import Verdict
-from townlab.growth.scoring import Scorer, compactness
+from townlab.growth import equations
+from townlab.growth.data.cells import neighbour_sum
+from townlab.growth.data.demand import Demand
+from townlab.growth.data.land import grown
+from townlab.growth.extensions.rules import rules_for
+from townlab.growth.fitting import Fit
+from townlab.growth.inputs import prepare
+from townlab.growth.preferences import Surfaces
+from townlab.growth.report.outcome import conclude
+from townlab.growth.report.rasters import rasters
+from townlab.growth.report.record import Record, Snapshot
+from townlab.growth.report.result import GrowthResult
 from townlab.growth.settings import GrowthSettings
-from townlab.growth.simulation import Simulation, Snapshot
-from townlab.settings import check_seed
-from townlab.stepping import MesaModel, space_of
+from townlab.growth.settling import NO_CHOICES, NOWHERE, Housing, Town, choose, vision_by_group
+from townlab.progress import progress_bar
+from townlab.replicates import replicate
+from townlab.rl import roth_erev
+from townlab.settings import MAX_SEED
+
+MAX_IDLE_PASSES = 20  # in a row that change nothing. The paper's loop need not end without this.
 
 
-class GrowthModel(MesaModel):
-    """Takes the arguments of `run`. Each `step` is one pass; `running` turns False at the end."""
+class Simulation:
+    """The rounds of one period, on arrays alone. `CitySimulation` makes the arrays from a city."""
 
-    settings: GrowthSettings  # as they stand; `first_settings` as the model was made
-    simulation: Simulation  # of the current period
-    running: bool
-    space: Any  # made by `residents`
-    seconds: float
-    _land: Land
+    def __init__(
+        self,
+        town: Town,
+        demand: Demand,
+        settings: GrowthSettings,
+        rng: np.random.Generator,
+        year: int = 0,
+    ) -> None:
+        self.town, self.demand, self.settings, self.rng = town, demand, settings, rng
+        self.year = year
+        self.vision = vision_by_group(settings.vision, len(town.utility))
+        self.round = 0
+        self.utility = frozen(town.utility)  # equation 4 in the first round, and 14 after it
+        self.attraction = frozen(np.zeros_like(town.utility))
+        self._begin_round()
+
+    def _begin_round(self) -> None:
+        """Start again from the period's land and newcomers, with the utility learned so far."""
+        self.round += 1
+        self.round_done, self.choices = False, NO_CHOICES
+        self.passes = self._idle_passes = 0
+        by_cell = self.utility.reshape(len(self.utility), -1)
+        self.weights = equations.logit_weights(by_cell, self.town.temperature)
+        self.housing = Housing(self.town)
+        # Those of settling.py under the paper's settings, and extensions of them otherwise.
+        self.newcomers, self.offers, self.approve = rules_for(
+            self.settings, self.demand, self.housing, self.rng
+        )
+
+    @property
+    def done(self) -> bool:
+        return self.round_done and self.round == self.settings.rounds
+
+    def step(self) -> None:
+        """Run one pass. If the last one ended a round, learn from that round first."""
+        if self.done:
+            return
+        if self.round_done:
+            self._learn()
+            self._begin_round()
+        newcomers, housing, offers = self.newcomers, self.housing, self.offers
+
+        # Section 3.1: each waiting resident sees a few cells, and chooses one by equation 5.
+        cells = offers.cells()
+        room, weights = housing.room[cells], self.weights.take(cells, axis=1)
+        arrived = newcomers.arrive(room)
+        groups = newcomers.in_random_order()
+        picks = choose(groups, self.vision, weights, room, self.rng)
+        chosen = np.append(cells, NOWHERE)[picks]  # a pick of NOWHERE, −1, is the last entry
+
+        # Section 3.2: the government and the developers accept or refuse each chosen site.
+        sites = housing.sites(chosen)
+        verdicts = self.approve(sites)
+        housing.build(sites, verdicts)
+
+        # The accepted move in. The refused keep waiting, and choose again in the next pass.
+        self.choices, housed = housing.settle(groups, chosen)
+        newcomers.move_in(housed)
+        withdrawn = offers.revise(sites, verdicts, self.choices)
+        self._end_pass(idle=not (arrived or len(housed.cell) or withdrawn))
+
+    def _learn(self) -> None:
+        """Section 3.3: a group is attracted to the cells that it settled, and to those around."""
+        settings, capacity = self.settings, self.town.capacity
+        capacity_around = neighbour_sum(capacity)
+        attraction, utility = np.empty_like(self.attraction), np.empty_like(self.attraction)
+        for group, residents in enumerate(self.snapshot().residents()):
+            attraction[group] = (capacity > 0) * roth_erev.extended_update(  # equations 12, 13
+                self.attraction[group],
+                own_uptake=roth_erev.uptake(residents, capacity),
+                neighbour_uptake=roth_erev.uptake(neighbour_sum(residents), capacity_around),
+                retention=settings.retention,
+                own_weight=settings.own_weight,
+                neighbour_weight=settings.neighbour_weight,
+            )
+            utility[group] = roth_erev.hybrid_utility(  # equation 14
+                self.town.utility[group], attraction[group], settings.learning_weight
+            )
+        self.attraction, self.utility = frozen(attraction), frozen(utility)
+
+    def _end_pass(self, idle: bool) -> None:
+        """End the round if the demand is met, or if more passes would not meet it."""
+        self.passes += 1
+        self._idle_passes = self._idle_passes + 1 if idle else 0
+        stuck = self._idle_passes >= MAX_IDLE_PASSES or not self.offers.any_left()
+        if self.newcomers.demand_met or stuck or self.passes >= self.settings.max_passes:
+            self.round_done = True
+            self.newcomers.end_round()
+
+    def finish(self) -> Snapshot:
+        """Step to the end."""
+        while not self.done:
+            self.step()
+        return self.snapshot()
+
+    def snapshot(self) -> Snapshot:
+        """The present state. Later steps do not change it."""
+        return Snapshot(
+            year=self.year,
+            round=self.round,
+            passes=self.passes,
+            round_done=self.round_done,
+            placed=tuple(self.newcomers.placed.tolist()),
+            waiting=tuple(self.newcomers.waiting.tolist()),
+            new_cells=self.housing.new_cells,
+            choices=self.choices,
+            settled=tuple(self.housing.settled),
+            converted=tuple(self.housing.converted),
+            attraction=self.attraction,
+            utility=self.utility,
+            town=self.town,
+        )
+
+
+class CitySimulation:
+    """A run on a city, one pass at a time. It takes the arguments of `run`."""
 
     def __init__(
         self,
@@ -43,166 +162,111 @@ class GrowthModel(MesaModel):
         seed: int = 0,
         fit: Fit | None = None,
         protect: Any = None,
-        scenario: object = None,  # unused, but Mesa's SolaraViz passes one when it resets
         **settings: Any,
     ) -> None:
-        began = perf_counter()
-        check_seed(seed)
-        super().__init__(seed)
-        self.city, self.seed = city, seed
-        whole = city.need("land", "residential growth")
-        asked = GrowthSettings.preset(preset, **settings)
-        if fit is not None and asked.start is None:
-            asked = asked.replace(start=fit.start)
-        start = start_year(whole, asked)
-        end = end_year(whole, start, asked)
-        self.first_settings = asked = asked.replace(start=start, end=end)
-
-        # Whatever a user can get wrong comes before the fit, which takes time.
-        self.years = periods.period_years(start, end, asked.periods)
-        self.protected = levers.protected_cells(whole, asked.protect_box, protect)
-        known = fitting.known_at(whole, start)
-        planned = levers.with_stations(known, asked.new_stations, asked.station_driver)
-        self.demand = find_demand(whole, start, end, asked, levers.income_mix(known, asked))
-        self.fit = fitting.fit(city, **dict(asked)) if fit is None else fit
-        self.fit.check_serves(known, asked)
-
-        self.scorer = Scorer.between(whole, start, end) if end in whole.maps else None
-        self.at_start = self.fit.at_start if planned is known else self.fit.surfaces(planned)
-        self._setup_seconds = perf_counter() - began
-        self._begin()
+        self.inputs = prepare(city, GrowthSettings.preset(preset, **settings), seed, fit, protect)
+        self.seed = seed
+        self.groups = self.inputs.fit.groups  # in the order of a snapshot's counts and maps
+        self.reset()
 
     @property
-    def groups(self) -> tuple[str, ...]:
-        """The income groups, in the order of a snapshot's counts and maps."""
-        return self.fit.groups
+    def settings(self) -> GrowthSettings:
+        return self.record.settings
 
     @property
-    def nominal_people(self) -> bool:
-        """Whether counts of people are made up: no population map, and no number of newcomers."""
-        return not self.fit.land.population and self.demand.cells is not None
-
-    @property
-    def count_unit(self) -> str:
-        """What an agent stands for: "people", "nominal people", or the city's own unit."""
-        return "nominal people" if self.nominal_people else self.city.count_unit
-
-    @property
-    def used(self) -> tuple[str, ...]:
-        """The parts of the city that this run reads."""
-        if self.fit.land.population:
-            return ("land",)
-        return ("land.maps", "land.protected", "land.drivers")
-
-    def step(self) -> None:
-        """One pass. Learning, or the move to a new period, comes first where it is due."""
-        if not self.running:
-            return
-        began = perf_counter()
-        if self.simulation.done:
-            self.earlier.append(self.snapshot())
-            self._begin_period(self.fit.surfaces(periods.grown(self._land, self.earlier[-1])))
-        self.simulation.step()
-        self._log(self.snapshot())
-        self.running = not (self.simulation.done and self.simulation.year == self.years[-1])
-        self.seconds += perf_counter() - began
-
-    def snapshot(self) -> Snapshot:
-        """The present moment, which later steps leave as it is."""
-        return self.simulation.snapshot()
-
-    def change(self, **changes: Any) -> None:
-        """Change live settings. They take effect at the next learning."""
-        self.settings = self.simulation.settings = self.settings.replace_live(**changes)
+    def running(self) -> bool:
+        return not (self.period.done and self.period.year == self.inputs.years[-1])
 
     def reset(self) -> None:
-        """Start again as this model was made: with its seed, and without later changes."""
-        self.__dict__.pop("step", None)  # Mesa wraps the method on the instance
-        MesaModel.__init__(self, self.seed)
-        self._begin()
+        """Start again with the same seed, and without the changes made by `change`."""
+        self.rng = np.random.default_rng(self.seed)
+        self.record = Record(self.inputs)
+        with self.record.timed():
+            self._begin_period(self.inputs.at_start)
+
+    def step(self) -> None:
+        """Run one pass. A new period starts from the land and people that the last one left."""
+        if not self.running:
+            return
+        with self.record.timed():
+            if self.period.done:
+                end = self.snapshot()
+                land = grown(self._land, end.year, end.new_residential(), end.residents())
+                self._begin_period(self.inputs.fit.surfaces(land))
+            self.period.step()
+            self.record.add_pass(self.period.snapshot())
+
+    def _begin_period(self, surfaces: Surfaces) -> None:
+        number, self._land = len(self.record.periods), surfaces.land
+        demand, year = self.inputs.demands[number], self.inputs.years[number + 1]
+        town, calibrated = self.inputs.town(surfaces, demand)
+        self.period = Simulation(town, demand, self.settings, self.rng, year)
+        self.record.add_period(self.period.snapshot(), calibrated)
+
+    def change(self, **changes: Any) -> None:
+        """Change the learning settings. They take effect after the current round."""
+        self.record.settings = self.period.settings = self.settings.replace_live(**changes)
+
+    def snapshot(self) -> Snapshot:
+        """The present state. Later steps do not change it."""
+        return self.record.periods[-1]
 
     def new_residential(self) -> Mask:
         """The cells converted so far, in earlier periods too."""
-        so_far = (*self.earlier, self.snapshot())
-        return np.asarray(np.any([period.new_residential() for period in so_far], axis=0))
-
-    @cached_property
-    def rankings(self) -> dict[str, Layer]:
-        """Each baseline's score for every cell. They see the levers, as the agents do."""
-        start, fit = self.at_start, self.fit
-        # Each group's own taste is a departure from this utility, and sums to zero over them.
-        weights = self.demand.mix if len(start.utility) > 1 else None
-        utility = np.average(start.utility, axis=0, weights=weights).astype(np.float32)
-        if start.land is fit.land:
-            return {"utility ranking": utility, **fit.baselines}
-        return {"utility ranking": utility, **baselines.rankings(start.land, fit.classifier)}
+        return self.record.new_residential()
 
     def predictions(self) -> dict[str, Mask]:
-        """The agents' new cells so far, and as many from each baseline, on the same land."""
-        new, rng = self.new_residential(), np.random.default_rng([self.seed, 1])
-        allowed = self.fit.land.is_convertible(self.fit.start) & ~self.protected
-        return {AGENTS: new} | {
-            name: baselines.top_cells(score, allowed, int(new.sum()), rng)
-            for name, score in self.rankings.items()
-        }
+        """The cells converted so far, and as many from each baseline, by the method's name."""
+        return self.record.comparison.predictions(self.new_residential())
 
     def rasters(self) -> dict[str, Raster]:
         """Drivers, attractiveness, capacity, residents and errors as they stand, by name."""
-        return layers.rasters(self)
+        return rasters(self.record)
 
-    def result(self, probability: NDArray[np.float32] | None = None) -> GrowthResult:
-        """Step to the end if need be, and score the run beside the baselines."""
+    def result(self, probability: Layer | None = None) -> GrowthResult:
+        """Step to the end, and score the run beside the baselines."""
         while self.running:
             self.step()
-        return outcome.conclude(self, probability)
+        return conclude(self.record, probability)
 
-    def residents(self, most: int = 2000) -> "mesa.agent.AgentSet":
-        """Mesa-Geo views of this round's housed residents: all, or an even sample of `most`.
 
-        They become `model.agents` and `model.space`, in place of any earlier views.
-        """
-        from townlab.growth.agents import views
+def run(
+    city: City,
+    *,
+    preset: str = "default",
+    seed: int = 0,
+    progress: bool = False,
+    fit: Fit | None = None,
+    protect: Any = None,
+    **settings: Any,
+) -> GrowthResult:
+    """Predict where newcomers settle, and which cells become residential.
 
-        for agent in list(self.agents):  # `remove_all_agents` would close the user's data too
-            agent.remove()
-        self.space = space_of(views(self, most), self.city.crs)
-        return self.agents
+    settings  any field of `GrowthSettings`; `utility` and `developer` also take a function
+    fit       from `tl.growth.fit`, to avoid fitting again for each seed, setting or lever
+    protect   more land to protect: shapely polygons in the city's CRS, or a GeoDataFrame
 
-    def _begin(self) -> None:
-        began = perf_counter()
-        self.settings = self.first_settings
-        self.running = True
-        self.space = None
-        self.earlier: list[Snapshot] = []  # how each finished period ended, but for the current
-        self.round_log: list[dict[str, Any]] = []
-        self.pass_log: list[dict[str, Any]] = []
-        self._begin_period(self.at_start)
-        self.seconds = self._setup_seconds + perf_counter() - began
+    With `replicates`, the seeds that follow `seed` add a map of how often each cell converts.
+    """
+    with progress_bar("Fitting", 1, show=progress):
+        first = CitySimulation(city, preset=preset, seed=seed, fit=fit, protect=protect, **settings)
+    chosen, fit = first.settings, first.inputs.fit
 
-    def _begin_period(self, surfaces: Surfaces) -> None:
-        period = len(self.earlier)
-        demand = self.demand.split(np.diff(self.years).tolist())[period]
-        town, self.calibrated = periods.make_town(
-            surfaces, self.protected, self.settings, self.fit.absorption, demand.people
-        )
-        self._land = surfaces.land
-        self.simulation = Simulation(town, demand, self.settings, self.rng, self.years[period + 1])
+    def settle(model: CitySimulation) -> Mask:
+        with progress_bar("Settling", chosen.rounds * chosen.periods, show=progress) as bar:
+            while model.running:
+                model.step()
+                bar.update(int(model.period.round_done))
+        return model.new_residential()
 
-    def _log(self, now: Snapshot) -> None:
-        when = {"year": now.year, "round": now.round}
-        counts = np.bincount(
-            now.choices.group.astype(np.intp) * len(Verdict) + now.choices.verdict,
-            minlength=len(self.groups) * len(Verdict),
-        )
-        for group, by_verdict in zip(self.groups, counts.reshape(-1, len(Verdict)), strict=True):
-            row = {verdict.name.lower(): int(by_verdict[verdict]) for verdict in Verdict}
-            choosers = {"pass": now.passes, "group": group, "choosers": int(by_verdict.sum())}
-            self.pass_log.append(when | choosers | row | {"new_cells": now.new_cells})
-        if now.round_done:
-            new = self.new_residential()
-            totals = {"passes": now.passes, "new_cells": now.new_cells}
-            scores = compactness(new, now.town.homes) | {"unplaced": sum(now.waiting)}
-            if self.scorer is not None and now.year == self.years[-1]:
-                scores["figure_of_merit"] = self.scorer.agreement(new)["figure_of_merit"]
-                scores |= self.scorer.matches(new, self.settings.close_m)
-            self.round_log.append(when | totals | scores)
+    def settle_again(same: GrowthSettings, seed: int) -> Mask:
+        with first.record.timed():
+            return settle(CitySimulation(city, seed=seed, fit=fit, protect=protect, **dict(same)))
+
+    converted, share = settle(first), None
+    if seeds := [(seed + more) % (MAX_SEED + 1) for more in range(1, chosen.replicates)]:
+        others = replicate(settle_again, [chosen], seeds, title="Seeds", progress=progress)
+        times = sum((new for *_, new in others), converted.astype(np.float32))
+        share = np.asarray(times / chosen.replicates, np.float32)
+    with progress_bar("Scoring", 1, show=progress):
+        return first.result(share)

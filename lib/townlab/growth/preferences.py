@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import xgboost
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
-from townlab.arrays import Cells, Layer
+from townlab.arrays import Cells, Floats, Layer, Mask, frozen
 from townlab.city.land import Land
-from townlab.growth import trees
-from townlab.growth.drivers import SHARE_TARGET, groups_of, people_of
-from townlab.growth.neighbourhood import window_mean
+from townlab.growth import equations, trees
+from townlab.growth.data.cells import window_mean
+from townlab.growth.data.land import SHARE_TARGET, drivers_of, groups_of, people_of, people_per_cell
 
 TREES = 60
 OPTIONS = {"max_depth": 4, "eta": 0.15, "max_bin": 64, "min_child_weight": 5}
@@ -38,18 +38,24 @@ class Preferences:
     target: str
 
     def attractiveness(self, drivers: Mapping[str, Layer], *, signed: bool = True) -> Layer:
-        """U = Σ w_k · X_k, with X from 0 to 1: a map for each group (equation 4).
+        """Equation 4, with the importances as weights: a map for each group.
 
-        An importance has no sign. With `signed`, a driver that repels enters as 1 − X.
+        An importance has no sign. With `signed`, a driver X that repels enters as 1 − X.
         """
-        shape = next(iter(drivers.values())).shape
-        utility = np.zeros((len(self.groups), *shape), np.float32)
-        for column, name in enumerate(self.drivers):
-            scaled = scale(drivers[name], *self.ranges[:, column].tolist())
-            for row, weight in enumerate(self.importance[:, column].tolist()):
-                repels = signed and self.direction[row, column] < 0
-                utility[row] += weight * (1 - scaled if repels else scaled)
-        return utility
+        scaled = [
+            scale(drivers[name], *self.ranges[:, k].tolist()) for k, name in enumerate(self.drivers)
+        ]
+        maps = []
+        for weights, repels in zip(self.importance, signed & (self.direction < 0), strict=True):
+            oriented = (1 - x if reverse else x for x, reverse in zip(scaled, repels, strict=True))
+            maps.append(equations.linear_utility(weights.tolist(), oriented))
+        return np.stack(maps)
+
+    def surfaces(self, land: Land, *, signed: bool) -> "Surfaces":
+        year, drivers = land.years[-1], drivers_of(land)
+        homes, sites = frozen(land.is_residential(year)), frozen(land.is_convertible(year))
+        attractiveness = frozen(self.attractiveness(drivers, signed=signed))
+        return Surfaces(land, self, drivers, homes, sites, attractiveness)
 
     def table(self) -> pd.DataFrame:
         """One row for each group and driver."""
@@ -63,8 +69,24 @@ class Preferences:
         return pd.DataFrame(columns, index).reset_index()
 
 
+@dataclass(frozen=True, eq=False)
+class Surfaces:
+    """The preferences applied to the latest map of some land. Runs share these read-only maps."""
+
+    land: Land
+    preferences: Preferences
+    drivers: Mapping[str, Layer]
+    homes: Mask  # residential cells
+    sites: Mask  # cells that could become residential
+    attractiveness: Layer
+
+    @cached_property
+    def density(self) -> Layer | None:
+        return people_per_cell(self.land)
+
+
 def scale(values: Layer, low: float, mean: float, high: float) -> Layer:
-    """From 0 to 1. A gap counts as an average cell, and a constant layer as 0."""
+    """A driver scaled from 0 to 1. Missing data counts as the mean, and a constant as 0."""
     filled = np.where(np.isnan(values), np.float32(mean), values)
     return np.asarray((filled - low) / (high - low or 1.0), np.float32)
 
@@ -77,7 +99,7 @@ def r_squared(observed: Layer, predicted: Layer) -> float:
 
 
 def learn_preferences(land: Land, drivers: Mapping[str, Layer]) -> Preferences:
-    """Grow one GBDT a group to predict its density from the drivers, then read the trees."""
+    """For each group, train a GBDT to predict its density from the drivers, and explain it."""
     targets, cells, target = _targets(land)
     features = trees.table(drivers.values(), cells)
     folds = trees.spatial_folds(cells, land.grid.shape[1])
@@ -111,7 +133,11 @@ def learn_preferences(land: Land, drivers: Mapping[str, Layer]) -> Preferences:
 
 
 def importances(booster: xgboost.Booster) -> NDArray[np.float64]:
-    """Each feature's share of the squared error that splits removed (equations 2 and 3)."""
+    """Each driver's importance, as shares that add up to 1 (equations 2 and 3).
+
+    Equation 2 adds up the squared error that one tree's splits on a driver remove. Equation 3
+    averages that over the trees. XGBoost's "total gain" is the sum over all trees.
+    """
     gains = booster.get_score(importance_type="total_gain")
     gain = np.array([gains.get(f"f{k}", 0.0) for k in range(booster.num_features())])
     return np.asarray(gain / (gain.sum() or 1.0))
@@ -121,7 +147,7 @@ def direction_of(values: Layer, shap: Layer) -> float:
     """+1 if a driver's SHAP value rises with it, −1 if it falls, 0 if it has no effect."""
     if np.ptp(shap) == 0:
         return 0.0
-    ranks = rankdata(values)
+    ranks = _ranks(values)
     return float(np.sign((ranks - ranks.mean()) @ shap))
 
 
@@ -138,6 +164,10 @@ def _targets(land: Land) -> tuple[Layer, Cells, str]:
     return np.round(near[:, 0] / near[:, 1], 4)[None], cells, SHARE_TARGET
 
 
+def _ranks(values: Layer) -> Floats:
+    return np.asarray(pd.Series(values).rank())
+
+
 def _range(values: Layer) -> tuple[float, float, float]:
     known = values[~np.isnan(values)]
     if not known.size:
@@ -147,6 +177,6 @@ def _range(values: Layer) -> tuple[float, float, float]:
 
 def _curve(values: Layer, effects: Layer) -> list[tuple[float, float]]:
     """The mean value and effect in bins of about equal size. Equal values share a bin."""
-    bins = (rankdata(values) - 1) * CURVE_POINTS // len(values)
+    bins = (_ranks(values) - 1) * CURVE_POINTS // len(values)
     parts = [bins == number for number in np.unique(bins)]
     return [(float(values[part].mean()), float(effects[part].mean())) for part in parts]

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
+from townlab.hooks import Hook
 from townlab.settings import Settings, setting
 
 MAX_NEWCOMERS = 50_000_000
@@ -27,7 +28,7 @@ class GrowthSettings(Settings):
         "density_factor": 1.0,
     }
     # Only these shape a fit, so one fit serves any value of the others.
-    FITTED: ClassVar[tuple[str, ...]] = ("start", "signed_drivers", "utility")
+    FITTED: ClassVar[tuple[str, ...]] = ("start", "signed_drivers")
 
     start: int | None = setting(
         None, "Year of the map to start from; by default the last but one", low=0, high=9999
@@ -48,9 +49,11 @@ class GrowthSettings(Settings):
         1, "Seeds behind a map of how often each cell converts", low=1, high=1000
     )
 
-    signed_drivers: bool = setting(True, "Turn each driver the way that residents prefer")
-    utility: Literal["blend", "preferences"] = setting(
-        "blend", "Preferences alone, or blended with nearness to homes and with past growth"
+    signed_drivers: bool = setting(True, "Reverse each driver that residents avoid")
+    utility: Literal["blend", "preferences"] | Hook = setting(
+        "blend",
+        "Preferences alone, or blended with nearness to homes and with past growth",
+        hook=("cells", "group"),
     )
     temperature: float | None = setting(
         None, "Randomness of the logit choice; by default calibrated", low=0.001, high=100
@@ -71,6 +74,9 @@ class GrowthSettings(Settings):
     )
     people_per_cell: float = setting(
         20.0, "Nominal residents of each home cell, with no population map", low=1, high=100_000
+    )
+    developer: Literal["threshold"] | Hook = setting(
+        "threshold", "Rule by which developers build a chosen cell", hook=("sites",)
     )
     min_demand_share: float = setting(
         0.2, "Share of its capacity that must choose a cell before it is built", low=0, high=1

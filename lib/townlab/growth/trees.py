@@ -1,4 +1,4 @@
-"""Gradient-boosted trees (equation 1), and how to test them on places that they have not seen."""
+"""Gradient-boosted trees (equation 1), and their spatial cross-validation."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -17,7 +17,7 @@ BLOCKS_ACROSS = 6
 def train(
     features: Layer, target: NDArray[Any], trees: int, options: Mapping[str, Any]
 ) -> xgboost.Booster:
-    """Grow trees on one thread, so that they are the same on any machine."""
+    """Fit each tree to the errors of those before. One thread gives the same trees anywhere."""
     rows = xgboost.DMatrix(features, target, nthread=1)
     booster = xgboost.train({"nthread": 1, "seed": 0, **options}, rows, trees)
     booster.set_param({"nthread": 0})  # predictions do not depend on the thread count
@@ -25,16 +25,16 @@ def train(
 
 
 def predict(booster: xgboost.Booster, features: Layer) -> Layer:
-    """The sum of the trees: an amount for a regression, log-odds for a classifier."""
+    """F(x) = Σ w_m · T_m(x) (equation 1): an amount, or log-odds for a classifier."""
     if not len(features):
         return np.zeros(0, np.float32)
     return np.asarray(booster.inplace_predict(features, predict_type="margin"))
 
 
 def spatial_folds(cells: Cells, columns: int) -> NDArray[np.int64]:
-    """Deal the map into folds by whole blocks. Neighbouring blocks fall in different folds.
+    """Split the map into folds of whole blocks. Neighbouring blocks fall in different folds.
 
-    Cells side by side are near copies, so a random split would test on what it trained on.
+    Adjacent cells are almost identical, so a random split would overstate the accuracy.
     """
     row, column = (
         (place - place.min()) * BLOCKS_ACROSS // (np.ptp(place) + 1)
@@ -63,7 +63,7 @@ def train_and_test(
 
 
 def sample(cells: Cells, most: int) -> Cells:
-    """At most so many of the cells, and the same ones in every run."""
+    """A random sample of at most `most` cells, which is the same in every run."""
     if len(cells) <= most:
         return cells
     return np.sort(np.random.default_rng(0).choice(cells, most, replace=False))

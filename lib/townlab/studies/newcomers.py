@@ -8,7 +8,7 @@ import shapely
 import townlab as tl
 from townlab.city.city import City, coordinates
 from townlab.city.income import INCOME_GROUPS, income_third
-from townlab.growth.result import GrowthResult
+from townlab.growth.report.result import GrowthResult
 
 
 def income_at(population: gpd.GeoDataFrame, shares: list[float]) -> list[float]:

@@ -12,10 +12,10 @@ from townlab.arrays import Floats, Mask
 from townlab.city.city import City
 from townlab.errors import InputError
 from townlab.figures import BLUE, GREY, INK, LEARNER
-from townlab.growth import Fit, GrowthModel, GrowthSettings, Snapshot, Verdict
-from townlab.growth.charts import METHODS
-from townlab.growth.comparison import AGENTS, finding
-from townlab.growth.levers import STATION_WORDS
+from townlab.growth import CitySimulation, Fit, GrowthSettings, Snapshot, Verdict
+from townlab.growth.evaluate.comparison import finding
+from townlab.growth.extensions.levers import STATION_WORDS
+from townlab.growth.report.charts import colour_of
 from townlab_widgets.picture import Bar, Bars, Chart, Picture, Series, Stat
 from townlab_widgets.places import EARTH_M, span_m, to_degrees, toggled
 from townlab_widgets.scenes import guides
@@ -41,9 +41,11 @@ class GrowthMoment:
 
 
 @shared
-def _fit(city: City, *fitted: Any) -> Fit:
+def _fit(city: City, *values: Any) -> Fit:
     """No run changes a fit, so every tab can use the same one."""
-    return growth.fit(city, **dict(zip(GrowthSettings.FITTED, fitted, strict=True)))
+    # The blend is slow to calibrate, so that is left to the first run which uses it.
+    fitted = dict(zip(GrowthSettings.FITTED, values, strict=True))
+    return growth.fit(city, utility="preferences", **fitted)
 
 
 class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
@@ -52,7 +54,7 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
     WAIT, PACE = "Learning what each income group prefers", 8
     PLAYS_AFTER_CLICK = True
     FEATURED = ("learning_weight", "min_demand_share", "min_neighbours", "vision", "rounds")
-    HIDDEN = ("replicates",)
+    HIDDEN = ("replicates", "developer")
     LIMITS: ClassVar[Mapping[str, tuple[float, float]]] = {
         "newcomers": (0, 1_000_000),
         "new_cells": (0, 100_000),
@@ -67,6 +69,7 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
 
     def start(self) -> None:
         self.model = self._model(self.settings)
+        self.comparison = self.model.record.comparison
         self.maps = GrowthMaps(self.model)
         self.rounds: list[dict[str, Any]] = []
         self._round_ends: set[int] = set()
@@ -76,16 +79,16 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         grid, reach_m = self.maps.grid, span_m(self.city) * LEVER_SHARE
         self.levered: dict[str, Mask] = {}
         if self.twin is not None and self.settings.protect_box:
-            self.levered["protected"] = self.model.protected & ~self.twin.protected
+            self.levered["protected"] = self.model.inputs.protected & ~self.twin.inputs.protected
         for place in self.maps.new_stations:
             near = (np.hypot(*(grid.centres() - place).T) <= reach_m).reshape(grid.shape)
             self.levered["by stations"] = near | self.levered.get("by stations", False)
         # Ranked now, so that play does not stall on it.
-        self.baselines = [] if self.model.scorer is None else list(self.model.rankings)
+        self.baselines = list(self.comparison.rankings) if self.comparison.scorer else []
 
-    def _model(self, settings: GrowthSettings) -> GrowthModel:
-        fit = _fit(self.city, *(getattr(settings, name) for name in settings.FITTED))
-        return GrowthModel(self.city, seed=self.seed, fit=fit, **dict(settings))
+    def _model(self, settings: GrowthSettings) -> CitySimulation:
+        fit = _fit(self.city, *(getattr(settings, name) for name in GrowthSettings.FITTED))
+        return CitySimulation(self.city, seed=self.seed, fit=fit, **dict(settings))
 
     @property
     def done(self) -> bool:
@@ -93,7 +96,7 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
 
     @property
     def length(self) -> int:
-        log, rounds = self.model.round_log, self.settings.rounds * self.settings.periods
+        log, rounds = self.model.record.round_log, self.settings.rounds * self.settings.periods
         usual = np.mean([row["passes"] for row in log]) if log else self.settings.waves + 5
         return self.position if self.done else max(round(usual * rounds), self.position + 1)
 
@@ -105,25 +108,29 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
 
     def advance(self) -> None:
         self.model.step()
-        if len(self.model.round_log) > len(self.rounds):
-            self.rounds.append(self.model.round_log[-1] | self._baselines() | self._moved())
+        if len(self.model.record.round_log) > len(self.rounds):
+            self.rounds.append(self.model.record.round_log[-1] | self._merits() | self._moved())
             self._round_ends.add(self.position + 1)
 
     def beats(self, step: int) -> float:
         return ROUND_END_BEATS if step in self._round_ends else 1
 
     def moment(self) -> GrowthMoment:
-        return GrowthMoment(self.model.snapshot(), tuple(self.model.earlier), len(self.rounds))
+        return GrowthMoment(
+            self.model.snapshot(), tuple(self.model.record.periods[:-1]), len(self.rounds)
+        )
 
     def change(self, **settings: Any) -> None:
         for model in filter(None, (self.model, self.twin)):
             model.change(**settings)
 
     def menus(self) -> dict[str, Menu]:
-        views = {k: v for k, v in VIEWS.items() if k != "errors" or self.model.scorer is not None}
+        views = {
+            k: v for k, v in VIEWS.items() if k != "errors" or self.comparison.scorer is not None
+        }
         named = self.model.groups if len(self.model.groups) > 1 else ()
         groups = {EVERYONE: "All"} | {name: name.capitalize() for name in named}
-        drivers = {name: name.replace("_", " ") for name in self.model.at_start.drivers}
+        drivers = {name: name.replace("_", " ") for name in self.model.inputs.at_start.drivers}
         tools = {"protect": "Protect an area"}
         if self.settings.station_driver or any(map(STATION_WORDS.search, drivers)):
             tools["station"] = "Add a station"
@@ -158,7 +165,7 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         rounds = self.rounds[: moment.rounds]
         housed = _brief(sum(now.placed[rows]))
         people = [Stat("housed", housed, BLUE), Stat("waiting", _brief(sum(now.waiting[rows])))]
-        if self.model.nominal_people:
+        if self.model.record.nominal_people:
             people = [Stat("nominal people housed", housed, BLUE)]
         return Picture(
             clock=f"Round {now.round} of {self.settings.rounds}, pass {now.passes}",
@@ -166,27 +173,32 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
             panels=[panel],
             legend=legend,
             stats=[*people, Stat(f"new cells by {now.year}", _brief(now.new_cells))],
-            cards=[self._lever_bars(rounds) or _verdict_bars(counts), self._chart(rounds)],
-            generated=self.city.generated_in(self.model.used),
+            cards=[
+                self._lever_bars(rounds) or _verdict_bars(counts, self.settings),
+                self._chart(rounds),
+            ],
+            generated=self.city.generated_in(self.model.record.used),
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:
         x, y = self.maps.grid.centres(np.flatnonzero(self.model.new_residential())).T
         return {
-            "passes": pd.DataFrame(self.model.pass_log),
+            "passes": pd.DataFrame(self.model.record.pass_log),
             "rounds": pd.DataFrame(self.rounds),
             "new_cells": pd.DataFrame({"x": x, "y": y}),
         }
 
     def code(self, settings: Mapping[str, Any]) -> list[str]:
-        made = call("tl.growth.GrowthModel", "city", seed=self.seed, **settings)
+        made = call("tl.growth.CitySimulation", "city", seed=self.seed, **settings)
         return [f"model = {made}", *self.stepping(), "print(model.snapshot().new_cells)"]
 
     def _caption(self, now: Snapshot, counts: Any, left: int, rounds: list[dict[str, Any]]) -> str:
-        who = " nominal people" if self.model.nominal_people else ""
+        who = " nominal people" if self.model.record.nominal_people else ""
         if not now.passes:
-            assumed = "" if self.model.fit.land.population else ", at a nominal density"
-            return f"From the map of {self.model.years[0]} to {now.year}{assumed}. Press play."
+            assumed = "" if self.model.inputs.fit.land.population else ", at a nominal density"
+            return (
+                f"From the map of {self.model.inputs.years[0]} to {now.year}{assumed}. Press play."
+            )
         if not now.round_done:
             chose, refused = counts.sum(), counts.sum() - counts[Verdict.ACCEPTED]
             return f"{chose:,}{who} chose a home, and {refused:,} were refused"
@@ -195,21 +207,19 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
             return f"{over}. Now they learn"
         if "figure_of_merit" not in rounds[-1]:
             return over
-        merits = {name: rounds[-1][name] for name in self.baselines}
-        return finding({AGENTS: rounds[-1]["figure_of_merit"], **merits})
+        methods = (self.comparison.agents, *self.baselines)
+        return finding({name: rounds[-1][name] for name in methods})
 
-    def _baselines(self) -> dict[str, float]:
-        """Each baseline's figure of merit, as a result would give it after this round."""
-        scorer = self.model.scorer
-        if scorer is None or "figure_of_merit" not in self.model.round_log[-1]:
+    def _merits(self) -> dict[str, float]:
+        """Each method's figure of merit, as a result would give it after this round."""
+        if "figure_of_merit" not in self.model.record.round_log[-1]:
             return {}
-        new = self.model.predictions()
-        return {name: scorer.agreement(new[name])["figure_of_merit"] for name in self.baselines}
+        return self.comparison.merits(self.model.predictions())
 
     def _moved(self) -> dict[str, int]:
         if (twin := self.twin) is None:
             return {}
-        while twin.running and len(twin.round_log) < len(self.model.round_log):
+        while twin.running and len(twin.record.round_log) < len(self.model.record.round_log):
             twin.step()
         new = {"without": twin.new_residential(), "with": self.model.new_residential()}
         return {
@@ -237,13 +247,14 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
             x, y = ([row[key] for row in rows] for key in ("round", column))
             return Series(name, colour, x, y, dashed)
 
-        if self.model.scorer is None:
-            compact = [series("agents", LEARNER, "compactness")]
+        agents = self.comparison.agents
+        if self.comparison.scorer is None:
+            compact = [series(agents, LEARNER, "compactness")]
             title = "New cells' neighbours that are homes"
             return Chart(title, "rounds", self.settings.rounds, compact, percent=True)
-        lines = [series("agents", LEARNER, "figure_of_merit")]
-        lines += [series(name, METHODS[name], name, True) for name in self.baselines]
-        title = f"Figure of merit against the map of {self.model.years[-1]}"
+        lines = [series(agents, LEARNER, agents)]
+        lines += [series(name, colour_of(name), name, True) for name in self.baselines]
+        title = f"Figure of merit against the map of {self.model.inputs.years[-1]}"
         return Chart(title, "rounds", self.settings.rounds, lines)
 
 
@@ -254,9 +265,11 @@ def _brief(count: int) -> str:
     return f"{count:,}" if count < 1e5 else f"{count / 1e3:.0f}k"
 
 
-def _verdict_bars(counts: Any) -> Bars:
+def _verdict_bars(counts: Any, settings: GrowthSettings) -> Bars:
     named = {"accepted": counts[Verdict.ACCEPTED]}
     named |= {name: counts[verdict] for verdict, name in REFUSALS.items()}
+    if "developer" in settings.hooks:
+        named[str(settings.developer)] = counts[Verdict.OWN_RULE]
     named["no room or need"] = counts.sum() - sum(named.values())
     bars = [
         Bar(name, count / max(counts.sum(), 1), f"{count:,}", INK if place else BLUE)

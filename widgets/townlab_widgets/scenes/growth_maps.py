@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from townlab.figures import FALSE_ALARM, HIT, INCOMES, INK, MISS, SERIES
-from townlab.growth import Ground, GrowthModel, Outcome, Snapshot, Verdict
-from townlab.growth.choice import NOWHERE
-from townlab.growth.levers import STATION_WORDS
+from townlab.growth import CitySimulation, Ground, Outcome, Snapshot, Verdict
+from townlab.growth.extensions.levers import STATION_WORDS
+from townlab.growth.settling import NOWHERE
 from townlab_widgets.picture import Cells, Dots, Key, Lines, Panel, ramp_key, rgba, shades
 from townlab_widgets.places import to_metres
 
@@ -38,17 +38,19 @@ ERRORS = {
 }
 STATION, FENCE = "#6A3D9A", "#1B5E20"
 MOST_PIXELS, MOST_DOTS, SHADES = 900, 500, 24
-CELLS_ACROSS, MOST_ENLARGED = 250, 3  # on a finer grid, new cells are drawn larger than life
+CELLS_ACROSS, MOST_ENLARGED = 250, 3  # on a finer grid, new cells are drawn enlarged
 
 type Drawn = tuple[Panel, list[Key]]
 
 
 class GrowthMaps:
-    def __init__(self, model: GrowthModel) -> None:
-        self.model, self.grid = model, model.at_start.land.grid
+    def __init__(self, model: CitySimulation) -> None:
+        self.model, self.grid = model, model.inputs.at_start.land.grid
         ground = model.rasters()["land"].values
         self.ground = np.minimum(ground, Ground.OTHER).astype(np.uint8)
-        self._lots = np.random.default_rng(0).integers(256, size=ground.shape, dtype=np.uint16) << 8
+        self._priority = (
+            np.random.default_rng(0).integers(256, size=ground.shape, dtype=np.uint16) << 8
+        )
         self._step = -(-max(ground.shape) // MOST_PIXELS)  # cells to a pixel
         self._width = max(min(round(max(ground.shape) / CELLS_ACROSS), MOST_ENLARGED), self._step)
         self.habitable = self.ground != Ground.OTHER
@@ -56,11 +58,11 @@ class GrowthMaps:
             INCOMES.get(name, SERIES[place % len(SERIES)])
             for place, name in enumerate(model.groups)
         ]
-        self.new_stations = to_metres(model.city, model.settings.new_stations)
+        self.new_stations = to_metres(model.inputs.city, model.settings.new_stations)
         boxes = shapely.box(*np.reshape(model.settings.protect_box, (-1, 4)).T)
-        rings = to_metres(model.city, shapely.get_coordinates(boxes)).reshape(-1, 5, 2)
+        rings = to_metres(model.inputs.city, shapely.get_coordinates(boxes)).reshape(-1, 5, 2)
         self.fences = Lines(rings[:, :-1].reshape(-1, 2), rings[:, 1:].reshape(-1, 2), rgba(FENCE))
-        features = model.at_start.land.features
+        features = model.inputs.at_start.land.features
         old = [each.shapes for name, each in features.items() if STATION_WORDS.search(name)]
         self.old_stations = shapely.get_coordinates(shapely.centroid(old[0] if old else []))
 
@@ -73,13 +75,17 @@ class GrowthMaps:
         if view == "errors":
             return self._errors([*earlier, now])
         if view == "drivers":
-            features = self.model.at_start.land.features.get(driver)
+            features = self.model.inputs.at_start.land.features.get(driver)
             label = DRIVER_LABELS[features.kind] if features else "{}"
-            values = self.model.at_start.drivers[driver]
+            values = self.model.inputs.at_start.drivers[driver]
             return self._amounts(values, label.format(driver.replace("_", " ")))
         if view == "capacity":
             room = now.town.capacity - now.residents().sum(axis=0)
-            unit = self.model.count_unit if self.model.fit.land.population else "nominal people"
+            unit = (
+                self.model.record.count_unit
+                if self.model.inputs.fit.land.population
+                else "nominal people"
+            )
             return self._amounts(room, f"room left, {unit} a cell", now.town.capacity)
         if view == "learned":
             return self._amounts(
@@ -116,8 +122,10 @@ class GrowthMaps:
         return self._classes(values, self.colours, [*keys, Key("refused", (INK,))], dots)
 
     def _errors(self, periods: Sequence[Snapshot]) -> Drawn:
-        assert self.model.scorer is not None
-        errors = self.model.scorer.errors(np.any([p.new_residential() for p in periods], axis=0))
+        assert self.model.record.comparison.scorer is not None
+        errors = self.model.record.comparison.scorer.errors(
+            np.any([p.new_residential() for p in periods], axis=0)
+        )
         values, keys = self.ground.copy(), []
         for place, (outcome, (name, colour)) in enumerate(ERRORS.items()):
             values[errors == outcome] = len(GROUND) + place
@@ -133,9 +141,9 @@ class GrowthMaps:
     ) -> Drawn:
         if self._width > 1:
             # A marked cell spreads over the ground beside it, or it would be under a pixel wide.
-            # Where two meet, lots decide, so that no class looks commoner than it is.
+            # Where two meet, a random draw decides, so that no class looks commoner than it is.
             marked = values >= len(GROUND)
-            spread = ndimage.maximum_filter((self._lots + values) * marked, self._width)
+            spread = ndimage.maximum_filter((self._priority + values) * marked, self._width)
             values = np.where((spread > 0) & ~marked, spread.astype(np.uint8), values)
         palette = rgba([colour for _, colour in GROUND.values()] + colours)
         kinds = [kind for kind in (Ground.HOME, Ground.PROTECTED) if (self.ground == kind).any()]

@@ -13,7 +13,7 @@ from townlab.arrays import Mask
 from townlab.city.grid import Grid
 from townlab.city.land import Features, Land
 from townlab.errors import InputError, some
-from townlab.growth.drivers import groups_of, people_of
+from townlab.growth.data.land import groups_of, people_of
 from townlab.growth.settings import GrowthSettings
 
 STATION_WORDS = re.compile("station|subway|metro|transit|rail", re.IGNORECASE)

@@ -1,4 +1,4 @@
-"""How much growth there is to place. Its size is all that a run learns from later years."""
+"""The years of a run, and the growth to place. A run takes only its size from later years."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from townlab.city.land import Land
 from townlab.errors import InputError, check_limit, some
-from townlab.growth.drivers import converted_between
+from townlab.growth.data.land import converted_between
 from townlab.growth.settings import MAX_NEWCOMERS, GrowthSettings
 
 
@@ -59,6 +59,15 @@ def end_year(land: Land, start: int, settings: GrowthSettings) -> int:
     return 2 * start - land.years[-2]
 
 
+def period_years(land: Land, settings: GrowthSettings) -> list[int]:
+    """The start year, and the year in which each period ends."""
+    start, periods = start_year(land, settings), settings.periods
+    end = end_year(land, start, settings)
+    if periods > end - start:
+        raise InputError(f"{start}–{end} is too short for {periods} periods of a year or more.")
+    return [start + (end - start) * period // periods for period in range(periods + 1)]
+
+
 def find_demand(
     land: Land, start: int, end: int, settings: GrowthSettings, mix: tuple[float, ...]
 ) -> Demand:
@@ -76,14 +85,14 @@ def find_demand(
     def more_cells(first: int, last: int) -> float:
         return float(converted_between(land, first, last).sum())
 
-    # A count of people says nothing of cells unless the start year has a density to go by.
+    # People can be turned into cells only if a density is known by the start year.
     if any(year <= start for year in land.population):
         people, source = _change(sorted(land.population), start, end, more_people, "people")
         if people > 0:
             check_limit(people, MAX_NEWCOMERS, "newcomers", "Choose an earlier end.")
             return Demand(people=people, mix=mix, source=source)
     if len(land.years) == 1:
-        raise InputError("One map shows no change to go by. Give newcomers or new_cells.")
+        raise InputError("With one map there is no observed change. Give newcomers or new_cells.")
     cells, source = _change(land.years, start, end, more_cells, "cells")
     return Demand(cells=cells, mix=mix, source=source)
 

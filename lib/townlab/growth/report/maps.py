@@ -1,6 +1,6 @@
 """The maps of a growth result."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 
 from townlab import figures
 from townlab.figures import Figure
-from townlab.growth import comparison
-from townlab.growth.layers import Ground, layer_names
-from townlab.growth.scoring import Outcome
-
-if TYPE_CHECKING:
-    from townlab.growth.result import GrowthResult
+from townlab.growth.evaluate import comparison
+from townlab.growth.evaluate.scoring import Outcome
+from townlab.growth.report.charts import titled
+from townlab.growth.report.contents import Contents
+from townlab.growth.report.rasters import Ground, layer_names
 
 MOST_PIXELS = 1200
 GROUND = {
@@ -27,7 +26,7 @@ GROUND = {
 }
 
 
-def errors(result: "GrowthResult") -> Figure:
+def errors(result: Contents) -> Figure:
     """Hits, misses and false alarms."""
     found, outcome = result.summary, result.rasters["errors"].values
     figure = _classes(
@@ -47,10 +46,10 @@ def errors(result: "GrowthResult") -> Figure:
         f"The agents find {found['hits']:,} of the {found['observed_cells']:,} cells built in "
         f"{found['start']}–{found['end']}\n{verdict}"
     )
-    return figures.headline(figure, finding, result.generated)
+    return titled(figure, finding, result)
 
 
-def growth(result: "GrowthResult") -> Figure:
+def growth(result: Contents) -> Figure:
     """The new residential cells, by period (the paper's Figure 12)."""
     found = result.summary
     year = found["end"] * result.new_residential().astype(np.int32)
@@ -63,10 +62,10 @@ def growth(result: "GrowthResult") -> Figure:
     marks = [(year == by, colours[k], f"new by {by}") for k, by in enumerate(years)]
     people = "" if found["nominal_people"] else f"{found['placed']:,} {found['count_unit']} and "
     finding = f"The model adds {people}{found['new_cells']:,} residential cells by {found['end']}"
-    return figures.headline(_classes(result, marks), finding, result.generated)
+    return titled(_classes(result, marks), finding, result)
 
 
-def probability(result: "GrowthResult") -> Figure:
+def probability(result: Contents) -> Figure:
     """How often each cell converts over the seeds, which is no probability of real growth."""
     share, runs = result.rasters["probability"].values, result.summary["settings"]["replicates"]
     shown = {"": np.where(share > 0, share, np.nan)}
@@ -77,10 +76,10 @@ def probability(result: "GrowthResult") -> Figure:
     )
     if (built := result.summary.get("every_run_hit_share")) is not None:
         finding += f"\nOf the cells that convert in all runs, {built:.0%} were really built on"
-    return figures.headline(figure, finding, result.generated)
+    return titled(figure, finding, result)
 
 
-def attractiveness(result: "GrowthResult") -> Figure:
+def attractiveness(result: Contents) -> Figure:
     """Each group's preferences as a map (equation 4; the paper's Figure 7)."""
     maps = _by_group(result, "attractiveness")
     ground, new = result.rasters["land"].values, result.new_residential()
@@ -89,12 +88,16 @@ def attractiveness(result: "GrowthResult") -> Figure:
     if new.any():
         share = (mean[ground == Ground.OPEN] < np.median(mean[new])).mean()
         finding = f"The typical new cell is more attractive than {share:.0%} of open land"
-    return figures.headline(
-        _amounts(result, maps, "attractiveness (0 to 1)"), finding, result.generated
-    )
+    return titled(_amounts(result, maps, "attractiveness (0 to 1)"), finding, result)
 
 
-def capacity(result: "GrowthResult") -> Figure:
+def utility(result: Contents) -> Figure:
+    """Each group's utility before learning, as a user's function gave it."""
+    finding = f"Residents choose by {result.summary['settings']['utility']}"
+    return titled(_amounts(result, _by_group(result, "utility"), "utility"), finding, result)
+
+
+def capacity(result: Contents) -> Figure:
     """How many newcomers each cell can take (the paper's Figure 8)."""
     room, ground = result.rasters["capacity"].values, result.rasters["land"].values
     homes, sites = (room[ground == kind].sum(dtype=float) for kind in (Ground.HOME, Ground.OPEN))
@@ -103,12 +106,10 @@ def capacity(result: "GrowthResult") -> Figure:
     finding = f"Built land has room for {homes:,.0f} more {unit}, and open land for {sites:,.0f}"
     if not result.has_population:
         finding = f"Capacity is nominal\n{_assumption(result)}"
-    return figures.headline(
-        _amounts(result, shown, f"{unit} per cell", 0), finding, result.generated
-    )
+    return titled(_amounts(result, shown, f"{unit} per cell", 0), finding, result)
 
 
-def residents(result: "GrowthResult") -> Figure:
+def residents(result: Contents) -> Figure:
     """Who settles where (the paper's Figure 9)."""
     maps = {name: np.where(n > 0, n, np.nan) for name, n in _by_group(result, "residents").items()}
     on_new_land, placed = result.tables["groups"][["on_new_land", "placed"]].sum()
@@ -116,17 +117,15 @@ def residents(result: "GrowthResult") -> Figure:
     finding = f"{on_new_land:,} of {placed:,} more {unit} are on new land, the rest in spare room"
     if not result.has_population:
         finding = f"These densities are nominal\n{_assumption(result)}"
-    return figures.headline(
-        _amounts(result, maps, f"{unit} added to a cell", 0), finding, result.generated
-    )
+    return titled(_amounts(result, maps, f"{unit} added to a cell", 0), finding, result)
 
 
-def _assumption(result: "GrowthResult") -> str:
+def _assumption(result: Contents) -> str:
     each = result.summary["settings"]["people_per_cell"]
     return f"With no population map, each home cell is taken to hold {each:g} people"
 
 
-def _by_group(result: "GrowthResult", kind: str) -> dict[str, NDArray[Any]]:
+def _by_group(result: Contents, kind: str) -> dict[str, NDArray[Any]]:
     names = layer_names(kind, result.groups)
     return {
         f"{group} income" if len(names) > 1 else "": result.rasters[layer].values
@@ -134,7 +133,7 @@ def _by_group(result: "GrowthResult", kind: str) -> dict[str, NDArray[Any]]:
     }
 
 
-def _show(ax: Axes, result: "GrowthResult", values: NDArray[Any], **style: Any) -> Any:
+def _show(ax: Axes, result: Contents, values: NDArray[Any], **style: Any) -> Any:
     """Draw no more cells than a figure has pixels."""
     step = -(-max(values.shape) // MOST_PIXELS)
     return figures.show_cells(
@@ -142,7 +141,7 @@ def _show(ax: Axes, result: "GrowthResult", values: NDArray[Any], **style: Any) 
     )
 
 
-def _backdrop(ax: Axes, result: "GrowthResult") -> list[Patch]:
+def _backdrop(ax: Axes, result: Contents) -> list[Patch]:
     land = result.rasters["land"]
     colours = ListedColormap([colour for colour, _ in GROUND.values()])
     _show(
@@ -158,7 +157,7 @@ def _backdrop(ax: Axes, result: "GrowthResult") -> list[Patch]:
     return [Patch(facecolor=colour, edgecolor=figures.GREY, label=name) for colour, name in present]
 
 
-def _canvas(result: "GrowthResult", count: int) -> tuple[Figure, list[Axes]]:
+def _canvas(result: Contents, count: int) -> tuple[Figure, list[Axes]]:
     """Panels with the map's proportions, three to a row at most."""
     west, south, east, north = result.rasters["land"].grid.bounds
     rows, columns = -(-count // 3), min(count, 3)
@@ -170,7 +169,7 @@ def _canvas(result: "GrowthResult", count: int) -> tuple[Figure, list[Axes]]:
     return figure, axes[:count]
 
 
-def _classes(result: "GrowthResult", marks: list[tuple[NDArray[np.bool_], Any, str]]) -> Figure:
+def _classes(result: Contents, marks: list[tuple[NDArray[np.bool_], Any, str]]) -> Figure:
     figure, (ax,) = _canvas(result, 1)
     key = [Patch(facecolor=colour, label=name) for _, colour, name in marks]
     key += _backdrop(ax, result)
@@ -181,7 +180,7 @@ def _classes(result: "GrowthResult", marks: list[tuple[NDArray[np.bool_], Any, s
 
 
 def _amounts(
-    result: "GrowthResult",
+    result: Contents,
     maps: dict[str, NDArray[Any]],
     unit: str,
     low: float | None = None,

@@ -1,4 +1,4 @@
-"""One scorer for the agents and for every baseline. A share of no cells is undefined: NaN."""
+"""One scorer for the agents and for every baseline. A ratio over zero cells is NaN."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from townlab.arrays import Mask
 from townlab.city.grid import Grid
 from townlab.city.land import NO_CLASS, Land
-from townlab.growth.neighbourhood import neighbour_sum
+from townlab.growth.data.cells import neighbour_sum
 
 TOLERANCES = (0, 1, 2, 3, 5, 10)  # in cell widths
 NOT_SCORED = 255
@@ -74,7 +74,7 @@ class Scorer:
     def agreement(self, predicted: Mask) -> dict[str, Any]:
         """The figure of merit, and Pontius's disagreement as shares of the scored cells.
 
-        Quantity is the error in how many cells convert. Allocation is what swaps would mend.
+        Quantity is the error in how many cells convert. Allocation is the error in where they are.
         """
         hits = int(np.count_nonzero(predicted & self.observed))
         misses = int(np.count_nonzero(self.observed)) - hits
@@ -109,7 +109,7 @@ class Scorer:
         """The figure of merit when a cell within so many metres counts as a hit.
 
         The hits are the lesser of two counts, real cells near a predicted one and predicted cells
-        near a real one, so scattering cells everywhere does not pay twice.
+        near a real one, so one predicted cell cannot count for many real ones.
         """
         cell_m = max(self.grid.cell_width_m, self.grid.cell_height_m)
         gaps = self._gaps_m(predicted, max(TOLERANCES) * cell_m)

@@ -7,22 +7,53 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from townlab.arrays import Layer, Mask
+from townlab.arrays import Layer, Mask, frozen
 from townlab.city.land import NO_CLASS, Land
-from townlab.growth.neighbourhood import distance_m, distance_to_centre_m
+from townlab.errors import InputError, check_limit
+from townlab.growth import equations
+from townlab.growth.data.cells import distance_m, distance_to_centre_m
 
 FEW_DRIVERS = 3
 SHARE_TARGET = "local residential share"  # what the drivers predict in a city with no population
-INCOME_ORDER = {"low": 0, "middle": 1, "medium": 1, "mid": 1, "high": 2}
+MAX_GROUPS = 20
 
 
 def until(land: Land, year: int) -> Land:
-    """The land without anything dated after the year. Fitting is handed nothing else."""
+    """The land without anything dated after the year."""
     return replace(
         land,
         maps={when: classes for when, classes in land.maps.items() if when <= year},
         population={when: people for when, people in land.population.items() if when <= year},
     )
+
+
+def known_at(whole: Land, year: int) -> Land:
+    """The land until a year, if that is enough to learn from. A fit is given nothing else."""
+    land = until(whole, year)
+    homes, people = land.is_residential(year), people_of(land)
+    if not homes.any():
+        raise InputError(
+            f"The map of {year} has no cell of the residential classes {list(land.residential)}. "
+            "Correct `residential` in the [land] table."
+        )
+    check_limit(len(groups_of(land)), MAX_GROUPS, "income groups", "Merge some of them.")
+    if people is not None and not (people[:, homes].sum(axis=0) > 0).any():
+        raise InputError(
+            f"The population of {max(land.population)} has nobody on the residential land of "
+            f"{year}. Check that it covers the map, or remove it from the [land] table."
+        )
+    return land
+
+
+def grown(land: Land, year: int, converted: Mask, arrived: NDArray[np.int32]) -> Land:
+    """The land with one more map and population: those that a simulated period ended with."""
+    latest, people = land.maps[land.years[-1]], people_of(land)
+    classes = np.where(converted, np.int32(land.residential[0]), latest)
+    population = dict(land.population)
+    if people is not None:
+        people = np.where(arrived > 0, np.nan_to_num(people) + arrived, people).astype(np.float32)
+        population[year] = dict(zip(groups_of(land), people, strict=True))
+    return replace(land, maps={**land.maps, year: classes}, population=population)
 
 
 def converted_between(land: Land, first: int, last: int) -> Mask:
@@ -59,24 +90,19 @@ def drivers_of(land: Land) -> dict[str, Layer]:
         drivers.setdefault("distance_to_built", to_edge)
     has_data = land.maps[year] != NO_CLASS
     return {
-        name: np.where(has_data & np.isfinite(values), values, np.float32("nan"))
+        name: frozen(np.where(has_data & np.isfinite(values), values, np.float32("nan")))
         for name, values in drivers.items()
     }
 
 
 def is_circular(target: str, drivers: Collection[str]) -> bool:
-    """Whether the trees' target and one of their drivers are read off the same map of homes."""
+    """Whether the trees' target and one of their drivers come from the same map of homes."""
     return target == SHARE_TARGET and "distance_to_built" in drivers
 
 
 def groups_of(land: Land) -> tuple[str, ...]:
-    """The income groups, poorest first: by name where the names tell, else as they are listed."""
-    if not land.population:
-        return ("all",)
-    names = tuple(land.population[max(land.population)])
-    if all(name.lower() in INCOME_ORDER for name in names):
-        return tuple(sorted(names, key=lambda name: INCOME_ORDER[name.lower()]))
-    return names
+    """The income groups in the land's order, which is poorest first."""
+    return tuple(land.population[max(land.population)]) if land.population else ("all",)
 
 
 def people_of(land: Land) -> NDArray[np.float32] | None:
@@ -85,3 +111,12 @@ def people_of(land: Land) -> NDArray[np.float32] | None:
         return None
     latest = land.population[max(land.population)]
     return np.stack([latest[group] for group in groups_of(land)])
+
+
+def people_per_cell(land: Land) -> Layer | None:
+    """The people in each home cell, and equation 7 at each site; None with no population."""
+    if (people := people_of(land)) is None:
+        return None
+    homes, sites = land.is_residential(land.years[-1]), land.is_convertible(land.years[-1])
+    present = np.where(homes, np.nansum(people, axis=0), np.float32(0))
+    return present + equations.nearby_density(present, homes, sites, land.grid)

@@ -1,40 +1,42 @@
 """What a reader must know about a run: who won, what was assumed, and what was left out."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from townlab.city.land import NO_CLASS
 from townlab.errors import some
-from townlab.growth import comparison
-from townlab.growth.drivers import is_circular
-
-if TYPE_CHECKING:
-    from townlab.growth.model import GrowthModel
+from townlab.growth.data.land import is_circular
+from townlab.growth.evaluate import comparison
+from townlab.growth.report.record import Record
+from townlab.hooks import Hook
 
 type Measures = Mapping[str, Any]
 
 
-def notes(
-    model: "GrowthModel", measures: Measures, tables: Mapping[str, pd.DataFrame]
-) -> list[str]:
-    """The run's notes, with the verdict first."""
+def notes(record: Record, measures: Measures, tables: Mapping[str, pd.DataFrame]) -> list[str]:
+    """The run's notes, with the comparison with the baselines first."""
     return [
-        *_on_scores(model, measures, tables),
-        *_on_demand(model, measures, tables["refusals"]),
-        *_on_people(model),
-        *_on_the_fit(model),
-        *_on_replicates(model, measures),
-        *model.settings.notes_on_changes(model.first_settings),
+        *_on_scores(record, measures, tables),
+        *_on_own_rules(record),
+        *_on_demand(record, measures, tables["refusals"]),
+        *_on_people(record),
+        *_on_the_fit(record),
+        *_on_replicates(record, measures),
+        *record.settings.notes_on_changes(record.inputs.settings),
     ]
 
 
 def _on_scores(
-    model: "GrowthModel", measures: Measures, tables: Mapping[str, pd.DataFrame]
+    record: Record, measures: Measures, tables: Mapping[str, pd.DataFrame]
 ) -> Iterator[str]:
-    start, end, land = model.years[0], model.years[-1], model.city.need("land", "scoring")
-    if model.scorer is None:
+    start, end, land = (
+        record.inputs.years[0],
+        record.inputs.years[-1],
+        record.inputs.city.need("land", "scoring"),
+    )
+    if record.comparison.scorer is None:
         yield f"There is no map of {end}, so this forecast is not scored or compared with a rule."
         return
     yield f"{comparison.finding(comparison.merits_of(tables['methods']))}."
@@ -49,7 +51,7 @@ def _on_scores(
         )
     before, after = land.is_residential(start), land.is_residential(end)
     gained = after & ~before & (land.maps[start] != NO_CLASS)
-    if unscored := int((gained & ~model.scorer.scored).sum()):
+    if unscored := int((gained & ~record.comparison.scorer.scored).sum()):
         yield (
             f"{unscored:,} cells were built on protected or unconvertible land in {start}–{end}. "
             "The model cannot build there, and the scores leave them out."
@@ -61,10 +63,29 @@ def _on_scores(
         )
 
 
-def _on_demand(model: "GrowthModel", measures: Measures, refusals: pd.DataFrame) -> Iterator[str]:
-    demand, new_cells = model.demand, measures["new_cells"]
+def _on_own_rules(record: Record) -> Iterator[str]:
+    settings, inputs = record.settings, record.inputs
+    if isinstance(settings.utility, Hook):
+        yield f"Residents choose by the user's function {settings.utility}."
+        utility = inputs.utility_rule(inputs.at_start)
+        if settings.temperature is None and utility.slope(settings.sharpness) <= 1 / utility.span:
+            yield (
+                f"{settings.utility} does not predict {inputs.fit.past.name}, so the calibrated "
+                "choice is almost random. Set a low temperature to make residents follow it."
+            )
+    if isinstance(settings.developer, Hook):
+        yield f"Developers build by the user's function {settings.developer}, not min_demand_share."
+    if settings.hooks and record.comparison.scorer is not None:
+        yield (
+            f"The scores are a fair test only if a user's function uses no data from after "
+            f"{inputs.years[0]}. townlab cannot check that."
+        )
+
+
+def _on_demand(record: Record, measures: Measures, refusals: pd.DataFrame) -> Iterator[str]:
+    demand, new_cells = record.inputs.demand, measures["new_cells"]
     amount = demand.people if demand.cells is None else demand.cells
-    unit = model.count_unit if demand.cells is None else "cells"
+    unit = record.count_unit if demand.cells is None else "cells"
     yield f"Demand: {amount:,} {unit} ({demand.source.replace('people', unit)})."
     by_rule = ", ".join(f"{rule} {cells:,}" for rule, cells, _ in refusals.itertuples(index=False))
     if amount and not new_cells:
@@ -75,34 +96,35 @@ def _on_demand(model: "GrowthModel", measures: Measures, refusals: pd.DataFrame)
         yield f"Only {new_cells:,} cells converted. Cells left open, by rule: {by_rule}."
     if measures["unplaced"]:
         yield (
-            f"{measures['unplaced']:,} of {measures['newcomers']:,} {model.count_unit} "
+            f"{measures['unplaced']:,} of {measures['newcomers']:,} {record.count_unit} "
             "were not placed."
         )
-    if measures["passes"] >= model.settings.max_passes:
-        yield f"The last round reached the limit of {model.settings.max_passes:,} passes."
+    if measures["passes"] >= record.settings.max_passes:
+        yield f"The last round reached the limit of {record.settings.max_passes:,} passes."
 
 
-def _on_people(model: "GrowthModel") -> Iterator[str]:
-    start, population = model.fit.start, model.fit.land.population
+def _on_people(record: Record) -> Iterator[str]:
+    start, population = record.inputs.fit.start, record.inputs.fit.land.population
     if not population:
+        unit = record.inputs.city.count_unit
         assumed = (
             f"There is no population map up to {start}, so each home cell is taken to hold "
-            f"{model.settings.people_per_cell:g} {model.city.count_unit} (people_per_cell)."
+            f"{record.settings.people_per_cell:g} {unit} (people_per_cell)."
         )
-        if model.nominal_people:
+        if record.nominal_people:
             yield f"{assumed} Every count of people is nominal, and is no estimate for this city."
         else:
             yield f"{assumed} The number of new cells rests on that assumption."
         return
     if max(population) < start:
         yield f"The population of {max(population)} stands in for that of {start}."
-    if model.demand.cells:
+    if record.inputs.demand.cells:
         yield "The count of newcomers is the model's: those whom new cells and spare room took."
 
 
-def _on_the_fit(model: "GrowthModel") -> Iterator[str]:
-    fit = model.fit
-    if fit.change is None and model.settings.utility == "blend":
+def _on_the_fit(record: Record) -> Iterator[str]:
+    fit = record.inputs.fit
+    if not fit.past.observed and record.settings.utility == "blend":
         yield "There is no earlier growth to learn from, only where homes stand."
     r2 = dict(zip(fit.groups, fit.preferences.blocked_r2, strict=True))
     if failed := [group for group, value in r2.items() if not value > 0]:
@@ -115,11 +137,11 @@ def _on_the_fit(model: "GrowthModel") -> Iterator[str]:
         )
 
 
-def _on_replicates(model: "GrowthModel", measures: Measures) -> Iterator[str]:
+def _on_replicates(record: Record, measures: Measures) -> Iterator[str]:
     if "cells_in_every_run" not in measures:
         return
     yield (
-        f"The map named probability is the share of {model.settings.replicates} seeds in which "
+        f"The map named probability is the share of {record.settings.replicates} seeds in which "
         "a cell converts. It is not the probability that the cell is really built on. All else "
         "is from the first seed."
     )

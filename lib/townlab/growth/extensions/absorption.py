@@ -1,4 +1,4 @@
-"""How much land a number of newcomers needs, going by where the last ones went.
+"""How much land a number of newcomers needs, measured in the period before.
 
 Equations 6 and 8 give every city the same spare room, and every new cell its neighbours' density.
 Those two numbers decide how many cells convert, so the default measures them instead.
@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from townlab.city.land import NO_CLASS, Land
-from townlab.growth.capacity import nearby_density
-from townlab.growth.change import FEWEST_CHANGED
-from townlab.growth.drivers import converted_between
+from townlab.growth import equations
+from townlab.growth.data.land import converted_between
+from townlab.growth.data.past import FEWEST_CHANGED
 from townlab.growth.settings import MAX_VACANCY, GrowthSettings
 
 
@@ -35,7 +35,7 @@ def last_absorption(land: Land) -> Absorption | None:
     gain = np.where(land.maps[last] != NO_CLASS, after - before, 0).astype(float)
     if new.sum() < FEWEST_CHANGED or not homes.any() or min(gain.sum(), gain[new].sum()) <= 0:
         return None
-    nearby = nearby_density(before, homes, new, land.grid)[new].sum(dtype=float)
+    nearby = equations.nearby_density(before, homes, new, land.grid)[new].sum(dtype=float)
     return Absorption(min(gain[new].sum() / gain.sum(), 1.0), gain[new].sum() / nearby)
 
 
@@ -45,7 +45,7 @@ def vacancy_and_density(
     """The vacancy and density factor to use: as set, else as in the past, else as published.
 
     Homes get room for the share of these newcomers that took no new land last time. A demand in
-    cells names no newcomers, and needs no such help.
+    cells has no number of newcomers, so it gets the published values.
     """
     if past is None or not newcomers:
         vacancy = GrowthSettings.PAPER["vacancy"] if settings.vacancy is None else settings.vacancy
@@ -53,5 +53,5 @@ def vacancy_and_density(
     vacancy = settings.vacancy
     if vacancy is None:
         vacancy = min((1 - past.share_on_new_land) * newcomers / residents, MAX_VACANCY)
-    # Equation 8 takes the vacancy off again.
+    # Equation 8 multiplies by 1 − vacancy, which this division cancels.
     return vacancy, settings.density_factor or past.relative_density / (1 - vacancy)

@@ -1,4 +1,4 @@
-"""What lies around each cell: shares in a window, and distances."""
+"""Operations on a grid of cells: means in a window, distances, neighbours and selection."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ def window_mean(values: NDArray[Any], width: int) -> Layer:
 
 def soft_mean(values: NDArray[Any], width: int) -> Layer:
     """A window mean taken twice, so that near cells count for more than far ones."""
-    # Running sums leave specks of rounding error, which trees would gladly split on.
+    # Running sums leave small rounding errors, and trees would split on those.
     return np.round(window_mean(window_mean(values, width), width), 5)
 
 
@@ -51,3 +51,12 @@ def neighbours_of(cells: Cells, shape: tuple[int, ...]) -> Cells:
     column = column[:, None] + np.array([-1, 0, 1, -1, 1, -1, 0, 1])
     on_grid = (row >= 0) & (row < shape[0]) & (column >= 0) & (column < shape[1])
     return np.asarray((row * shape[1] + column)[on_grid])
+
+
+def lowest(scores: NDArray[Any], count: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """The indices of the `count` lowest scores. Ties are broken at random, not by position."""
+    if count >= len(scores):
+        return np.arange(len(scores))
+    cut = np.partition(scores, count)[count]
+    below, tied = np.flatnonzero(scores < cut), np.flatnonzero(scores == cut)
+    return np.concatenate([below, rng.choice(tied, count - len(below), replace=False)])

@@ -1,37 +1,26 @@
-"""Where growth happens, which is not the same as where people already live."""
+"""The period before the start year, and the features that describe where growth happens."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import xgboost
 from numpy.typing import NDArray
 
 from townlab.arrays import Cells, Layer, Mask
 from townlab.city.land import NO_CLASS, Land
 from townlab.growth import trees
-from townlab.growth.drivers import until
-from townlab.growth.neighbourhood import distance_m, soft_mean
+from townlab.growth.data.cells import distance_m, soft_mean
+from townlab.growth.data.land import until
 
 SCALES = (3, 9, 27)  # window widths, in cells
 HOME_SCALES = (3, 5, 9, 17, 33, 65)
 MOST_CLASSES = 8
 MOST_CHANGED, MOST_UNCHANGED = 30_000, 90_000
 FEWEST_CHANGED = 20
-FLUX_BONUS = 1.0  # in log-odds
+CLASS_CHANGE_BONUS = 1.0  # in log-odds
 MOMENTUM_SHARE = 1 / 3  # of the log-odds of converting
 HIDDEN_SHARE = 0.1
-TREES = 120
-OPTIONS = {
-    "objective": "binary:logistic",
-    "max_depth": 5,
-    "eta": 0.1,
-    "max_bin": 64,
-    "subsample": 0.7,
-    "colsample_bynode": 0.3,
-    "min_child_weight": 10,
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,33 +30,43 @@ class Past:
     before: Land
     cells: Cells
     converted: Mask  # for each of those cells
+    observed: bool  # False for a synthetic past
+    name: str
 
 
-def recall(land: Land) -> Past | None:
+def past_of(land: Land) -> Past:
+    """The period to calibrate on: an observed one if there is one, and else a synthetic one."""
+    return observed_past(land) or synthetic_past(land)
+
+
+def observed_past(land: Land) -> Past | None:
     """The land's last period, if enough changed in it to learn from."""
     if len(land.years) < 2:
         return None
     first, last = land.years[-2:]
     sites = land.is_convertible(first) & ~land.protected & (land.maps[last] != NO_CLASS)
-    cells, converted = contrast(sites, land.is_residential(last))
+    cells, converted = case_control_sample(sites, land.is_residential(last))
     if min(converted.sum(), (~converted).sum()) < FEWEST_CHANGED:
         return None
-    return Past(until(land, first), cells, converted) if land.is_residential(first).any() else None
+    if not land.is_residential(first).any():
+        return None
+    return Past(until(land, first), cells, converted, True, f"growth in {first}–{last}")
 
 
-def imagined_past(land: Land) -> Past:
-    """With no earlier map, hide a tenth of today's homes and ask what would bring them back."""
+def synthetic_past(land: Land) -> Past:
+    """With no earlier map, hide a tenth of today's homes and treat them as the growth."""
     year = land.years[-1]
     homes = np.flatnonzero(land.is_residential(year))
     hidden = np.zeros(land.grid.shape, bool)
     hidden.flat[trees.sample(homes, int(HIDDEN_SHARE * len(homes)))] = True
     open_class = land.convertible[0] if land.convertible else -1
     before = replace(land, maps={year: np.where(hidden, open_class, land.maps[year])})
-    return Past(before, *contrast(land.is_convertible(year) & ~land.protected | hidden, hidden))
+    sites = land.is_convertible(year) & ~land.protected | hidden
+    return Past(before, *case_control_sample(sites, hidden), False, f"the homes of {year}")
 
 
-def contrast(sites: Mask, converted: Mask) -> tuple[Cells, Mask]:
-    """Sample converted and other sites apart: that shifts all log-odds alike, and no choice."""
+def case_control_sample(sites: Mask, converted: Mask) -> tuple[Cells, Mask]:
+    """Sample converted and other sites separately. That adds one constant to all log-odds."""
     changed = trees.sample(np.flatnonzero(sites & converted), MOST_CHANGED)
     unchanged = trees.sample(np.flatnonzero(sites & ~converted), MOST_UNCHANGED)
     cells = np.concatenate([changed, unchanged])
@@ -83,8 +82,8 @@ def nearness(homes: Mask) -> Layer:
 def momentum(land: Land) -> Layer:
     """The log of the share of nearby open land that converted in the last period.
 
-    Where little land was open, the share is drawn toward that of the whole city. A cell that
-    changed class itself, such as one just cleared, gets a bonus: land in flux is built on sooner.
+    Where little land was open, the share is shrunk toward that of the whole city. A cell that
+    changed class itself, such as one just cleared, gets a bonus: such land is built on sooner.
     """
     first, last = land.years[-2:]
     was_open = land.is_convertible(first) & (land.maps[last] != NO_CLASS)
@@ -94,8 +93,8 @@ def momentum(land: Land) -> Layer:
         np.log((soft_mean(grew, width) + prior * overall) / (soft_mean(was_open, width) + prior))
         for width in SCALES
     ]
-    in_flux = (land.maps[first] != land.maps[last]) & (land.maps[first] != NO_CLASS)
-    return np.asarray(np.mean(logs, axis=0) + np.float32(FLUX_BONUS) * in_flux)
+    changed_class = (land.maps[first] != land.maps[last]) & (land.maps[first] != NO_CLASS)
+    return np.asarray(np.mean(logs, axis=0) + np.float32(CLASS_CHANGE_BONUS) * changed_class)
 
 
 def common_classes(land: Land) -> tuple[int, ...]:
@@ -103,28 +102,6 @@ def common_classes(land: Land) -> tuple[int, ...]:
     classes, counts = np.unique(land.maps[land.years[-1]], return_counts=True)
     ranked = classes[np.argsort(-counts, kind="stable")].tolist()
     return tuple(k for k in ranked if k not in (NO_CLASS, *land.residential))[:MOST_CLASSES]
-
-
-@dataclass(frozen=True, eq=False)
-class ChangeModel:
-    """Trees that tell the cells which converted in the last period from those which did not."""
-
-    booster: xgboost.Booster
-    classes: tuple[int, ...]
-
-    def log_odds(self, land: Land, drivers: Mapping[str, Layer], cells: Cells) -> Layer:
-        """How likely each of the cells is to convert, going by the land's latest map."""
-        rows = trees.table(features(land, drivers, self.classes), cells)
-        return trees.predict(self.booster, rows)
-
-
-def learn_change(past: Past, drivers: Mapping[str, Layer]) -> tuple[ChangeModel, Layer]:
-    """The model, and its log-odds for the past's cells from trees that did not see their block."""
-    classes = common_classes(past.before)
-    rows = trees.table(features(past.before, drivers, classes), past.cells)
-    folds = trees.spatial_folds(past.cells, past.before.grid.shape[1])
-    booster, log_odds = trees.train_and_test(rows, past.converted, folds, TREES, OPTIONS)
-    return ChangeModel(booster, classes), log_odds
 
 
 def features(

@@ -6,18 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-import pandas as pd
-
-from townlab.arrays import Mask
 from townlab.figures import Figure
-from townlab.growth.drivers import SHARE_TARGET
-from townlab.growth.layers import layer_names
+from townlab.growth.report.contents import Contents
 from townlab.results.report import Overview
-from townlab.results.result import Result
 
 
-class GrowthResult(Result):
+class GrowthResult(Contents):
     """New residential cells, who settles in them, and how well that matches the real map."""
 
     MODEL = "growth"
@@ -34,16 +28,6 @@ class GrowthResult(Result):
     )
     REPORTED = ("methods", "groups", "refusals", "rounds", "preferences", "calibration")
 
-    @property
-    def groups(self) -> list[str]:
-        """The income groups, poorest first."""
-        return list(self.tables["groups"]["group"])
-
-    @property
-    def has_population(self) -> bool:
-        """Whether the run had a population map. Without one, every capacity is assumed."""
-        return bool(self.summary["preference_target"] != SHARE_TARGET)
-
     @classmethod
     def load(cls, folder: str | Path) -> Self:
         """Read what `save` wrote."""
@@ -54,24 +38,8 @@ class GrowthResult(Result):
         result.summary.setdefault("count_unit", "nominal people" if nominal else "people")
         return result
 
-    def new_residential(self) -> Mask:
-        """The cells that converted."""
-        return np.asarray(self.rasters["new_residential"].values > 0)
-
-    def new_residents(self) -> pd.DataFrame:
-        """A row for each cell and group that gained people: cell, x, y, group, residents, unit."""
-        parts = []
-        for group, layer in layer_names("residents", self.groups).items():
-            raster = self.rasters[layer]
-            cells = np.flatnonzero(raster.values)
-            x, y = raster.grid.centres(cells).T
-            residents = raster.values.ravel()[cells]
-            columns = {"cell": cells, "x": x, "y": y, "group": group, "residents": residents}
-            parts.append(pd.DataFrame(columns))
-        return pd.concat(parts, ignore_index=True).assign(unit=self.summary["count_unit"])
-
     def figures(self) -> dict[str, Callable[[], Figure]]:
-        from townlab.growth import charts, maps
+        from townlab.growth.report import charts, maps
 
         scored = "errors" in self.rasters
         wanted = [
@@ -82,6 +50,7 @@ class GrowthResult(Result):
             (charts.preferences, True),
             (charts.effects, True),
             (maps.attractiveness, True),
+            (maps.utility, "utility" in self.own_rules),
             (maps.capacity, True),
             (maps.residents, True),
             (charts.passes, True),

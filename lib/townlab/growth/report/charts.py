@@ -1,18 +1,14 @@
 """The charts of a growth result."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from townlab import figures
 from townlab.figures import Figure
-from townlab.growth import comparison
-from townlab.growth.drivers import is_circular
-
-if TYPE_CHECKING:
-    from townlab.growth.result import GrowthResult
+from townlab.growth.data.land import is_circular
+from townlab.growth.evaluate import comparison
+from townlab.growth.report.contents import Contents
 
 METHODS = {
     "agents": figures.LEARNER,
@@ -29,32 +25,47 @@ VERDICTS = {
     "no_neighbours": (figures.PINK, "refused: no neighbours"),
     "protected": (figures.GREEN, "refused: protected"),
     "not_needed": (figures.SKY, "refused: enough cells built"),
+    "own_rule": (figures.RED, "refused: the user's rule"),
     "no_room": (figures.GREY, "no room on offer"),
 }
 MOST_DRIVERS, MOST_CURVES = 20, 6
 
 
-def accuracy(result: "GrowthResult") -> Figure:
+def titled(figure: Figure, finding: str, result: Contents) -> Figure:
+    """Title a figure with its finding, and with any user's function that it does not yet name."""
+    own = [f"{key} = {name}" for key, name in result.own_rules.items() if name not in finding]
+    title = f"{finding}\nWith {' and '.join(own)}" if own else finding
+    return figures.headline(figure, title, result.generated)
+
+
+def colour_of(method: str) -> str:
+    """Agents with a user's function have another name, and the agents' colour."""
+    return METHODS.get(method, METHODS["agents"])
+
+
+def accuracy(result: Contents) -> Figure:
     """The agents beside the baselines, exactly and by tolerance."""
     figure, (bars, lines) = figures.panels(1, 2, size=(10, 4.2))
     merit = result.tables["methods"].set_index("method")["figure_of_merit"]
     bars.bar_label(
-        bars.barh(merit.index, merit.fillna(0), color=[METHODS[m] for m in merit.index]),
+        bars.barh(
+            merit.index.map(figures.plain), merit.fillna(0), color=merit.index.map(colour_of)
+        ),
         ["undefined" if np.isnan(value) else f"{value:.3f}" for value in merit],
         padding=3,
     )
     bars.set(xlabel="figure of merit, cell for cell", xlim=(0, 1.18 * merit.fillna(0).max() or 1))
     bars.invert_yaxis()
     for method, rows in result.tables["tolerance"].groupby("method", sort=False):
-        style = {"color": METHODS[method], "label": method, "marker": "o"}
-        lines.plot(rows["tolerance_m"], rows["figure_of_merit"], **style)
+        x, y = rows["tolerance_m"], rows["figure_of_merit"]
+        lines.plot(x, y, "o-", color=colour_of(method), label=figures.plain(method))
     lines.set(xlabel="distance that counts as a hit (m)", ylabel="figure of merit", ylim=(0, 1.02))
     lines.legend(frameon=False)
     finding = comparison.finding(dict(merit))
-    return figures.headline(figure, finding, result.generated)
+    return titled(figure, finding, result)
 
 
-def preferences(result: "GrowthResult") -> Figure:
+def preferences(result: Contents) -> Figure:
     """Each driver's importance for each group, with its direction (the paper's Figure 6)."""
     table, groups = result.tables["preferences"], result.groups
     drivers = _ranked_drivers(result)[:MOST_DRIVERS]
@@ -80,10 +91,10 @@ def preferences(result: "GrowthResult") -> Figure:
         finding = f"Of the drivers, {drivers[0]} says most about where homes stand"
     if not table["importance"].any():
         finding = "No driver says anything about where people live"
-    return figures.headline(figure, finding + _doubt(result), result.generated)
+    return titled(figure, finding + _caveat(result), result)
 
 
-def effects(result: "GrowthResult") -> Figure:
+def effects(result: Contents) -> Figure:
     """The mean SHAP value along each of the leading drivers."""
     drivers, curves = _ranked_drivers(result)[:MOST_CURVES], result.tables["shap"]
     rows, columns = -(-len(drivers) // 3), min(len(drivers), 3)
@@ -107,14 +118,16 @@ def effects(result: "GrowthResult") -> Figure:
     what = f"density of group '{top['group']}'" if len(result.groups) > 1 else "density"
     what = what if result.has_population else target
     finding = f"The largest effect: the {what} {way} with {top['driver']}"
-    return figures.headline(figure, finding + _doubt(result), result.generated)
+    return titled(figure, finding + _caveat(result), result)
 
 
-def passes(result: "GrowthResult") -> Figure:
+def passes(result: Contents) -> Figure:
     """Choosing and refusal in the last round (the paper's Figure 10)."""
     table, found = result.tables["passes"], result.summary
     last = table[(table["year"] == found["end"]) & (table["round"] == found["rounds"])]
-    counts = last.groupby("pass")[list(VERDICTS)].sum()
+    counts = (
+        last.groupby("pass").sum(numeric_only=True).reindex(columns=list(VERDICTS), fill_value=0)
+    )
     figure, (ax,) = figures.panels(size=(9, 4.5))
     edges, below = np.arange(len(counts) + 1) + 0.5, np.zeros(len(counts))
     for verdict, (colour, label) in VERDICTS.items():
@@ -129,10 +142,10 @@ def passes(result: "GrowthResult") -> Figure:
         f"The last round takes {found['passes']:,} passes and {int(below.sum()):,} choices "
         f"to place {counts['accepted'].sum():,} {found['count_unit']}"
     )
-    return figures.headline(figure, finding, result.generated)
+    return titled(figure, finding, result)
 
 
-def learning(result: "GrowthResult") -> Figure:
+def learning(result: Contents) -> Figure:
     """What the rounds change (the paper's Figures 11 and 13)."""
     table = result.tables["rounds"]
     table = table[table["year"] == result.summary["end"]]
@@ -161,11 +174,11 @@ def learning(result: "GrowthResult") -> Figure:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         if len(columns) > 1:
             ax.legend(frameon=False, fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
-    return figures.headline(figure, finding, result.generated)
+    return titled(figure, finding, result)
 
 
-def _doubt(result: "GrowthResult") -> str:
-    """A second line for a title, where the trees behind it are no evidence."""
+def _caveat(result: Contents) -> str:
+    """A second line for a title, if the trees behind the figure are unreliable."""
     table = result.tables["preferences"]
     if not (table["blocked_r2"] > 0).any():
         return "\nDistrust this: the trees do not predict held-out blocks"
@@ -174,6 +187,6 @@ def _doubt(result: "GrowthResult") -> str:
     return ""
 
 
-def _ranked_drivers(result: "GrowthResult") -> list[str]:
+def _ranked_drivers(result: Contents) -> list[str]:
     importance = result.tables["preferences"].groupby("driver", sort=False)["importance"].mean()
     return list(importance.sort_values(ascending=False, kind="stable").index)

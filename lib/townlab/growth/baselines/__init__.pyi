@@ -1,0 +1,2 @@
+from .ranking import rankings as rankings
+from .ranking import top_cells as top_cells

@@ -1,0 +1,11 @@
+"""What townlab adds to the paper. docs/growth.md gives the reason for each addition.
+
+rules.py        picks a round's newcomers, offers and developers from the settings
+offers.py       developers offer fewer cells, so that thin demand does not deadlock
+cell_demand.py  a demand in cells, in place of a number of people
+utility.py      a utility with a calibrated temperature
+blend.py        the default utility, which also learns from past growth
+own_rules.py    a user's function as the utility or as the developers' rule
+absorption.py   vacancy and density as measured in the last period
+levers.py       protected areas, new stations and the newcomers' incomes
+"""

@@ -1,0 +1,135 @@
+"""The default utility: the log-odds that a cell converts, learned from the last period.
+
+The paper's utility says where people live, which is not the same as where growth happens. The
+blend adds nearness to homes, a model of past change, and momentum.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import xgboost
+from scipy.optimize import minimize_scalar
+from scipy.special import logsumexp, softmax
+
+from townlab.arrays import Cells, Layer
+from townlab.growth import trees
+from townlab.growth.data.land import people_of
+from townlab.growth.data.past import (
+    MOMENTUM_SHARE,
+    Past,
+    common_classes,
+    features,
+    momentum,
+    nearness,
+)
+from townlab.growth.extensions.utility import Utility, log_odds_slopes
+from townlab.growth.preferences import MOST_CELLS, Surfaces
+
+TREES = 120
+OPTIONS = {
+    "objective": "binary:logistic",
+    "max_depth": 5,
+    "eta": 0.1,
+    "max_bin": 64,
+    "subsample": 0.7,
+    "colsample_bynode": 0.3,
+    "min_child_weight": 10,
+}
+MAX_GROUP_SLOPE = 50.0
+
+
+class Blend:
+    """Calibrated on the growth between `before` and `start`."""
+
+    def __init__(self, start: Surfaces, before: Surfaces, past: Past) -> None:
+        parts = {
+            "preferences": before.attractiveness.mean(axis=0).ravel()[past.cells],
+            "nearness": nearness(before.homes).ravel()[past.cells],
+        }
+        self.start, self.change = start, None
+        if past.observed:
+            self.change, parts["change"] = learn_change(past, before)
+        self.slopes = log_odds_slopes(parts, past.converted)
+        if past.observed:
+            # Momentum is made from the same changes that the slopes are fitted to, so its own
+            # slope cannot be fitted. It gets a fixed share.
+            self.slopes = {name: (1 - MOMENTUM_SHARE) * b for name, b in self.slopes.items()}
+            self.slopes["momentum"] = MOMENTUM_SHARE
+        self.group_slopes = group_slopes(start)
+
+    def __call__(self, surfaces: Surfaces) -> Utility:
+        return self._at_start if surfaces is self.start else self._utility(surfaces)
+
+    @cached_property
+    def _at_start(self) -> Utility:
+        return self._utility(self.start)
+
+    def _utility(self, surfaces: Surfaces) -> Utility:
+        """One map from 0 to 1 that all groups share, and each group's departure from it."""
+        log_odds, habitable = self._log_odds(surfaces), surfaces.homes | surfaces.sites
+        log_odds -= log_odds[habitable].min()
+        log_odds_per_unit = float(log_odds[habitable].max())
+        taste = surfaces.attractiveness * np.array(self.group_slopes, np.float32)[:, None, None]
+        taste -= taste[:, surfaces.homes].mean(axis=1)[:, None, None]
+        taste -= taste.mean(axis=0)
+        return Utility(log_odds[None] / (log_odds_per_unit or 1.0), log_odds_per_unit, taste)
+
+    def _log_odds(self, surfaces: Surfaces) -> Layer:
+        homes, sites = surfaces.homes, np.flatnonzero(surfaces.sites)
+        log_odds = np.zeros(homes.shape, np.float32)
+        if len(sites):
+            growth = self.slopes["nearness"] * nearness(homes).ravel()[sites]
+            if self.change is not None:
+                growth += self.slopes["change"] * self.change.log_odds(surfaces, sites)
+                growth += self.slopes["momentum"] * momentum(surfaces.land).ravel()[sites]
+            log_odds.flat[sites] = growth
+            # Homes cannot convert. They get the log-odds of the typical cell that does.
+            log_odds[homes] = np.average(growth, weights=softmax(growth.astype(float)))
+        preferred = surfaces.attractiveness.mean(axis=0)
+        return np.asarray(log_odds + self.slopes["preferences"] * preferred)
+
+
+@dataclass(frozen=True, eq=False)
+class ChangeModel:
+    """Trees that classify cells by whether they converted in the last period."""
+
+    booster: xgboost.Booster
+    classes: tuple[int, ...]
+
+    def log_odds(self, surfaces: Surfaces, cells: Cells) -> Layer:
+        """The log-odds that each of the cells converts."""
+        rows = trees.table(features(surfaces.land, surfaces.drivers, self.classes), cells)
+        return trees.predict(self.booster, rows)
+
+
+def learn_change(past: Past, before: Surfaces) -> tuple[ChangeModel, Layer]:
+    """The model, and its cross-validated log-odds for the past's cells."""
+    classes = common_classes(past.before)
+    rows = trees.table(features(past.before, before.drivers, classes), past.cells)
+    folds = trees.spatial_folds(past.cells, past.before.grid.shape[1])
+    booster, log_odds = trees.train_and_test(rows, past.converted, folds, TREES, OPTIONS)
+    return ChangeModel(booster, classes), log_odds
+
+
+def group_slopes(start: Surfaces) -> tuple[float, ...]:
+    """How strongly each group's present homes follow its own attractiveness."""
+    people = people_of(start.land)
+    if people is None or len(people) == 1:
+        return (0.0,)
+    cells = trees.sample(np.flatnonzero(start.homes & np.isfinite(people).all(axis=0)), MOST_CELLS)
+    attractiveness = [layer.ravel()[cells] for layer in start.attractiveness]
+    return tuple(map(choice_slope, attractiveness, trees.table(people, cells).T))
+
+
+def choice_slope(utility: Layer, people: Layer) -> float:
+    """The maximum-likelihood 1 / T in equation 5, had these people chosen among these cells."""
+    if people.sum() <= 0 or np.ptp(utility) == 0:
+        return 0.0
+    values = utility.astype(float)
+    mean_chosen = np.average(values, weights=people)
+
+    def negative_log_likelihood(slope: float) -> float:
+        return float(logsumexp(slope * values) - slope * mean_chosen)
+
+    return float(minimize_scalar(negative_log_likelihood, bounds=(0, MAX_GROUP_SLOPE)).x)
