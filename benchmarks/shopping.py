@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 import townlab as tl
 from townlab.privacy import hexagon_centres, hexagon_of
-from townlab.shopping.huff import huff_variables
+from townlab.shopping.evaluate.huff import huff_variables
 
 SEEDS = range(5)
 CITIES = (11, 12, 13)  # none of them was used to choose a setting
@@ -40,7 +40,7 @@ def speed():
     for preset in ("paper", "default"):
         whole, stepping = [], []
         for seed in SEEDS:
-            model = tl.shopping.ShoppingModel(city, preset=preset, seed=seed)
+            model = tl.shopping.Simulation(city, preset=preset, seed=seed)
             model.run_model()
             stepping.append(model.seconds)
             whole.append(model.result().summary["seconds"])
@@ -49,7 +49,7 @@ def speed():
         rows[-1]["without_measures_and_baselines"] = alone[preset]
     show("Hybrid, 1,500 customers, 8,000 steps, pre-training included (targets: 15, 30 s)", rows)
 
-    source = tl.shopping.ShoppingModel(city, preset="paper")
+    source = tl.shopping.Simulation(city, preset="paper")
     peer, steps = PerAgentModel(source), 112
     seconds = timed(lambda: [peer.step() for _ in range(steps)])[1]
     whole = source.seconds + seconds / steps * source.settings.steps
@@ -64,7 +64,7 @@ def linear():
     for preset in ("paper", "default"):
         for customers in (4000, 16_000, 64_000):
             options = {"customers": customers, "steps": steps, "pretrain_updates": 200}
-            model = tl.shopping.ShoppingModel(city, preset=preset, **options)
+            model = tl.shopping.Simulation(city, preset=preset, **options)
             seconds = timed(model.run_model)[1]
             each = 1e9 * seconds / steps / customers
             rows.append({"preset": preset, "customers": customers, "ns_per_customer_step": each})
@@ -165,8 +165,8 @@ def logs():
         row = {"fault": name}
         for as_is, label in ((False, ""), (True, "_as_is")):
             options = {"mode": "online", "log_as_is": as_is}
-            model = tl.shopping.ShoppingModel(city.replace(transactions=spoilt), **options)
-            fit = tl.shopping.baselines.fitted_exponents(model.setup.evidence, model.landscape)
+            model = tl.shopping.Simulation(city.replace(transactions=spoilt), **options)
+            fit = tl.shopping.baselines.fitted_exponents(model.setup.evidence, model.market.reward)
             row[f"trips_per_week{label}"] = model.customers.table()["trips_per_week"].mean()
             row[f"area_exponent{label}"] = fit[0][1]
         rows.append(row)
@@ -186,7 +186,7 @@ def privacy():
     for centre, counts in zip(hexagon_centres(homes), visits.to_numpy(), strict=True):
         km = cdist(centre + spots, stores[["x", "y"]]) / 1000
         values = huff_variables(km, stores["floor_area_m2"].to_numpy(), 0.25)
-        likelihood = np.log(tl.shopping.huff_chances(values, np.array([-2.4, 0.8]))) @ counts
+        likelihood = np.log(tl.shopping.huff_probabilities(values, np.array([-2.4, 0.8]))) @ counts
         guesses.append(centre + softmax(likelihood) @ spots)
     rows = []
     for name, guess in {"distance_km": hexagon_centres(homes), "stores chosen": guesses}.items():

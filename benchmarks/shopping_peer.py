@@ -13,7 +13,7 @@ import shapely
 import torch
 
 from townlab.rl.awac import Batch
-from townlab.shopping import ShoppingModel, reward
+from townlab.shopping import Simulation, equations
 
 
 class Store(mesa_geo.GeoAgent):
@@ -49,12 +49,11 @@ class Customer(mesa_geo.GeoAgent):
             store = model.stores[action - 1]
             km = model.space.distance(self, store) / 1000
             basket = model.random.choice(model.baskets[self.cluster][model.now % 4])
-            earned = reward.trip_reward(
-                reward.store_pull(store.floor_area_m2, km),
+            earned = equations.trip_reward(
+                equations.store_pull(store.floor_area_m2, km),
                 store.discount * basket,
                 model.multipliers[self.cluster][model.now % 28],
-                1.0,
-                reward.cooldown_penalty(model.now - self.last_trip),
+                equations.cooldown_penalty(model.now - self.last_trip),
             )
             store.sales[-1] += basket * (1 - store.discount)
             self.last_trip = model.now
@@ -65,21 +64,21 @@ class Customer(mesa_geo.GeoAgent):
 class PerAgentModel(mesa.Model):
     """Starts from the customers, stores and pre-trained networks of a `paper` model."""
 
-    def __init__(self, source: ShoppingModel):
+    def __init__(self, source: Simulation):
         super().__init__(rng=source.seed)
-        crs, landscape = source.setup.city.crs, source.landscape
+        crs, typology, reward = source.setup.city.crs, source.setup.typology, source.market.reward
         self.settings, self.now = source.settings, 0
-        self.awac, self.store_actor = source.shoppers.awac, source.managers.awac.actor
-        self.baskets = landscape.typology.baskets.tolist()
-        self.multipliers, self.scale = landscape.multipliers.tolist(), float(landscape.scale[0])
-        self.replay = deque(maxlen=source.shoppers.replay.capacity)
+        self.awac, self.store_actor = source.customer_learner.awac, source.store_learner.awac.actor
+        self.baskets = typology.baskets.tolist()
+        self.multipliers, self.scale = reward.multipliers.tolist(), float(reward.scale[0])
+        self.replay = deque(maxlen=source.customer_learner.replay.capacity)
         self.space = mesa_geo.GeoSpace(crs, warn_crs_conversion=False)
         stores, people = source.stores, source.customers
         self.stores = [
             Store(self, shapely.Point(xy), crs, area)
             for xy, area in zip(stores.xy, stores.floor_area_m2.tolist(), strict=True)
         ]
-        scores = landscape.typology.scores(people.attributes).tolist()
+        scores = typology.scores(people.attributes).tolist()
         for xy, row, cluster in zip(people.xy, scores, people.cluster.tolist(), strict=True):
             Customer(self, shapely.Point(xy), crs, row, cluster)
         self.space.add_agents(list(self.agents))

@@ -7,7 +7,7 @@ from pyproj import CRS
 
 import townlab as tl
 from townlab.city.city import City
-from townlab.shopping import ShoppingModel
+from townlab.shopping import Simulation
 
 UTM, ORIGIN = CRS("EPSG:32618"), np.array([600_000, 5_040_000])
 MONDAY = pd.Timestamp("2024-01-01")
@@ -75,7 +75,7 @@ def quick():
 @pytest.fixture(scope="session")
 def model_of(town):
     def make(city=town, stepped=0, **options):
-        model = ShoppingModel(city, **{**QUICK, "baselines": False, **options})
+        model = Simulation(city, **{**QUICK, "baselines": False, **options})
         for _ in range(stepped):
             model.step()
         return model

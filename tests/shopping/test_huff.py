@@ -4,20 +4,20 @@ import pytest
 from scipy.optimize import minimize
 
 import townlab as tl
-from townlab.shopping import fit_huff, huff_chances
+from townlab.shopping import fit_huff, huff_probabilities
 
 
 def survey(seed=0, origins=30, trips=40):
     rng = np.random.default_rng(seed)
     values = np.stack([rng.uniform(0.3, 6, (origins, 5)), rng.uniform(500, 5000, (origins, 5))], 2)
-    counts = rng.multinomial(trips, huff_chances(values, np.array([-2.0, 1.0])))
+    counts = rng.multinomial(trips, huff_probabilities(values, np.array([-2.0, 1.0])))
     table = pd.DataFrame(values.reshape(-1, 2), columns=["distance_km", "floor_area_m2"])
     return table.assign(origin=np.repeat(np.arange(origins), 5), trips=counts.ravel())
 
 
-def test_chances_by_hand():
+def test_probabilities_by_hand():
     values = np.array([[[1, 1000], [2, 2000]]])
-    assert huff_chances(values, np.array([-2, 1]))[0] == pytest.approx([2 / 3, 1 / 3])
+    assert huff_probabilities(values, np.array([-2, 1]))[0] == pytest.approx([2 / 3, 1 / 3])
 
 
 def test_likelihood_agrees_with_a_general_optimiser_on_uneven_choice_sets():

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+import torch
 
 import townlab as tl
-from townlab.shopping import ShoppingModel
+from townlab.shopping import Simulation
+from townlab.shopping.customers import Decision
 
 SHORT = {"steps": 1400, "decay_steps": 1000, "pretrain_updates": 800, "baselines": False}
 
@@ -16,15 +18,16 @@ def city():
 
 def frozen_on(city, **options):
     policy = tl.shopping.pretrained_policy()
-    return ShoppingModel(city, policy=policy, mode="offline", pricing="normal", **options)
+    return Simulation(city, policy=policy, mode="offline", pricing="normal", **options)
 
 
 def expected_visits(model):
     """Each store's share of the next trips, without the noise of drawing them."""
-    view = model.shoppers.view
-    chances = view.chances(model.shoppers.awac.actor, model.market, np.arange(len(model.customers)))
-    where = chances[:, 1:] / chances[:, 1:].sum(axis=1, keepdims=True)
-    return np.bincount(view.candidates.ravel(), where.ravel()) / len(where)
+    learner, everyone = model.customer_learner, np.arange(len(model.customers))
+    decision = Decision(everyone, model.market, learner.inputs, learner.awac.actor)
+    with torch.no_grad():
+        where = learner.rule.probabilities(decision, model.settings)[:, 1:]
+    return (where / where.sum(axis=1, keepdims=True)).mean(axis=0)
 
 
 @pytest.mark.slow
@@ -60,7 +63,7 @@ def test_stores_drop_promotions_that_cost_more_than_they_draw(city):
 
 def test_a_trained_policy_carries_over_to_another_city_and_its_rivals(city):
     model = frozen_on(city.replace(transactions=None), rivals=True)
-    stores, km = model.stores, np.maximum(model.landscape.km, 0.25)
+    stores, km = model.stores, np.maximum(model.geography.km, 0.25)
     pull = (
         stores.floor_area_m2 ** city.truth["area_exponent"] * km ** city.truth["distance_exponent"]
     )
@@ -91,10 +94,10 @@ def test_online_learners_never_give_up_shopping(teaching_city, seed):
     assert run.summary["share_of_optimal"] > 0.5
 
 
-def test_trial_trips_are_in_the_explained_chances(city):
+def test_trial_trips_are_in_the_explained_probabilities(city):
     options = {"mode": "online", "customers": 50, "curiosity": 1.0}
-    model = ShoppingModel(city, **options)
-    pull = model.landscape.pull[0]
+    model = Simulation(city, **options)
+    pull = model.market.reward.pull[0]
     assert model.explain(0)["probability"].max() == pytest.approx(pull.max() / pull.sum(), rel=1e-4)
     model.step()
     assert len(model.snapshot().trips.customer) == 50

@@ -7,10 +7,10 @@ from sklearn.metrics import adjusted_rand_score
 
 import townlab as tl
 from townlab.shopping import ShoppingSettings, prepare
-from townlab.shopping.clock import steps_of
-from townlab.shopping.learning import transitions
-from townlab.shopping.log import TripLog
-from townlab.shopping.typology import stratified_sample
+from townlab.shopping.data.calendar import steps_of
+from townlab.shopping.data.log import TripLog
+from townlab.shopping.data.typology import stratified_sample
+from townlab.shopping.learning import Experience
 
 
 def test_slots_and_the_rule_for_night():
@@ -48,13 +48,12 @@ def test_decisions_equal_the_full_table_of_customers_and_slots(town):
 
 
 def test_a_transition_skips_the_night_and_restarts_the_wait(model_of):
-    view = model_of().shoppers.view
+    inputs = model_of().customer_learner.inputs
     customer, none = np.array([0, 0]), np.zeros((2, 4), np.float32)
     rows = {"customer": customer, "slot": np.array([26, 0]), "since": np.array([9, 9])}
-    batch = transitions(
-        view, {**rows, "action": np.array([0, 2]), "reward": np.ones(2), "discounts": none}
-    )
-    expected = view.observe(customer, np.array([0, 1]), np.array([11, 1]), none)
+    rows |= {"action": np.array([0, 2]), "reward": np.ones(2), "discounts": none}
+    batch = Experience(inputs, rows).transitions()
+    expected = inputs.observe(customer, np.array([0, 1]), np.array([11, 1]), none)
     assert np.array_equal(batch.next_state[0], expected[0])
 
 
@@ -91,7 +90,7 @@ def test_network_distances_replace_lines_and_stretch_the_rest(make_town, model_o
         "metres": [1400, 3200, 1],
     }
     model = model_of(city.replace(distances=pd.DataFrame(table)), mode="online")
-    assert model.landscape.km == pytest.approx(np.array([[1.4, 6], [3.2, 4.5]]))
+    assert model.geography.km == pytest.approx(np.array([[1.4, 6], [3.2, 4.5]]))
     assert model.customers.table()["nearest_km"].tolist() == pytest.approx([1.4, 3.2])
 
 

@@ -4,8 +4,8 @@ import pytest
 import shapely
 
 from townlab.shopping import hexagons
-from townlab.shopping.behaviour import categories, habits, replication
-from townlab.shopping.charts import upper_envelope
+from townlab.shopping.evaluate.scoring import categories, habits, replication
+from townlab.shopping.report.charts import upper_envelope
 
 AREA = shapely.box(-9000, -9000, 19_000, 9000)
 

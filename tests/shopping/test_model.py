@@ -1,8 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import FrozenInstanceError
 
-import mesa
-import mesa_geo
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,10 +8,12 @@ import torch
 from pandas.testing import assert_frame_equal
 
 import townlab as tl
-from townlab.shopping.chance import draw_options, keys_of, uniforms
-from townlab.shopping.learning import epsilon, offline_share
-from townlab.shopping.market import EVERYDAY_LOW, HIGH_LOW
-from townlab.shopping.views import strongest
+from townlab.shopping._kernels import draw_options, largest_columns, uniforms
+from townlab.shopping.control.state import state_of
+from townlab.shopping.customers import epsilon
+from townlab.shopping.data.random_numbers import keys_of
+from townlab.shopping.learning import offline_share
+from townlab.shopping.market import EVERYDAY_LOW, HIGH_LOW, NO_TRIPS
 
 PRESETS = pytest.mark.parametrize("preset", ["default", "paper"])
 
@@ -34,7 +34,7 @@ def test_draws_follow_the_softmax_and_are_independent_between_steps():
 @PRESETS
 def test_replicates_differ_and_repeat_even_in_threads(model_of, preset):
     def state(seed):
-        return model_of(stepped=30, preset=preset, seed=seed).state()
+        return state_of(model_of(stepped=30, preset=preset, seed=seed))
 
     alone = [state(seed) for seed in range(3)]
     with ThreadPoolExecutor(3) as threads:
@@ -45,21 +45,21 @@ def test_replicates_differ_and_repeat_even_in_threads(model_of, preset):
 @PRESETS
 def test_reset_repeats_exactly(model_of, preset):
     model = model_of(stepped=5, preset=preset)
-    before = model.state()
+    before = state_of(model)
     model.close_store("S0")
     model.change(temperature=0.01, pricing="random")
     model.step()
     model.reset()
     for _ in range(5):
         model.step()
-    assert same_state(before, model.state())
-    assert model.time == 5
+    assert same_state(before, state_of(model))
+    assert model.market.step == 5
     assert model.settings == model_of(preset=preset).settings
 
 
 def test_stepping_with_looks_in_between_equals_a_run(town, quick, model_of):
     model = model_of(stepped=31)
-    model.result(), model.explain(3), model.hexagons(), model.snapshot(), model.agents
+    model.result(), model.explain(3), model.hexagons(), model.snapshot()
     model.run_model()
     whole = tl.shopping.run(town, baselines=False, **quick)
     assert_frame_equal(model.result().tables["trips"], whole.tables["trips"], check_exact=True)
@@ -71,9 +71,11 @@ def test_hybrid_starts_as_offline_and_only_offline_stays_so(model_of, preset):
     models = [model_of(preset=preset, mode=mode) for mode in ("offline", "hybrid")]
 
     def unchanged(model, start):
-        return all(torch.equal(start[name], now) for name, now in model.policy().shoppers.items())
+        return all(
+            torch.equal(start[name], now) for name, now in model.policy().customer_weights.items()
+        )
 
-    start = models[0].policy().shoppers
+    start = models[0].policy().customer_weights
     assert unchanged(models[1], start)
     for model in models:
         model.run_model()
@@ -105,16 +107,13 @@ def test_a_snapshot_never_changes(model_of):
 
 @pytest.mark.parametrize("inputs", ["store_aware", "paper"])
 @pytest.mark.parametrize("exploration", ["sample", "epsilon"])
-def test_explain_gives_the_chances_that_the_model_acts_on(model_of, inputs, exploration):
+def test_explain_gives_the_probabilities_that_the_model_acts_on(model_of, inputs, exploration):
     model = model_of(inputs=inputs, exploration=exploration, mode="online", rivals=True)
     model.close_store("S1")
     model.market.discount[0] = 0.3
     table, choices = model.explain("who-007"), []
     for model.market.seed in range(600):
-        chance = epsilon(model.settings, 0)
-        choices.append(
-            model.shoppers.view.choose(model.shoppers.awac.actor, model.market, chance)[7]
-        )
+        choices.append(model.customer_learner.choose(model.market, model.settings)[7])
     names = np.append(model.stores.ids, "stay at home")  # STAY is the last
     made = pd.Series(names[choices]).value_counts(normalize=True)
     assert "S1" not in {*made.index, *table["store"]}
@@ -141,7 +140,7 @@ def test_a_change_that_changes_nothing_has_no_effect(model_of):
     model.resize_store("S0", 1000)
     model.reopen_store("S1")
     model.run_model()
-    assert same_state(model.state(), model_of(stepped=60).state())
+    assert same_state(state_of(model), state_of(model_of(stepped=60)))
 
 
 @PRESETS
@@ -154,7 +153,7 @@ def test_a_closed_store_gets_no_trips_until_it_reopens(model_of, preset):
     model.reopen_store("S2")
     model.run_model()
     assert model.result().tables["trips"].query("step >= 50")["store"].eq("S2").any()
-    assert np.isfinite(model.updates).all()
+    assert np.isfinite(model.customer_learner.updates).all()
 
 
 @pytest.mark.parametrize(
@@ -185,9 +184,9 @@ def prices(model, steps):
     """Run the stores alone, and return each step's promotions and discounts."""
     shown = []
     for _ in range(steps):
-        model.managers.set_prices(model.market, model.settings)
+        model.store_learner.set_prices(model.market, model.settings)
         shown.append((model.market.promotion, model.market.discount))
-        model.market.advance(None)
+        model.market.advance(NO_TRIPS)
     return np.array(shown).transpose(1, 0, 2)
 
 
@@ -210,13 +209,13 @@ def test_random_pricing_gives_the_shares_that_the_locks_imply(
 
 def test_a_decision_makes_one_transition_rewarded_over_its_span(make_town, model_of):
     model = model_of(make_town([(0, 0)], [(0, 0)]), mode="online")
-    market, managers = model.market, model.managers
-    managers.free_at[:] = 0
+    market, stores = model.market, model.store_learner
+    stores.free_at[:] = 0
     for market.step in range(113):
-        market.sales[:] = 2 * managers.unit / 28
-        managers.set_prices(market, model.settings)
-        managers.learn(market, model.settings)
-    kept = managers.replay.state()
+        market.sales[:] = 2 * stores.sales_unit / 28
+        stores.set_prices(market, model.settings)
+        stores.learn(market, model.settings)
+    kept = stores.replay.state()
     assert (kept["reward"], kept["discount"]) == (pytest.approx([1.0]), pytest.approx([0.5]))
 
 
@@ -228,37 +227,6 @@ def test_live_settings_apply_at_once(model_of):
     assert model.curves()["trips"].sum() / 45 / 60 == pytest.approx(4 / 5, abs=0.03)
 
 
-def test_mesa_drives_the_model(town, model_of):
-    model = model_of(mode="online", pricing="random")
-    store_type = type(model.agents.select(lambda agent: agent.kind == "store").to_list()[0])
-    collector = mesa.DataCollector(
-        model_reporters={"trips": lambda model: len(model.snapshot().trips.customer)},
-        agent_reporters={"reward": "reward", "kind": "kind"},
-        agenttype_reporters={store_type: {"sales": "weekly_sales", "promotion": "promotion"}},
-    )
-    for _ in range(6):
-        model.run_for(1)
-        collector.collect(model)
-    curves, trips = model.curves(), model.snapshot().trips
-    assert collector.get_model_vars_dataframe()["trips"].tolist() == curves["trips"].tolist()
-    collected = collector.get_agent_vars_dataframe().query("kind == 'customer'")
-    rewards = collected["reward"].groupby("Step").mean()
-    assert rewards.tolist() == pytest.approx(curves["reward"].tolist())
-    sales = collector.get_agenttype_vars_dataframe(store_type).loc[6, "sales"]
-    assert sales.sum() == pytest.approx(curves["sales"].sum())
-
-    customers = model.agents.select(lambda agent: agent.kind == "customer")
-    at_first = customers.select(lambda agent: agent.store == "S0")
-    assert at_first.get("row") == trips.customer[trips.store == 0].tolist()
-    assert customers.agg("income", np.mean) == town.customers["income"].mean()
-
-    model.open_store(*model.customers.xy[0], name="kiosk")
-    assert isinstance(customers.to_list()[0], mesa_geo.GeoAgent)
-    assert model.space.crs == town.crs
-    nearby = model.space.get_neighbors_within_distance(customers.to_list()[0], 1)
-    assert {agent.id for agent in nearby} == {"who-000", "kiosk"}
-
-
 def test_the_shortlist_is_that_of_a_stable_sort():
     pull = np.random.default_rng(0).choice([0, 1e-30, 0.5, 7, 1e9], (50, 40)).astype(np.float32)
-    assert np.array_equal(strongest(pull, 30), np.argsort(-pull, kind="stable")[:, :30])
+    assert np.array_equal(largest_columns(pull, 30), np.argsort(-pull, kind="stable")[:, :30])

@@ -8,8 +8,7 @@ from pandas.testing import assert_frame_equal
 
 import townlab as tl
 from townlab.shopping import ShoppingSettings, baselines, fit_huff, prepare
-from townlab.shopping.learning import transitions
-from townlab.shopping.presence import presence
+from townlab.shopping.data.presence import presence
 
 MONDAY = pd.Timestamp("2024-01-01")
 EVERYONE = ShoppingSettings(customers=10_000)
@@ -111,7 +110,7 @@ def test_leaving_in_the_held_out_weeks_is_no_failure_of_likeness(chain, model_of
     assert scores.at["Nearest store, usual pace", "trips_error"] == pytest.approx(0, abs=0.08)
 
 
-@pytest.mark.parametrize("shape", [0.5, 1, 4])  # bursts, chance, and a routine
+@pytest.mark.parametrize("shape", [0.5, 1, 4])  # bursts, random gaps, and a routine
 @pytest.mark.parametrize(("moving", "per_slot"), [(0, 0.01), (0, 0.07), (0.3, 0.07)])
 def test_presence_has_neither_the_whole_logs_bias_nor_first_to_lasts(shape, moving, per_slot):
     rng, slots = np.random.default_rng(1), 420
@@ -138,10 +137,10 @@ def test_huff_is_fitted_among_the_stores_open_at_the_time(changing, model_of, da
         city = city.replace(stores=city.stores.assign(opened=opened, closed=closed))
     fit, model = fit_huff(city), model_of(city)
     assert fit.exponents.tolist() == pytest.approx([-2.4, 0.8], abs=0.04)
-    exponents = baselines.fitted_exponents(model.setup.evidence, model.landscape)[0]
+    exponents = baselines.fitted_exponents(model.setup.evidence, model.market.reward)[0]
     assert exponents == pytest.approx([-2.4, 0.8], abs=0.05)
     naive = model_of(changing[0], log_as_is=True)
-    assert baselines.fitted_exponents(naive.setup.evidence, naive.landscape)[0][1] < 0.5
+    assert baselines.fitted_exponents(naive.setup.evidence, naive.market.reward)[0][1] < 0.5
 
 
 def test_log_centring_allows_for_the_time_that_a_store_was_open(make_town):
@@ -163,16 +162,16 @@ def test_log_centring_allows_for_the_time_that_a_store_was_open(make_town):
 def test_the_learner_is_offered_the_stores_that_were_open(changing, model_of, preset):
     city, opens, closes = changing
     model = model_of(city, preset=preset, holdout_share=0.25)
-    view, rows = model.shoppers.logged(3000, np.random.default_rng(0))
+    inputs, rows = logged = model.customer_learner.offline.sample(3000, np.random.default_rng(0))
     step = model.setup.evidence.training.random_decisions(3000, np.random.default_rng(0))[1]
-    batch = transitions(view, rows)
+    batch = logged.transitions()
     with torch.no_grad():
-        chances = model.shoppers.awac.actor(*batch.state).softmax(1).numpy()
+        probabilities = model.customer_learner.awac.actor(*batch.state).softmax(1).numpy()
     offered = np.zeros((3000, 12), dtype=bool)
-    row, column = np.nonzero(chances[:, 1:])
-    offered[row, view.candidates[row, column]] = True
+    row, column = np.nonzero(probabilities[:, 1:])
+    offered[row, inputs.candidates[row, column]] = True
     assert np.array_equal(offered, (step[:, None] / 28 >= opens) & (step[:, None] / 28 < closes))
-    assert (chances[np.arange(3000), rows["action"]] > 0).all()
+    assert (probabilities[np.arange(3000), rows["action"]] > 0).all()
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])

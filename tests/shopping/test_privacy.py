@@ -14,8 +14,9 @@ from scipy.spatial.distance import cdist
 import townlab as tl
 from townlab.city import coordinates
 from townlab.privacy import hexagon_centres
-from townlab.shopping import ShoppingModel, ShoppingSettings, prepare
-from townlab.shopping.pooling import coarse_places, shown_groups
+from townlab.shopping import ShoppingSettings, Simulation, prepare
+from townlab.shopping.control.state import state_of
+from townlab.shopping.data.pooling import coarse_places, shown_groups
 
 BOUNDS = [-9e3, -9e3, 900], [9e3, 9e3, 1100]  # metres east and north, and metres in a km
 
@@ -80,7 +81,7 @@ def test_given_the_trips_no_table_depends_on_where_in_its_hexagon_a_home_is(
             city = city.replace(population=zones, customers=city.customers.drop(columns="income"))
         options = {"mode": "online", "pricing": "random", "preset": preset, "hexagon_m": hexagon_m}
         model, rng = model_of(city, **options), np.random.default_rng(0)
-        model.shoppers.view.choose = lambda *_, rng=rng: rng.integers(-1, 4, 60)
+        model.customer_learner.choose = lambda *_, rng=rng: rng.integers(-1, 4, 60)
         model.change(curiosity=0)
         for _ in range(40):
             model.step()
@@ -114,7 +115,7 @@ def test_rewards_from_the_hexagons_centre_are_exact_for_one_who_lives_there(town
 def test_a_checkpoint_holds_nothing_readable_about_a_customer(town, model_of, tmp_path):
     model = model_of(stepped=30)
     path = model.save(tmp_path / "run.safetensors")
-    data, state = path.read_bytes(), model.state()
+    data, state = path.read_bytes(), state_of(model)
     for name in ("history/reward", "shopper_replay/reward", "history/store", "history/totals"):
         assert state[name].tobytes()[:400] not in data
     with safe_open(path, "np") as file:
@@ -122,10 +123,10 @@ def test_a_checkpoint_holds_nothing_readable_about_a_customer(town, model_of, tm
         assert np.bincount(file.get_tensor("sealed")).max() < 0.006 * len(file.get_tensor("sealed"))
         assert "who-" not in json.dumps(file.metadata())
     with pytest.raises(tl.InputError, match="other customers"):
-        ShoppingModel.resume(path, nudged(town))
+        Simulation.resume(path, nudged(town))
     path.write_bytes(data[:-9] + bytes([data[-9] ^ 1]) + data[-8:])
     with pytest.raises(tl.InputError, match="damaged"):
-        ShoppingModel.resume(path, town)
+        Simulation.resume(path, town)
 
 
 @pytest.mark.parametrize("people", [5, 9, 12, 24, 60])
@@ -183,7 +184,7 @@ def test_under_five_customers_can_be_stepped_but_not_shared(town, quick, model_o
 
 def test_the_trips_of_one_shopper_make_no_summary(model_of):
     model = model_of(mode="offline")
-    model.shoppers.view.choose = lambda *_: np.r_[0, [-1] * 59]
+    model.customer_learner.choose = lambda *_: np.r_[0, [-1] * 59]
     model.run_model()
     summary = model.result().summary
     assert [summary[key] for key in ("mean_reward", "mean_trip_km", "distance_error")] == [None] * 3
@@ -194,7 +195,7 @@ def test_the_market_app_draws_and_explains_no_true_home(town):
 
     policy, options = tl.shopping.pretrained_policy(), {"mode": "offline"}
     first, second = (
-        Watched(ShoppingModel(city, policy=policy, **options)) for city in (town, nudged(town))
+        Watched(Simulation(city, policy=policy, **options)) for city in (town, nudged(town))
     )
     assert np.array_equal(first.moment().homes, second.moment().homes)
     assert hexagon_centres(first.homes) == pytest.approx(

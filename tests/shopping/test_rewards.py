@@ -6,31 +6,62 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
-from townlab.shopping import STAY, baselines, best_routines, reward
-from townlab.shopping.clock import IS_OPEN, WEEK
-from townlab.shopping.optimum import best_cycles
-from townlab.shopping.scoring import shares_of_optimal
+from townlab.shopping import STAY, baselines, best_routines, equations
+from townlab.shopping._kernels import best_cycles
+from townlab.shopping.data.calendar import IS_OPEN, WEEK
+from townlab.shopping.evaluate.scoring import shares_of_optimal
+from townlab.shopping.extensions import need
+from townlab.shopping.market import NO_TRIPS
 
 
 def test_equation_3_by_hand():
-    pull = reward.store_pull(math.e**8 - 1, 2.0)
+    pull = equations.store_pull(math.e**8 - 1, 2.0)
     assert pull == pytest.approx(120)
     for since, expected in ((27, 139), (28, 189)):
-        cost = reward.cooldown_penalty(since)
-        assert reward.trip_reward(pull, 0.3 * 20, 1.5, 1, cost) == pytest.approx(expected)
+        cost = equations.cooldown_penalty(since)
+        assert equations.trip_reward(pull, 0.3 * 20, 1.5, cost) == pytest.approx(expected)
+
+
+def test_epsilon_greedy_by_hand():
+    logits, allowed = np.tile([0.0, 5, 1, 9], (4, 1)), np.array([0, 2])
+    chosen = equations.epsilon_greedy(logits, allowed, 0.2, np.array([0.05, 0.15, 0.25, 0.9]))
+    assert chosen.tolist() == [0, 2, 3, 3]
+
+
+@pytest.mark.parametrize(
+    ("caller", "name"),
+    [
+        ("market", "store_reward"),
+        ("equations", "huff_utility"),
+        ("reward", "store_pull"),
+        ("reward", "slot_multipliers"),
+        ("reward", "cooldown_penalty"),
+        ("reward", "trip_reward"),
+        ("customers", "epsilon_greedy"),
+        ("stores", "epsilon_greedy"),
+    ],
+)
+def test_the_model_runs_each_equation(model_of, monkeypatch, caller, name):
+    def outcome():
+        model = model_of(stepped=6, preset="paper", mode="online")
+        return model.curves().to_numpy().tolist(), model.store_learner.earned.tolist()
+
+    usual, equation = outcome(), getattr(equations, name)
+    monkeypatch.setattr(f"townlab.shopping.{caller}.{name}", lambda *args: equation(*args) // 2 + 1)
+    assert outcome() != usual
 
 
 def test_need_makes_the_usual_gap_the_best_one():
-    assert reward.need(np.array([0, 20, 1e6]), 20) == pytest.approx([0, 1, 1.582], abs=1e-3)
+    assert need.need(np.array([0, 20, 1e6]), 20) == pytest.approx([0, 1, 1.582], abs=1e-3)
     waits = np.arange(1, 100)
-    assert waits[np.argmax((reward.need(waits, 20) - 0.42) / waits)] == 20
+    assert waits[np.argmax((need.need(waits, 20) - 0.42) / waits)] == 20
 
 
 def test_multipliers_by_hand():
     rates = np.array([np.tile([1.0, 1, 4, 0], 7), np.tile([1.0, 1, 1, 0], 7)])
-    assert reward.slot_multipliers(rates)[:, :3] * 1.5 == pytest.approx(rates[:, :3])
+    assert equations.slot_multipliers(rates)[:, :3] * 1.5 == pytest.approx(rates[:, :3])
     rates[1, 20:] *= 2.5  # half of this cluster's trips are now at the weekend
-    found = reward.slot_and_day_multipliers(rates)
+    found = need.slot_and_day_multipliers(rates)
     assert found[0, :4] == pytest.approx([0.5, 0.5, 2, 0])
     assert found[1, [0, 20]] == pytest.approx([0.7, 1.75])
 
@@ -39,14 +70,15 @@ def test_the_market_pays_equation_3_and_floors_a_customer_on_a_store(make_town, 
     city = make_town([(0, 0), (2000, 0), (0, 900)], [(0, 0)], area=math.e**8 - 1)
     market = model_of(city, preset="paper", mode="online").market
     market.last_trip[:], market.discount[:] = [-28, -27, -1], 0.3
-    trips = market.advance(np.array([0, 0, STAY]))
+    trips = market.serve(np.array([0, 0, STAY]))
+    market.advance(trips)
     assert trips.plain_reward == pytest.approx([480 / 0.25**2, 120 - 50])
     assert trips.reward - trips.plain_reward == pytest.approx(trips.spend * 3 / 7, abs=1e-2)
     assert market.since().tolist() == [1, 1, 2]
     for _ in range(27):
-        market.advance(None)
+        market.advance(NO_TRIPS)
     assert market.weekly_sales == pytest.approx([trips.spend.sum()])  # equation 1
-    market.advance(None)
+    market.advance(NO_TRIPS)
     assert market.weekly_sales == [0]
 
 
@@ -74,16 +106,16 @@ def test_best_cycle_equals_the_linear_programme_of_the_mdp(seed):
 
 def test_far_customers_shop_weekly_and_near_ones_always(make_town, model_of):
     city = make_town([(1000, 0), (4000, 0)], [(0, 0)], area=math.e**8 - 1)
-    optimum = best_routines(model_of(city, reward="paper", mode="online").landscape)
+    optimum = best_routines(model_of(city, reward="paper", mode="online").market.reward)
     assert optimum.reward_per_step * WEEK == pytest.approx([21 * (480 - 50), 30])
 
 
 @pytest.mark.parametrize("kind", ["need", "paper"])
 def test_following_the_routines_earns_the_optimum(model_of, kind):
-    landscape = model_of(reward=kind, mode="online").landscape
-    optimum, steps = best_routines(landscape), 60 * WEEK
-    history = baselines.simulate(landscape, optimum.choose, steps + 4 * WEEK)
-    earned = history.tally(landscape, steps).plain_reward / steps
+    reward = model_of(reward=kind, mode="online").market.reward
+    optimum, steps = best_routines(reward), 60 * WEEK
+    history = baselines.simulate(reward, optimum.choose, steps + 4 * WEEK)
+    earned = history.tally(reward.geography, steps).plain_reward / steps
     assert earned == pytest.approx(optimum.reward_per_step, rel=0.02)
     assert not any(len(trips.store) for step, trips in history.last(56) if not IS_OPEN[step % WEEK])
 

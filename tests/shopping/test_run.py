@@ -7,8 +7,9 @@ from pandas.testing import assert_frame_equal
 
 import townlab as tl
 from townlab.figures import png
-from townlab.shopping import ModeComparison, ShoppingResult, contest, history
-from townlab.shopping.scoring import Scorer
+from townlab.shopping import ModeComparison, ShoppingResult
+from townlab.shopping.evaluate import baselines, history
+from townlab.shopping.evaluate.scoring import Scorer
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +99,7 @@ def test_a_bad_seed_is_explained(model_of, seed):
 
 
 def test_too_many_pairs_are_refused(model_of, monkeypatch):
-    monkeypatch.setattr("townlab.shopping.travel.MAX_PAIRS", 200)
+    monkeypatch.setattr("townlab.shopping.data.travel.MAX_PAIRS", 200)
     with pytest.raises(tl.InputError, match="240 pairs"):
         model_of()
 
@@ -106,7 +107,7 @@ def test_too_many_pairs_are_refused(model_of, monkeypatch):
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_one_customer_with_one_trip_to_the_store_underfoot(make_town, model_of, preset):
     model = model_of(make_town([(0, 0)], [(0, 0)], [(0, 0, 10, 25)]), 60, preset=preset)
-    assert np.isfinite(model.updates).all()
+    assert np.isfinite(model.customer_learner.updates).all()
     assert np.isfinite(model.curves()).all(axis=None)
     assert model.hexagons().empty
 
@@ -129,7 +130,7 @@ def test_a_large_run_keeps_totals_and_its_last_weeks(model_of, monkeypatch):
     options = {"stepped": 150, "mode": "online", "learn_every": 1000, "review_weeks": 4}
     whole = model_of(**options).result()
     monkeypatch.setattr(history, "MAX_TRIPS", 1500)
-    monkeypatch.setattr(contest, "MOST_CUSTOMERS", 30)
+    monkeypatch.setattr(baselines, "MOST_CUSTOMERS", 30)
     cut = model_of(**options, baselines=True).result()
     assert cut.summary["trips_from_step"] == 150 - 56
     last = whole.tables["trips"].query("step >= 94").reset_index(drop=True)
@@ -173,7 +174,7 @@ def test_the_learner_and_the_baselines_are_judged_over_the_same_weeks(
     model_of, monkeypatch, budget, weeks
 ):
     judged, likeness = [], Scorer.likeness
-    monkeypatch.setattr(contest, "CUSTOMER_WEEKS", budget)
+    monkeypatch.setattr(baselines, "CUSTOMER_WEEKS", budget)
     monkeypatch.setattr(
         Scorer, "likeness", lambda self, tally: judged.append(tally.weeks) or likeness(self, tally)
     )

@@ -6,8 +6,10 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import townlab as tl
-from townlab.shopping import ShoppingModel, ShoppingPolicy
-from townlab.shopping.pretraining import MODES, PRESETS, SHIPPED
+from townlab.shopping import ShoppingPolicy, Simulation
+from townlab.shopping.control.state import state_of
+from townlab.shopping.experiments.pretraining import MODES, PRESETS
+from townlab.shopping.extensions.policy import SHIPPED
 
 SAVED = Path(__file__).parents[1] / "saved"
 
@@ -22,11 +24,11 @@ def test_a_checkpoint_resumes_exactly(town, model_of, tmp_path, preset, mode, st
     model.change(temperature=0.7)
     for _ in range(stop % 9 + stop // 20):
         model.step()
-    resumed = ShoppingModel.resume(model.save(tmp_path / "run.safetensors"), town)
+    resumed = Simulation.resume(model.save(tmp_path / "run.safetensors"), town)
     for each in (model, resumed):
         each.run_model()
-    state = resumed.state()
-    for name, values in model.state().items():
+    state = state_of(resumed)
+    for name, values in state_of(model).items():
         assert np.array_equal(values, state[name]), name
     assert model.setup.notes == resumed.setup.notes
 
@@ -34,16 +36,16 @@ def test_a_checkpoint_resumes_exactly(town, model_of, tmp_path, preset, mode, st
 def test_a_checkpoint_refuses_another_city(town, model_of, tmp_path):
     path = model_of().save(tmp_path / "run.safetensors")
     with pytest.raises(tl.InputError, match="other customers, stores or transactions"):
-        ShoppingModel.resume(path, town.replace(stores=town.stores.assign(floor_area_m2=7.0)))
+        Simulation.resume(path, town.replace(stores=town.stores.assign(floor_area_m2=7.0)))
     with pytest.raises(tl.InputError, match="holds a shopping run"):
         ShoppingPolicy.load(path)
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(tl.InputError, match="not a townlab checkpoint"):
-        ShoppingModel.resume(path, town)
+        Simulation.resume(path, town)
 
 
 def test_the_example_checkpoint_still_resumes(town):
-    model = ShoppingModel.resume(SAVED / "shopping_run.safetensors", town)
+    model = Simulation.resume(SAVED / "shopping_run.safetensors", town)
     assert model.snapshot().when == "Week 1, Wednesday afternoon"
     assert model.explain("who-000")["probability"][0] == pytest.approx(0.47988, abs=1e-4)
     model.run_model()
@@ -64,8 +66,8 @@ def test_a_policy_that_does_not_fit_is_refused(model_of):
         ({"policy": paper}, "inputs='paper'"),
         ({"policy": default, "reward": "paper"}, "reward='need'"),
         ({"policy": paper, "preset": "paper", "rivals": True}, "only the 4 stores"),
-        ({"policy": replace(default, shoppers=paper.shoppers)}, "does not fit"),
-        ({"policy": replace(default, managers={})}, "does not fit"),
+        ({"policy": replace(default, customer_weights=paper.customer_weights)}, "does not fit"),
+        ({"policy": replace(default, store_weights={})}, "does not fit"),
     ]:
         with pytest.raises(tl.InputError, match=words):
             model_of(**options)
@@ -87,7 +89,7 @@ def test_the_shipped_policies_are_small():
 @pytest.mark.parametrize("mode", MODES)
 def test_the_shipped_policies_fit_the_teaching_city(teaching_city, preset, mode):
     policy = tl.shopping.pretrained_policy(mode, preset)
-    model = ShoppingModel(teaching_city, preset=preset, mode=mode, policy=policy)
+    model = Simulation(teaching_city, preset=preset, mode=mode, policy=policy)
     assert policy.settings == model.settings
     assert "policy" in model.setup.generated
     sizes = np.bincount(model.customers.cluster) / 1500
@@ -107,7 +109,7 @@ def untidy(town):
     ("name", "as_is", "trips"), [("untidy_log", True, 164), ("encrypted", False, 164)]
 )
 def test_a_stored_run_goes_on_reading_its_log_as_it_began(town, name, as_is, trips):
-    model = ShoppingModel.resume(SAVED / f"shopping_run_{name}.safetensors", untidy(town))
+    model = Simulation.resume(SAVED / f"shopping_run_{name}.safetensors", untidy(town))
     assert (model.settings.log_as_is, model.curves()["trips"].sum()) == (as_is, trips)
     model.run_model()
     assert model.result().summary["steps"] == 60
@@ -125,6 +127,6 @@ def test_bare_dates_stop_a_new_run_and_not_a_stored_one(town, model_of):
     with pytest.raises(tl.InputError, match="no times of day"):
         model_of(city)
     assert model_of(city.replace(transactions=None), mode="online").running
-    model = ShoppingModel.resume(SAVED / "shopping_run_bare_dates.safetensors", city)
+    model = Simulation.resume(SAVED / "shopping_run_bare_dates.safetensors", city)
     model.run_model()
     assert model.curves()["trips"].sum() == 1422  # as version 0.1.0 goes on

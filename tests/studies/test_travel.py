@@ -7,8 +7,8 @@ import pytest
 import shapely
 
 import townlab as tl
-from townlab.shopping.tables import Agents
-from townlab.shopping.travel import Travel
+from townlab.shopping.data.tables import Agents
+from townlab.shopping.data.travel import Travel
 
 X, Y = 500_000, 5_000_000
 

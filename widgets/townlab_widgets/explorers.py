@@ -47,7 +47,7 @@ def _log_slider(label: str, value: float, low: float, high: float) -> Any:
 
 def distance_decay() -> Explorer:
     """Where a small shop's pull gives way to a large store's, as β changes."""
-    from townlab.shopping.reward import store_pull
+    from townlab.shopping.equations import store_pull
 
     apart_km, small_m2 = 4.0, 300.0
     km = np.linspace(0, apart_km, 801)

@@ -17,7 +17,7 @@ def pretrain(model: str, out: Path | None, overwrite: bool) -> None:
     """Train the policies that ship with townlab again."""
     with out_folder(out, f"pretrained {model}") as folder:
         if model == "shop":
-            from townlab.shopping.pretraining import SHIPPED
+            from townlab.shopping.extensions.policy import SHIPPED
 
             check_free(folder, [file.name for file in SHIPPED.iterdir()], overwrite=overwrite)
             tl.shopping.pretrain_policies(folder, progress=True, overwrite=overwrite)

@@ -1,35 +1,33 @@
-"""The market: it carries out customers' and stores' decisions, and knows nothing of learning."""
+"""The market carries out the customers' choices: trips, spending, rewards and sales."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from townlab.arrays import Floats, Ints, frozen
-from townlab.rl.replay import Columns
-from townlab.shopping.chance import Use, moment, uniforms
-from townlab.shopping.clock import DAY, WEEK
-from townlab.shopping.landscape import Landscape
-from townlab.shopping.reward import trip_reward
+from townlab.shopping.data.calendar import DAY, IS_OPEN, WEEK
+from townlab.shopping.data.geography import Geography
+from townlab.shopping.data.random_numbers import Use, uniforms_for
+from townlab.shopping.equations import store_reward
+from townlab.shopping.reward import Reward
 
-STAY = -1  # in place of a store
+STAY = -1  # the choice to stay at home, in place of a store's row number
 STRATEGIES = ("none", "everyday_low", "high_low")
 NORMAL, EVERYDAY_LOW, HIGH_LOW = range(3)
 
 
 class Trips(NamedTuple):
-    """The trips of one step, in read-only arrays. Customers and stores are row numbers."""
+    """The trips of one step, in read-only arrays with one entry for each trip."""
 
-    customer: NDArray[np.int32]
-    store: NDArray[np.int32]
-    spend: NDArray[np.float32]  # paid, after any discount
-    reward: NDArray[np.float32]
-    plain_reward: NDArray[np.float32]  # without the discount term
+    customer: Ints  # row numbers
+    store: Ints
+    spend: Floats  # paid, after any discount
+    reward: Floats
+    plain_reward: Floats  # what the reward would have been at normal prices
 
     @classmethod
     def of(cls, *columns: Any) -> "Trips":
-        """Trips from their five columns, in compact types."""
+        """Trips from their five columns, in types that take little memory."""
         kinds = (np.int32, np.int32, np.float32, np.float32, np.float32)
         return cls._make(frozen(np.array(*pair)) for pair in zip(columns, kinds, strict=True))
 
@@ -38,84 +36,67 @@ NO_TRIPS = Trips.of([], [], [], [], [])
 
 
 class Market:
-    """Who last shopped when, which promotions are on, and what each store sold in the last week."""
+    """The state of the world: the time, each customer's last trip, and prices and sales."""
 
-    def __init__(self, landscape: Landscape, seed: int) -> None:
-        self.landscape, self.seed = landscape, seed
+    def __init__(self, reward: Reward, seed: int) -> None:
+        self.reward, self.seed = reward, seed
         self.step = 0
-        customers, stores = landscape.customers, len(landscape.stores)
-        # People start at different points in their routines.
-        waited = uniforms(moment(seed, Use.LAST_TRIP), customers.keys) * customers.usual_gap
+        # Customers start at different points between two trips.
+        waited = self.uniforms(Use.LAST_TRIP) * self.geography.customers.usual_gap
         self.last_trip = -1 - waited.astype(np.int64)
-        self.promotion = np.full(stores, NORMAL)  # as it shows: high-low's quiet weeks are normal
-        self.discount = np.zeros(stores, dtype=np.float32)
-        self.sales = np.zeros((WEEK, stores))  # by slot of the week
-        self.waits: Ints = np.empty(0, dtype=np.int64)  # before each of the last step's trips
+        stores = len(self.geography.stores)
+        self.promotion = np.full(stores, NORMAL)  # what customers see, as a place in STRATEGIES
+        self.discount = np.zeros(stores, dtype=np.float32)  # as a share of the normal price
+        self.sales = np.zeros((WEEK, stores))  # in each of the last 28 slots
+
+    @property
+    def geography(self) -> Geography:
+        """The customers and stores, and the distances between them."""
+        return self.reward.geography
 
     @property
     def slot(self) -> int:
-        """The slot of the week that comes next."""
+        """The present slot of the week, from 0 (Monday morning) to 27 (Sunday night)."""
         return self.step % WEEK
 
     @property
+    def is_open(self) -> bool:
+        """False at night."""
+        return bool(IS_OPEN[self.slot])
+
+    @property
     def weekly_sales(self) -> Floats:
-        """R(t) = Σ s(k) over the last 28 slots: a store's reward, equation 1."""
-        return np.asarray(self.sales.sum(axis=0))
+        """Each store's reward (equation 1)."""
+        return store_reward(self.sales)
 
     def since(self, customer: Any = slice(None)) -> Ints:
-        """Slots since customers' last trips."""
+        """Δτ: the slots since each customer's last trip."""
         return np.asarray(self.step - self.last_trip[customer])
 
-    def luck(self, use: Use, customer: Any = slice(None)) -> Floats:
-        """Customers' own uniform numbers for this step."""
-        keys = self.landscape.customers.keys[customer]
-        return np.asarray(uniforms(moment(self.seed, use, self.step), keys))
+    def uniforms(self, use: Use, customer: Any = slice(None)) -> Floats:
+        """A random number between 0 and 1 for each customer, for one use in this step."""
+        return uniforms_for(self.geography.customers.keys[customer], self.seed, use, self.step)
 
-    def advance(self, choice: Ints | None) -> Trips:
-        """Send each customer to their chosen store, or nobody at night, and move the clock on."""
-        trips = NO_TRIPS if choice is None else self._serve(choice)
-        self.waits = self.since(trips.customer)
+    def serve(self, choice: Ints) -> Trips:
+        """The trips that follow from every customer's choice of a store, or of `STAY`."""
+        customer = np.flatnonzero(choice != STAY)
+        store = choice[customer]
+        basket = self._draw_baskets(customer)
+        discount = self.discount[store]
+        saving = discount * basket  # σ in equation 3
+        trip = customer, store, self.slot, self.since(customer)
+        reward = self.reward(*trip, discount, saving)
+        plain_reward = self.reward(*trip) if discount.any() else reward
+        return Trips.of(customer, store, basket - saving, reward, plain_reward)
+
+    def advance(self, trips: Trips) -> None:
+        """Register the trips and the stores' sales, and go to the next slot."""
         self.last_trip[trips.customer] = self.step
         self.sales[self.slot] = np.bincount(trips.store, trips.spend, len(self.discount))
         self.step += 1
-        return trips
 
-    def _serve(self, choice: Ints) -> Trips:
-        landscape = self.landscape
-        customer = np.flatnonzero(choice != STAY)
-        store = choice[customer]
-        baskets = landscape.typology.baskets[:, self.slot % DAY]
-        rank = (self.luck(Use.SPEND, customer) * baskets.shape[1]).astype(np.int64)
-        basket = baskets[landscape.customers.cluster[customer], rank]
-        saving = self.discount[store] * basket
-        pull = landscape.pull[customer, store]
-        timing = landscape.timing(customer, self.slot, self.since(customer))
-        rewards = trip_reward(pull, saving, *timing), trip_reward(pull, 0.0, *timing)
-        return Trips.of(customer, store, basket - saving, *rewards)
-
-    def coarse_rewards(self, trips: Trips) -> Floats:
-        """What the last step's trips would have earned from the centres of the homes' hexagons."""
-        coarse, discount = self.landscape.coarse, self.discount[trips.store]
-        saving = trips.spend * discount / (1 - discount)
-        timing = coarse.timing(trips.customer, (self.step - 1) % WEEK, self.waits)
-        return np.asarray(trip_reward(coarse.pull[trips.customer, trips.store], saving, *timing))
-
-    def move_to(self, landscape: Landscape) -> None:
-        """Carry on among changed stores. New ones start with normal prices and no sales."""
-        added = (0, len(landscape.stores) - len(self.discount))
-        self.promotion = np.pad(self.promotion, added) * landscape.stores.open
-        self.discount = np.pad(self.discount, added) * landscape.stores.open
-        self.sales = np.pad(self.sales, ((0, 0), added))
-        self.landscape = landscape
-
-    _SAVED = ("last_trip", "promotion", "discount", "sales")
-
-    def state(self) -> Columns:
-        """A copy of all that changes, for a checkpoint."""
-        return {name: np.array(getattr(self, name)) for name in ("step", *self._SAVED)}
-
-    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
-        """Take up what `state` gave."""
-        self.step = int(state["step"])
-        for name in self._SAVED:
-            setattr(self, name, state[name].reshape(getattr(self, name).shape).copy())
+    def _draw_baskets(self, customer: Ints) -> Floats:
+        """Spending is bootstrapped from the log's, for the same cluster and time of day."""
+        baskets = self.geography.typology.baskets[:, self.slot % DAY]
+        drawn = (self.uniforms(Use.SPEND, customer) * baskets.shape[1]).astype(np.int64)
+        return np.asarray(baskets[self.geography.customers.cluster[customer], drawn])

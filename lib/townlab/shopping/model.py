@@ -1,28 +1,51 @@
-"""The store-choice model as a Mesa model. Its state is arrays; agents are made only on demand."""
+"""The step loop, in which customers and stores act and learn, and `run`."""
 
-from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 import geopandas as gpd
-from numpy.typing import NDArray
 
 from townlab.city.city import City
 from townlab.progress import progress_bar
-from townlab.shopping import checkpoints
-from townlab.shopping.outcome import conclude
-from townlab.shopping.policy import ShoppingPolicy
-from townlab.shopping.result import ShoppingResult
+from townlab.shopping.control import checkpoints, editing, inspection, state
+from townlab.shopping.data.preparation import prepare
+from townlab.shopping.evaluate.history import History
+from townlab.shopping.extensions import rules
+from townlab.shopping.extensions.policy import ShoppingPolicy
+from townlab.shopping.learning import CustomerLearner
+from townlab.shopping.market import NO_TRIPS, Market
+from townlab.shopping.report import outcome
+from townlab.shopping.report.result import ShoppingResult
 from townlab.shopping.settings import ShoppingSettings
-from townlab.shopping.simulation import Simulation
-from townlab.shopping.tables import Stores
-from townlab.stepping import MesaModel, space_of
+from townlab.shopping.stores import StoreLearner
 
 
-class ShoppingModel(Simulation, MesaModel):
-    """Takes the arguments of `run`, and pre-trains if the mode calls for it."""
+def run(
+    city: City,
+    *,
+    preset: str = "default",
+    seed: int = 0,
+    progress: bool = False,
+    policy: ShoppingPolicy | None = None,
+    homes: gpd.GeoDataFrame | None = None,
+    **settings: Any,
+) -> ShoppingResult:
+    """Simulate who shops where, and how stores price. `settings` are `ShoppingSettings` fields.
 
-    _space: Any
+    policy  a trained policy, in place of pre-training. Mode offline then keeps it as it is
+    homes   the people to simulate (id, geometry, optionally income), in place of a sample
+    """
+    simulation = Simulation(
+        city, preset=preset, seed=seed, progress=progress, policy=policy, homes=homes, **settings
+    )
+    state.check_shareable(simulation)
+    simulation.run_model(progress=progress)
+    return simulation.result(progress=progress)
+
+
+class Simulation(state.SimulationState):
+    """The model, one slot at a time. It takes the arguments of `run`."""
 
     def __init__(
         self,
@@ -33,87 +56,88 @@ class ShoppingModel(Simulation, MesaModel):
         progress: bool = False,
         policy: ShoppingPolicy | None = None,
         homes: gpd.GeoDataFrame | None = None,
-        scenario: object = None,  # unused, but Mesa's SolaraViz passes one when it resets
         **settings: Any,
     ) -> None:
-        chosen = ShoppingSettings.preset(preset, **settings)
-        Simulation.__init__(self, city, chosen, seed, policy, homes, progress)
-        self._start_mesa()
+        self.settings = ShoppingSettings.preset(preset, **settings)
+        state.check_arguments(city, self.settings, seed, policy)
+        self.seed = int(seed)
+        with state.timed(self):
+            # Find the clusters in the log, and sample the customers from them.
+            typology = policy.typology if policy else None
+            self.setup = prepare(city, self.settings, self.seed, typology=typology, homes=homes)
+
+            # The `paper` preset selects Reward, Inputs, EpsilonGreedy and OfflineBuffer.
+            reward = rules.reward(self.setup.geography(), self.settings)
+            self.market = Market(reward, self.seed)
+            inputs = rules.inputs(reward)
+            choice_rule = rules.choice_rule(inputs, self.market)
+            offline_buffer = rules.offline_buffer(self.setup.evidence, inputs)
+
+            self.customer_learner = CustomerLearner(inputs, choice_rule, offline_buffer, self.seed)
+            self.store_learner = StoreLearner(self.market, self.settings)
+            self.history = History()
+
+            if policy:
+                checkpoints.start_from(self, policy)
+            elif self.settings.mode != "online":
+                self.customer_learner.pretrain(self.settings, progress)
+            state.mark_start(self)
 
     def step(self) -> None:
-        """One slot of the day. `running` turns false after `settings.steps` of them."""
-        super().step()
-        self.running = self.market.step < self.settings.steps
+        """One slot: a morning, an afternoon, an evening or a night."""
+        market, settings = self.market, self.settings
+        customers, stores = self.customer_learner, self.store_learner
+        with state.timed(self):
+            # 1. Stores whose strategy has ended choose a new one.
+            stores.set_prices(market, settings)
+
+            # 2. Each customer observes their state, and stays at home or chooses a store.
+            #    Those who shop spend, and get their reward (equation 3). Nobody shops at night.
+            trips = NO_TRIPS
+            if market.is_open:
+                choice = customers.choose(market, settings)
+                trips = market.serve(choice)
+                customers.remember(market, choice, trips)
+            self.history.record(market, trips)
+
+            # 3. Stores register their sales, and time moves on.
+            market.advance(trips)
+
+            # 4. Both learn by AWAC (equation 4). A store's reward is its sales (equation 1).
+            stores.learn(market, settings)
+            customers.learn(market.step, settings)
 
     def run_model(self, *, progress: bool = False) -> None:
         """Step until `settings.steps` is reached."""
-        left = self.settings.steps - self.market.step
-        with progress_bar("Shopping", left, show=progress) as bar:
-            for _ in range(left):
+        with progress_bar("Shopping", self.settings.steps - self.market.step, show=progress) as bar:
+            while self.running:
                 self.step()
                 bar.update()
 
-    def result(self, *, progress: bool = False) -> ShoppingResult:
-        """Measure the run so far. It can go on afterwards."""
-        return conclude(self, progress)
-
-    def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
-        """Write a checkpoint for `resume`."""
-        checkpoints.write(self, path, overwrite)
-        return Path(path)
+    # What a user can do between steps. None of it is in the paper.
+    result = outcome.result
+    snapshot = inspection.snapshot
+    explain = inspection.explain
+    curves = inspection.curves
+    hexagons = inspection.hexagons
+    notes = property(inspection.notes)
+    open_store = editing.open_store
+    close_store = editing.close_store
+    reopen_store = editing.reopen_store
+    resize_store = editing.resize_store
+    change = editing.change
+    reset = state.reset
+    policy = checkpoints.policy
+    save = checkpoints.save
 
     @classmethod
-    def resume(cls, path: str | Path, city: City, *, homes: gpd.GeoDataFrame | None = None) -> Self:
-        """Continue a saved run exactly, given the city that it began with."""
-        return checkpoints.read(
-            path,
-            lambda policy, seed: cls(
-                city, seed=seed, policy=policy, homes=homes, **dict(policy.settings)
-            ),
-        )
-
-    def restore(self, stores: Stores, state: Mapping[str, NDArray[Any]]) -> None:
-        super().restore(stores, state)
-        self._start_mesa()
-
-    @property
-    def agents(self) -> Any:
-        """An `AgentSet` of Mesa-Geo agents, whose `kind` is "customer" or "store"."""
-        self._make_agents()
-        return super().agents
-
-    @property
-    def agents_by_type(self) -> Any:
-        self._make_agents()
-        return super().agents_by_type
-
-    @property
-    def agent_types(self) -> list[type]:
-        return list(self.agents_by_type)
-
-    @property
-    def space(self) -> Any:
-        """A Mesa-Geo `GeoSpace` of all agents, in the city's own CRS."""
-        agents = list(self.agents)
-        if self._space is None:
-            self._space = space_of(agents, self.setup.city.crs)
-        return self._space
-
-    def _start_mesa(self) -> None:
-        """Mesa's clock and agents begin afresh, so its `time` counts from a reset or a resume."""
-        self.__dict__.pop("step", None)  # Mesa wraps the method on the instance
-        MesaModel.__init__(self, self.seed)
-        self.running = self.market.step < self.settings.steps
-        self._stores_made = 0
-        self._space = None
-
-    def _make_agents(self) -> None:
-        from townlab.shopping.agents import Customer, Store  # Mesa-Geo is slow to import
-
-        if not self._stores_made:
-            for row in range(len(self.customers)):
-                Customer(self, self.customers, row)
-        for row in range(self._stores_made, len(self.stores)):
-            Store(self, self.stores, row)
-            self._space = None
-        self._stores_made = len(self.stores)
+    def resume(
+        cls,
+        path: str | Path,
+        city: City,
+        *,
+        homes: gpd.GeoDataFrame | None = None,
+        **functions: Any,
+    ) -> Self:
+        """Continue a saved run exactly, given the city, homes and functions that it began with."""
+        return checkpoints.resume(path, partial(cls, city, homes=homes), functions)

@@ -1,62 +1,98 @@
-"""What a trip is worth to a customer. Every function takes numbers or arrays.
+"""The customers' reward: equation 3, applied to the customers and stores of one city.
 
-Both rewards have the form (pull + saving) · multiplier · need − cost. In the paper's, need is 1
-and the cost is a penalty during the cool-down. In the need-based one, need grows with the time
-since the last trip, and every trip costs some effort. Staying at home is worth 0.
+Here and in the rest of the package, `customer` and `store` are arrays of row numbers, `slot` is
+the slot of the week (0 to 27), and `since` is Δτ, the slots since each customer's last trip.
 """
 
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-
-def store_pull(
-    floor_area_m2: Any,
-    distance_km: Any,
-    attraction: float = 60.0,
-    distance_decay: float = 2.0,
-    distance_floor_km: float = 0.25,
-) -> Any:
-    """α ln(1 + S) / d^β, with S in m² and d in km: the gravity term of equation 3."""
-    distance_km = np.maximum(distance_km, distance_floor_km)
-    return attraction * np.log1p(floor_area_m2) / distance_km**distance_decay
+from townlab.arrays import Floats, Ints
+from townlab.shopping.data.geography import Geography
+from townlab.shopping.equations import cooldown_penalty, slot_multipliers, store_pull, trip_reward
+from townlab.shopping.settings import ShoppingSettings
 
 
-def cooldown_penalty(slots_since_trip: Any, cooldown_slots: int = 28, penalty: float = 50.0) -> Any:
-    """κ · 1{Δτ < τ_cool}: the last term of equation 3."""
-    return penalty * (slots_since_trip < cooldown_slots)
+class Timing(NamedTuple):
+    """The terms of a reward that depend on when a trip is made, and not on the store."""
+
+    multiplier: Any  # m
+    need: Any  # 1 in the paper; see extensions/need.py
+    cost: Any  # in the paper, the cool-down penalty
 
 
-def need(slots_since_trip: Any, usual_gap_slots: Any) -> Any:
-    """(1 − exp(−Δτ / gap)) / (1 − 1/e): 0 after a trip, 1 at the usual gap, and 1.58 at most.
+class Reward:
+    """The paper's reward. The need-based reward and a user's own are subclasses."""
 
-    Need levels off, so waiting has a price. With a cost of 0.42 of the pull and no preference
-    among slots, the best routine is to shop at exactly the usual gap.
-    """
-    return (1 - np.exp(-slots_since_trip / usual_gap_slots)) / (1 - 1 / np.e)
+    BUILT_IN = True  # it is made of `pull` and `timing`, so its optimum can be computed
 
+    def __init__(self, geography: Geography, settings: ShoppingSettings) -> None:
+        self.geography, self.settings = geography, settings
 
-def trip_reward(pull: Any, saving: Any, multiplier: Any, need: Any, cost: Any) -> Any:
-    """(pull + σ) · m · need − cost, which is equation 3 when need is 1. σ = discount × basket."""
-    return (pull + saving) * multiplier * need - cost
+    def __call__(
+        self, customer: Any, store: Any, slot: Any, since: Any, discount: Any = 0, saving: Any = 0
+    ) -> Floats:
+        """The reward of each trip. The store's `discount` rate acts here through the `saving`."""
+        timing = self.timing(customer, slot, since)
+        pull = self.pull[customer, store]
+        return np.asarray(trip_reward(pull, saving, timing.multiplier, timing.cost))
 
+    def timing(self, customer: Any, slot: Any, since: Any) -> Timing:
+        """The multiplier and the penalty of each trip."""
+        multiplier = self.multipliers[self.geography.customers.cluster[customer], slot]
+        penalty = cooldown_penalty(since, self.settings.cooldown_slots, self.settings.penalty)
+        return Timing(multiplier, need=1.0, cost=penalty)
 
-def slot_multipliers(rates: Any) -> Any:
-    """The paper's m: a cluster's trips in each time of day, over the mean of all clusters' times.
+    @cached_property
+    def pull(self) -> Floats:
+        """α ln(1 + S) / d^β, by customer and store. It is 0 for a closed store."""
+        geography, settings = self.geography, self.settings
+        pull = store_pull(
+            (geography.stores.floor_area_m2 * geography.open).astype(np.float32),
+            geography.km,
+            settings.attraction,
+            settings.distance_decay,
+            settings.distance_floor_km,
+        )
+        return np.asarray(pull)
 
-    `rates` holds trips per customer by cluster and slot of the week, and so does the answer.
-    """
-    by_time = rates.reshape(-1, 7, 4).mean(axis=1)
-    return np.tile(by_time / by_time[:, :3].mean(), 7)
+    @cached_property
+    def multipliers(self) -> Floats:
+        """m, by cluster and slot of the week."""
+        return slot_multipliers(self.geography.typology.rates)
 
+    @cached_property
+    def best_store(self) -> Ints:
+        """The store with the most pull on each customer."""
+        return np.asarray(self.pull.argmax(axis=1))
 
-def slot_and_day_multipliers(rates: Any) -> Any:
-    """The need-based m: a cluster's liking for the time of day, times its liking for the day.
+    @cached_property
+    def best_pull(self) -> Floats:
+        return np.asarray(self.pull.max(axis=1), dtype=float)
 
-    Each liking has a mean of one within the cluster, since frequency enters through need.
-    """
-    table = rates.reshape(-1, 7, 4)
-    shares = table / table.sum(axis=(1, 2), keepdims=True)
-    return (3 * shares.sum(axis=1, keepdims=True) * 7 * shares.sum(axis=2, keepdims=True)).reshape(
-        rates.shape
-    )
+    @cached_property
+    def scale(self) -> Floats:
+        """What each customer's rewards are divided by for learning, so that they are near 1.
+
+        Rewards range from units to thousands, and exp(A / λ) would overflow on them. A scale for
+        each customer changes nobody's best policy, and stops the few who live next to a store
+        from dominating the updates of the shared network.
+        """
+        best = self._best_trips()
+        if self.settings.reward_scale == "constant":
+            return np.full(len(best), best.mean())
+        return np.maximum(best, self._least_scale(best))
+
+    def expected_trips_per_week(self) -> float:
+        """Roughly how often customers will shop. Equation 3 pays for a trip in most slots."""
+        return 14.0
+
+    def _best_trips(self) -> Floats:
+        """The reward at each customer's best store and time, with no saving and no penalty."""
+        cluster = self.geography.customers.cluster
+        return np.asarray(self.best_pull * self.multipliers.max(axis=1)[cluster])
+
+    def _least_scale(self, best: Floats) -> float:
+        return self.settings.penalty / 4  # so that a scaled penalty is at most 4

@@ -3,11 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
+from townlab.hooks import Hook
 from townlab.settings import Settings, setting
 
 
 class ShoppingSettings(Settings):
-    """The default has the store-aware policy and the need-based reward; `paper` has neither."""
+    """The default has the store-aware policy and the need-based reward; `paper` has neither.
+
+    In Python, `reward`, `inputs` and `exploration` also take a function of your own.
+    """
 
     mode: Literal["online", "offline", "hybrid"] = setting(
         "hybrid", "What customers learn from: the simulation, the log, or the log and then both"
@@ -27,12 +31,14 @@ class ShoppingSettings(Settings):
         False, "Look for no stray or bare dates, gaps, joiners, leavers or closed stores in the log"
     )
 
-    reward: Literal["need", "paper"] = setting(
-        "need", "A trip's worth grows with need, or follows the paper's equation 3"
+    reward: Literal["need", "paper"] | Hook = setting(
+        "need", "A trip's reward grows with need, or follows the paper's equation 3", hook=("trip",)
     )
     attraction: float = setting(60.0, "Weight of a store's pull (α)", low=0.01, high=10_000)
     distance_decay: float = setting(2.0, "How fast pull falls with distance (β)", low=0, high=6)
-    distance_floor_km: float = setting(0.25, "No store counts as nearer", low=0.01, high=10)
+    distance_floor_km: float = setting(
+        0.25, "Shorter distances count as this one", low=0.01, high=10
+    )
     cooldown_slots: int = setting(
         28, "Paper's reward: slots after a trip in which another is penalised (τ)", low=0, high=1000
     )
@@ -43,20 +49,28 @@ class ShoppingSettings(Settings):
         0.4, "Need-based reward: a trip's effort, as a share of the best pull", low=0.01, high=1
     )
 
-    inputs: Literal["store_aware", "paper"] = setting(
-        "store_aware", "Customers see each store's features, or only the paper's eight inputs"
+    inputs: Literal["store_aware", "paper"] | Hook = setting(
+        "store_aware",
+        "Customers see each store's features, or only the paper's eight inputs",
+        hook=("customer",),
     )
     shortlist: int = setting(
-        500, "Stores that a store-aware customer weighs, by pull", low=1, high=500
+        500, "Stores with the most pull that a store-aware customer considers", low=1, high=500
     )
-    exploration: Literal["sample", "epsilon"] = setting(
-        "sample", "Draw from the policy, or take its best action with a falling chance of any"
+    exploration: Literal["sample", "epsilon"] | Hook = setting(
+        "sample",
+        "The choice rule: sample from the policy, or ε-greedy",
+        hook=("customer", "policy"),
     )
-    epsilon_start: float = setting(0.2, "First chance of a random action", low=0, high=1, live=True)
-    epsilon_end: float = setting(0.01, "Last chance of a random action", low=0, high=1, live=True)
+    epsilon_start: float = setting(
+        0.2, "First probability of a random action", low=0, high=1, live=True
+    )
+    epsilon_end: float = setting(
+        0.01, "Last probability of a random action", low=0, high=1, live=True
+    )
     curiosity: float = setting(
         0.02,
-        "Online, need-based reward: first chance of a trial trip in a slot; it falls to 0",
+        "Online, not the paper's reward: first probability of a trial trip; it falls to 0",
         low=0,
         high=1,
         live=True,
@@ -66,7 +80,7 @@ class ShoppingSettings(Settings):
     )
     temperature: float | None = setting(
         None,
-        "AWAC's λ: low chases reward, high stays near the data. "
+        "AWAC's λ: low maximises reward, high stays near the data. "
         "If unset, 12 when the need-based reward learns from a log, and otherwise 0.1",
         low=0.001,
         high=1e6,
@@ -77,7 +91,7 @@ class ShoppingSettings(Settings):
         0.9, "Weight of a customer's next decision against this one (γ)", low=0, high=0.999
     )
     offline_floor: float = setting(
-        0.5, "Hybrid: the log's last share of each batch", low=0, high=1, live=True
+        0.5, "Hybrid: the log's final share of each batch", low=0, high=1, live=True
     )
     decay_steps: int = setting(
         4000, "Steps over which the log's share, ε and the learning rate fall", low=1, high=200_000
@@ -91,9 +105,7 @@ class ShoppingSettings(Settings):
     pricing: Literal["learned", "random", "normal"] = setting(
         "learned", "Stores learn their promotions, pick them at random, or never run any", live=True
     )
-    lock_normal_price: bool = setting(
-        True, "Normal pricing binds a store for four weeks, as a promotion does"
-    )
+    lock_normal_price: bool = setting(True, "Normal pricing lasts four weeks, as a promotion does")
     everyday_discount: float = setting(
         0.1, "Everyday low price: share off for four weeks", low=0, high=0.9, live=True
     )
@@ -103,7 +115,7 @@ class ShoppingSettings(Settings):
 
     baselines: bool = setting(True, "Also run the simple rules and behaviour cloning")
     review_weeks: int = setting(
-        52, "Last weeks behind the behaviour table, the maps and store sales", low=1, high=1000
+        52, "Last weeks used for the behaviour table, the maps and store sales", low=1, high=1000
     )
     hexagon_m: float = setting(
         500.0, "Width of a hexagon, side to side. Maps use at least 500", low=50, high=20_000
@@ -125,7 +137,16 @@ class ShoppingSettings(Settings):
 
     @property
     def awac_temperature(self) -> float:
-        """The temperature in use. A log is there to be resembled only under the need reward."""
+        """AWAC's λ. It is high by default only where the aim is to behave like the log."""
         if self.temperature is not None:
             return self.temperature
         return 12.0 if self.reward == "need" and self.mode != "online" else 0.1
+
+    @classmethod
+    def functions_named_in(cls, stored: Mapping[str, Any]) -> dict[str, str]:
+        """The names of a user's functions in stored settings, by setting."""
+        return {
+            option.name: str(stored[option.name])
+            for option in cls.options()
+            if option.hook and stored.get(option.name, option.default) not in option.choices
+        }

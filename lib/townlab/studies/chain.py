@@ -15,9 +15,9 @@ from townlab.memory import released
 from townlab.progress import progress_bar
 from townlab.results.result import Result
 from townlab.settings import MAX_SEED
-from townlab.shopping.clock import WEEK
-from townlab.shopping.model import ShoppingModel
-from townlab.shopping.policy import ShoppingPolicy
+from townlab.shopping.data.calendar import WEEK
+from townlab.shopping.extensions.policy import ShoppingPolicy
+from townlab.shopping.model import Simulation
 from townlab.studies import newcomers, plans
 from townlab.studies.chain_result import WhatIfResult, tabulate
 from townlab.studies.plans import CROWDED, NOTHING, Plan
@@ -59,7 +59,7 @@ class _Caveats:
         self.generated.update(result.summary["generated"])
         self.imputed.update(result.summary["imputed"])
 
-    def add_model(self, model: ShoppingModel) -> None:
+    def add_model(self, model: Simulation) -> None:
         self.add("Store choice", model.notes)
         self.generated.update(model.setup.all_generated)
         self.imputed.update(model.setup.imputed, model.setup.city.imputed_in(model.setup.used))
@@ -133,7 +133,7 @@ def what_if(
         for replicate in range(asked.replicates):
             paired = (seed + replicate) % (MAX_SEED + 1)
             homes = newcomers.draw_homes(grown, city, asked.customers, paired)
-            model = ShoppingModel(city, seed=paired, policy=policy, homes=homes, **market)
+            model = Simulation(city, seed=paired, policy=policy, homes=homes, **market)
             with released(model):
                 caveats.add_model(model)
                 for plan in compared:
@@ -205,7 +205,7 @@ def _train(
     """A log settles the policy in pre-training. Without one, the steps have to do it all."""
     mode, usual = ("online", 4000) if city.transactions is None else ("hybrid", 1000)
     steps = dict.fromkeys(("steps", "decay_steps"), asked.training_steps or usual)
-    model = ShoppingModel(city, seed=seed, progress=progress, mode=mode, rivals=True, **steps)  # type: ignore[arg-type]
+    model = Simulation(city, seed=seed, progress=progress, mode=mode, rivals=True, **steps)  # type: ignore[arg-type]
     with released(model):
         model.run_model(progress=progress)
         caveats.add_model(model)

@@ -8,8 +8,8 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from townlab.shopping.clock import WEEK
-from townlab.shopping.model import ShoppingModel
+from townlab.shopping.data.calendar import WEEK
+from townlab.shopping.model import Simulation
 from townlab.studies.plans import CLOSURES, NOTHING, Plan
 from townlab.studies.settings import WhatIfSettings
 
@@ -29,7 +29,7 @@ class Trial:
 
 
 def try_plan(
-    model: ShoppingModel, plan: Plan, homes: gpd.GeoDataFrame, area: float, asked: WhatIfSettings
+    model: Simulation, plan: Plan, homes: gpd.GeoDataFrame, area: float, asked: WhatIfSettings
 ) -> Trial:
     """Run the market from its start with the plan carried out."""
     model.reset()
@@ -40,8 +40,8 @@ def try_plan(
         model.close_store(store)
     model.run_model()
 
-    stores, km = model.stores, model.landscape.km
-    tally = model.history.tally(model.landscape, asked.weeks * WEEK)
+    stores, km = model.stores, model.geography.km
+    tally = model.history.tally(model.geography, asked.weeks * WEEK)
     kind = np.where(stores.own, "own", "rival")
     kind[existing:] = "new"
     sales = tally.sales / tally.weeks * PER_CUSTOMERS / len(homes)

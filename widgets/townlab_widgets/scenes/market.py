@@ -1,4 +1,4 @@
-"""Shoppers and stores learning together: one market, or the three modes on one clock."""
+"""Shoppers and stores learning together: one market, or the three modes in step."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,9 +12,9 @@ from townlab.arrays import Floats
 from townlab.city.city import City
 from townlab.errors import InputError, check_limit
 from townlab.figures import GREY, INK, MODES
-from townlab.shopping import STRATEGIES, ShoppingModel, ShoppingSettings, pretrained_policy
-from townlab.shopping.clock import DAY, WEEK
-from townlab.shopping.tables import ATTRIBUTES
+from townlab.shopping import STRATEGIES, ShoppingSettings, Simulation, pretrained_policy
+from townlab.shopping.control.state import check_shareable
+from townlab.shopping.data.calendar import DAY, WEEK
 from townlab_widgets.picture import Chart, Picture, Series, Stat, axis_end
 from townlab_widgets.places import nearest, span_m
 from townlab_widgets.scenes import guides, market_maps
@@ -59,10 +59,10 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
         pairs = self.settings.customers * len(self.city.need("stores", "this app"))
         check_limit(pairs, MAX_PAIRS, "customers × stores", "Simulate fewer customers.")
         self.markets = [Watched(self._model(mode)) for mode in self.modes]
-        self.markets[0].model.check_shareable()
+        check_shareable(self.markets[0].model)
         self.maps = MarketMaps(self.city, self.settings.hexagon_m)
 
-    def _model(self, mode: str) -> ShoppingModel:
+    def _model(self, mode: str) -> Simulation:
         return make_model(self.city, self.settings.replace(mode=mode), self.seed)
 
     @property
@@ -91,7 +91,7 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
             return super().apply(name, values)
         for market in self.markets:
             getattr(market.model, name)(**used)
-            market.set_yardsticks()
+            market.update_benchmarks()
         return used
 
     def menus(self) -> dict[str, Menu]:
@@ -144,14 +144,14 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
         for mode, market in zip(self.modes, self.markets, strict=True):
             model = market.model
             sales = model.snapshot().weekly_sales
-            tables[f"{mode}_steps"] = model.history.shared_steps_table(model.landscape)
+            tables[f"{mode}_steps"] = model.history.shared_steps_table(model.geography)
             tables[f"{mode}_weeks"] = pd.DataFrame(market.weeks)
             tables[f"{mode}_stores"] = model.stores.table().assign(weekly_sales=sales)
             tables[f"{mode}_notes"] = pd.DataFrame({"note": model.notes}, dtype=str)
         return tables
 
     def code(self, settings: Mapping[str, Any], *more: str) -> list[str]:
-        made = call("tl.shopping.ShoppingModel", "city", *more, seed=self.seed, **settings)
+        made = call("tl.shopping.Simulation", "city", *more, seed=self.seed, **settings)
         return [f"model = {made}", *self.stepping(), "print(model.curves())"]
 
     def _caption(self, moment: tuple[MarketMoment, ...]) -> str:
@@ -189,7 +189,7 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
 
     def _reward_chart(self, moment: tuple[MarketMoment, ...]) -> Chart:
         rule = self._series(0, moment[0], "nearest_store", "nearest store, best timing", GREY, True)
-        series = [*map(_without_clumsy_start, self._by_mode(moment, "share_of_optimal")), rule]
+        series = [*map(_without_first_losses, self._by_mode(moment, "share_of_optimal")), rule]
         title = "Reward, as a share of the exact optimum"
         return Chart(title, "weeks", self._weeks_shown(moment[0]), series, percent=True)
 
@@ -211,9 +211,9 @@ class PretrainedScene(MarketScene):
     def _shipped(self) -> tuple[str, str]:
         return self.settings.mode, "paper" if self.settings.inputs == "paper" else "default"
 
-    def _model(self, mode: str) -> ShoppingModel:
+    def _model(self, mode: str) -> Simulation:
         policy = pretrained_policy(*self._shipped)
-        return ShoppingModel(self.city, seed=self.seed, policy=policy, **dict(self.settings))
+        return Simulation(self.city, seed=self.seed, policy=policy, **dict(self.settings))
 
     def code(self, settings: Mapping[str, Any], *more: str) -> list[str]:
         policy = f"policy = tl.shopping.pretrained_policy{self._shipped!r}"
@@ -254,12 +254,12 @@ class ModesScene(MarketScene):
     def _second_chart(self, moment: tuple[MarketMoment, ...]) -> Chart:
         series, weeks = self._by_mode(moment, "trips_per_week"), self._weeks_shown(moment[0])
         if (evidence := self.markets[0].model.setup.evidence) is not None:
-            logged = evidence.customers.attributes[:, ATTRIBUTES.index("trips_per_week")].mean()
+            logged = evidence.customers.trips_per_week.mean()
             series.append(Series("the log", INK, [0, weeks], [logged, logged], dashed=True))
         return Chart("Trips a week, for each shopper", "weeks", weeks, series)
 
 
-def _without_clumsy_start(shares: Series) -> Series:
+def _without_first_losses(shares: Series) -> Series:
     """Online shoppers can begin below −500%, beside which all that follows would look flat."""
     y = np.asarray(shares.y)
     return replace(shares, y=np.where(y < np.min(y[-1:], initial=-1), np.nan, y))

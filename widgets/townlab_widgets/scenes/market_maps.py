@@ -10,11 +10,11 @@ import shapely
 from townlab.arrays import Floats
 from townlab.city.city import City
 from townlab.figures import BLUE, GREEN, GREY, INK, MODES, PINK, RED, SKY
-from townlab.shopping.clock import DAY
-from townlab.shopping.hexagons import hexagon_map
-from townlab.shopping.maps import COLOURS, store_colours
-from townlab.shopping.pooling import map_width
-from townlab.shopping.snapshot import Snapshot
+from townlab.shopping.control.inspection import Snapshot
+from townlab.shopping.data.calendar import DAY
+from townlab.shopping.data.pooling import map_width
+from townlab.shopping.evaluate.hexagons import hexagon_map
+from townlab.shopping.report.maps import COLOURS, store_colours
 from townlab_widgets.picture import (
     Bar,
     Bars,
@@ -114,9 +114,9 @@ def _trips(now: MarketMoment, most: int) -> Lines | None:
 
 def _choices(asked: Answer) -> Lines:
     stores = asked.table.iloc[1 : 1 + CHOICES_SHOWN]
-    chance = stores["probability"].to_numpy()
+    probability = stores["probability"].to_numpy()
     colours = np.repeat(rgba(PINK), len(stores), axis=0)
-    colours[:, 3] = 90 + 165 * chance / max(chance.max(), 1e-300)
+    colours[:, 3] = 90 + 165 * probability / max(probability.max(), 1e-300)
     return Lines(np.tile(asked.home, (len(stores), 1)), stores[["x", "y"]].to_numpy(), colours)
 
 
@@ -138,7 +138,7 @@ def legend(view: str, now: MarketMoment, *, asking: bool) -> list[Key]:
 def shopper_cards(answers: Sequence[Answer]) -> list[Bars]:
     """Choice probabilities for each market, and for a lone one the reward term by term."""
     if len(answers) != 1:
-        return [_chances(each, f"This shopper, {each.mode}", 2) for each in answers]
+        return [_probability_bars(each, f"This shopper, {each.mode}", 2) for each in answers]
     (asked,) = answers
     best = asked.table.iloc[1]
     amounts = {"pull": best["pull"], "saving": best["saving"], "cost": best["cost"]}
@@ -150,15 +150,15 @@ def shopper_cards(answers: Sequence[Answer]) -> list[Bars]:
         for name, value in amounts.items()
     ]
     formula = f"(pull + saving) × timing {best['multiplier']:.2f} × need {best['need']:.2f} − cost"
-    chances = _chances(asked, "This shopper's next choice", CHOICES_SHOWN)
+    choices = _probability_bars(asked, "This shopper's next choice", CHOICES_SHOWN)
     return [
-        replace(chances, note=f"After {asked.when}.\nClick the shopper again for the charts."),
+        replace(choices, note=f"After {asked.when}.\nClick the shopper again for the charts."),
         Bars(f"Reward for a trip to {best['store']}", bars, formula),
     ]
 
 
-def _chances(asked: Answer, title: str, stores: int) -> Bars:
-    """Most stay at home in any one slot, so a store's chance is given for those who go."""
+def _probability_bars(asked: Answer, title: str, stores: int) -> Bars:
+    """Most stay at home in any one slot, so a store's probability is given for those who go."""
     going = asked.table["probability"].iloc[1:].sum()
     bars = [Bar("goes shopping", going, f"{going:.1%}", INK)]
     for row in asked.table.iloc[1 : 1 + stores].itertuples():

@@ -9,12 +9,13 @@ import pandas as pd
 
 from townlab.arrays import Floats
 from townlab.city.city import City
-from townlab.shopping import STRATEGIES, ShoppingModel, ShoppingSettings, Snapshot, best_routines
-from townlab.shopping.chance import uniforms
-from townlab.shopping.clock import FOUR_WEEKS, WEEK
+from townlab.shopping import STRATEGIES, ShoppingSettings, Simulation, Snapshot, best_routines
+from townlab.shopping.control.state import restore, state_of
+from townlab.shopping.data.calendar import FOUR_WEEKS, WEEK
+from townlab.shopping.data.pooling import map_width
+from townlab.shopping.data.random_numbers import Use, uniforms_for
+from townlab.shopping.evaluate.scoring import Scorer
 from townlab.shopping.market import Trips
-from townlab.shopping.pooling import map_width
-from townlab.shopping.scoring import Scorer
 from townlab_widgets.scenes.sharing import shared
 
 
@@ -29,7 +30,7 @@ class MarketMoment:
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """A shopper's next decision. `table` is `ShoppingModel.explain`, with each store's place."""
+    """A shopper's next decision. `table` is `Simulation.explain`, with each store's place."""
 
     mode: str
     when: str
@@ -40,47 +41,46 @@ class Answer:
 @shared
 def _pretrained(city: City, settings: ShoppingSettings, seed: int) -> tuple[Any, Any]:
     """What learning from the log leads to. It never changes, so every tab can start from it."""
-    model = ShoppingModel(city, seed=seed, **dict(settings))
+    model = Simulation(city, seed=seed, **dict(settings))
     # A model that starts from it has the same data, and so needs no label for the policy.
-    return replace(model.policy(), generated=False), model.state()
+    return replace(model.policy(), generated=False), state_of(model)
 
 
-def make_model(city: City, settings: ShoppingSettings, seed: int) -> ShoppingModel:
-    """The same as a new `ShoppingModel`, without pre-training a second time."""
+def make_model(city: City, settings: ShoppingSettings, seed: int) -> Simulation:
+    """The same as a new `Simulation`, without pre-training a second time."""
     if settings.mode == "online":
-        return ShoppingModel(city, seed=seed, **dict(settings))
+        return Simulation(city, seed=seed, **dict(settings))
     policy, state = _pretrained(city, settings, seed)
-    model = ShoppingModel(city, seed=seed, policy=policy, **dict(settings))
-    model.restore(model.stores, state)
+    model = Simulation(city, seed=seed, policy=policy, **dict(settings))
+    restore(model, model.stores, state)
     return model
 
 
-def drawn_homes(model: ShoppingModel) -> Floats:
+def drawn_homes(model: Simulation) -> Floats:
     """A spot in each home's hexagon, chosen by the id, so that no picture shows a true home."""
-    customers, width_m = model.landscape.coarse.customers, map_width(model.settings.hexagon_m)
-    angle = 2 * np.pi * uniforms(0, customers.keys)
-    radius = width_m / 2 * np.sqrt(uniforms(1, customers.keys))
+    customers, width_m = model.geography.coarse.customers, map_width(model.settings.hexagon_m)
+    angle = 2 * np.pi * uniforms_for(customers.keys, 0, Use.DRAWN_HOME, 0)
+    radius = width_m / 2 * np.sqrt(uniforms_for(customers.keys, 0, Use.DRAWN_HOME, 1))
     return np.asarray(customers.xy + (radius * np.array([np.cos(angle), np.sin(angle)])).T)
 
 
 class Watched:
     """`weeks` gains a row each week, whose measures cover the last four."""
 
-    def __init__(self, model: ShoppingModel) -> None:
+    def __init__(self, model: Simulation) -> None:
         self.model, self.mode = model, model.settings.mode
         self.homes = drawn_homes(model)
         self.weeks: list[dict[str, float]] = []
         self._recent: deque[Trips] = deque(maxlen=FOUR_WEEKS)
         self._settled: tuple[Trips, ...] = ()
-        self.set_yardsticks()
+        self.update_benchmarks()
 
-    def set_yardsticks(self) -> None:
+    def update_benchmarks(self) -> None:
         """Work out the optimum and the simple rule for the stores as they stand."""
-        landscape = self.model.landscape
-        self._scorer = Scorer(landscape, best_routines(landscape), None)
-        best = self._scorer.optimum.reward_per_step.sum()
-        rule = best_routines(landscape, landscape.nearest_store).reward_per_step.sum()
-        self._nearest_store = float(rule / best) if best > 0 else float("nan")
+        reward = self.model.market.reward
+        self._scorer = Scorer.of(reward)
+        nearest = best_routines(reward, reward.geography.nearest_store)
+        self._nearest_store = self._scorer.shares(nearest.reward_per_step)[0]
 
     def step(self) -> None:
         self.model.step()

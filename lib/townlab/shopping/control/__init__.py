@@ -1,0 +1,7 @@
+"""What a user can do with a simulation between steps. `Simulation` has these as its methods.
+
+state.py        the parts of a simulation, and how to copy, restore and reset them
+editing.py      opening, closing and resizing stores, and changing live settings
+inspection.py   snapshots, one customer's next decision, curves, maps and notes
+checkpoints.py  taking the policy out, and saving and resuming a run
+"""

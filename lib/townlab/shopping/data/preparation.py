@@ -1,0 +1,321 @@
+"""From a city to the customers, stores and log of one run."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from townlab.arrays import Floats, Ints, Mask
+from townlab.city.city import City, coordinates
+from townlab.city.periods import Periods
+from townlab.errors import InputError, some
+from townlab.shopping.data.geography import Geography, zone_incomes
+from townlab.shopping.data.log import TripLog
+from townlab.shopping.data.random_numbers import Use, generator, uniforms_for
+from townlab.shopping.data.tables import HABIT_COLUMNS, Agents, Customers, Stores
+from townlab.shopping.data.travel import Travel
+from townlab.shopping.data.typology import Typology, stratified_sample
+from townlab.shopping.settings import ShoppingSettings
+
+SYNTHETIC_WEEKS = 52
+PURPOSE = "store choice"
+DRAWN_FROM = ("population.count", "population.income")
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The log of the sampled customers. Of the stores, only those that it names count as open."""
+
+    customers: Customers
+    stores: Stores
+    training: TripLog
+    held_out: TripLog | None
+
+    @cached_property
+    def stores_changed(self) -> bool:
+        """Whether any of them opened or closed during the training weeks."""
+        return not self.training.open_at(self.training.steps)[:, self.stores.open].all()
+
+    def choices_at(self, step: Ints) -> Mask:
+        """By step and store: whether a customer could choose it."""
+        choices = self.training.open_at(step) & self.stores.open
+        return np.where(choices.any(axis=1, keepdims=True), choices, self.stores.open)
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """What a run starts from, and what had to be assumed to get there."""
+
+    city: City
+    typology: Typology
+    customers: Customers
+    stores: Stores
+    travel: Travel
+    evidence: Evidence | None
+    hexagon_m: float
+    notes: tuple[str, ...]
+    generated: tuple[str, ...]  # by this run, as `imputed` is
+    imputed: tuple[str, ...]
+    used: tuple[str, ...]  # the city's layers and columns that were read
+
+    def geography(self) -> Geography:
+        """The customers and stores at the start, with the distances between them."""
+        zones = self.city.population if "population.income" in self.used else None
+        if zones is not None and "income" not in zones:
+            zones = None
+        return Geography(
+            self.customers, self.stores, self.typology, self.travel, self.hexagon_m, zones
+        )
+
+    @property
+    def all_generated(self) -> list[str]:
+        """Everything behind this run that is not real."""
+        return sorted({*self.city.generated_in(self.used), *self.generated})
+
+
+@dataclass
+class _Record:
+    """What a run adds to the city's own notes and labels."""
+
+    notes: list[str] = field(default_factory=list)
+    generated: list[str] = field(default_factory=list)
+    imputed: list[str] = field(default_factory=list)
+    used: list[str] = field(default_factory=lambda: ["stores"])
+
+    def count(self, amount: int, what: str) -> None:
+        if amount:
+            self.notes.append(f"{amount:,} {what}.")
+
+
+def prepare(
+    city: City,
+    settings: ShoppingSettings,
+    seed: int = 0,
+    *,
+    typology: Typology | None = None,
+    homes: gpd.GeoDataFrame | None = None,
+) -> Setup:
+    """Find the typology in the training weeks, unless one is given, and sample the customers.
+
+    With `homes` (id, geometry and optionally income), exactly those people are simulated.
+    """
+    record = _Record()
+    city.need("stores", PURPOSE)
+    if settings.synthetic_log:
+        from townlab.city.generator import add_log
+
+        record.used += DRAWN_FROM if city.customers is None else ()
+        # One log for all seeds, as a real one would be.
+        city = add_log(city, customers=settings.customers, weeks=SYNTHETIC_WEEKS, seed=0)
+    periods = city.periods
+    if settings.log_as_is:
+        periods = Periods.of(city.stores, city.transactions, infer=False)
+    else:
+        city.check_log()
+    stores, market_row = _market(city, periods, settings.rivals, record)
+    travel = Travel.of(city)
+    record.notes += [*travel.notes, *periods.notes]
+    if travel.network is not None:
+        record.used += ["distances"] + ["population.geometry"] * (travel.network.zones is not None)
+
+    known, evidence = None, None
+    if city.transactions is not None:
+        log, notes = TripLog.read(city.transactions, periods, market_row)
+        record.notes += notes
+        record.used += ["transactions", "customers"]
+        known, evidence, typology = _from_log(
+            city, stores, log, travel, settings, seed, typology, record
+        )
+    if evidence is not None and homes is None:
+        customers = evidence.customers
+    else:
+        if homes is None and city.customers is None:
+            record.generated.append("customers")
+        if homes is None:
+            record.used += DRAWN_FROM if city.customers is None else ["customers"]
+        people = _people(city, settings.customers, seed) if homes is None else _checked(homes, city)
+        places, income, nearest_km = _facts(people, city, stores, travel, record)
+        row = pd.Index([] if known is None else known.ids).get_indexer(places.ids)
+        if settings.rivals:
+            # In our log, people far from our stores seem to shop little. Someone who is not in it
+            # but has a rival next door is not remote, and should not be given that habit.
+            any_store_km = travel.nearest_km(places, stores.take(stores.open))
+            nearest_km = np.where(row < 0, any_store_km, nearest_km)
+        if typology is None:
+            typology = Typology.assumed(income, nearest_km)
+            record.notes.append(
+                "With no log, everyone usually makes 1.5 trips a week, in any slot alike."
+            )
+        customers = _with_habits(places, income, nearest_km, typology, known, row, seed)
+        if (row < 0).any():
+            record.imputed.append("customers.habits")
+    if homes is None and len(customers) < settings.customers:
+        record.notes.append(f"There are only {len(customers):,} customers to simulate.")
+    assert typology is not None
+    said = (tuple(dict.fromkeys(each)) for each in vars(record).values())
+    return Setup(city, typology, customers, stores, travel, evidence, settings.hexagon_m, *said)
+
+
+def _from_log(
+    city: City,
+    stores: Stores,
+    log: TripLog,
+    travel: Travel,
+    settings: ShoppingSettings,
+    seed: int,
+    typology: Typology | None,
+    record: _Record,
+) -> tuple[Customers, Evidence, Typology]:
+    """Everyone who shopped in the training weeks, the log of a sample of them, and the typology."""
+    training, held_out = _split(log, settings, record)
+    places, income, nearest_km = _facts(
+        city.need("customers", "a log"), city, stores, travel, record
+    )
+    active, attributes = _attributes(training, income, nearest_km)
+    training = training.of(active)
+    if typology is None:
+        typology = Typology.fit(attributes, training, settings.clusters)
+    known = Customers(
+        places.ids[active], places.xy[active], attributes, typology.assign(attributes)
+    )
+    rows = stratified_sample(known.cluster, settings.customers, generator(seed, Use.SAMPLE))
+    visited = np.bincount(training.store, minlength=len(stores)) > 0
+    evidence = Evidence(
+        known.take(rows),
+        replace(stores, open=visited),
+        training.of(rows),
+        None if held_out is None else held_out.of(active[rows]),
+    )
+    idle = len(places) - len(known)
+    record.count(idle, "customers have no trip in the training weeks, and are not sampled")
+    record.count(int((stores.open & ~visited).sum()), "stores have no trip in the training weeks")
+    return known, evidence, typology
+
+
+def _split(
+    log: TripLog, settings: ShoppingSettings, record: _Record
+) -> tuple[TripLog, TripLog | None]:
+    """The training weeks and any held out. Who was there in training is judged from it alone."""
+    cut = log.cut(settings.holdout_share)
+    training = log.between(log.start, cut)
+    if not settings.log_as_is:
+        training, joined, left = training.with_presence()
+        if joined or left:
+            record.notes.append(
+                f"In the training weeks, about {joined:,} customers joined late and {left:,} left "
+                "early. Rates count only the time in which each was there, and all may be sampled."
+            )
+    if cut == log.end:
+        return training, None
+    whole = log if settings.log_as_is else log.with_presence()[0]
+    return training, whole.between(cut, log.end)
+
+
+def _facts(
+    people: gpd.GeoDataFrame, city: City, stores: Stores, travel: Travel, record: _Record
+) -> tuple[Agents, Floats, Floats]:
+    """Where people live, what they earn, and how far it is to our nearest store."""
+    places = Agents(people["id"].to_numpy(dtype=object, copy=True), coordinates(people))
+    if "income" not in people:
+        record.imputed.append("customers.income")
+        if city.population is not None and "income" in city.population:
+            record.used.append("population.income")
+    return places, _incomes(people, city), travel.nearest_km(places, stores.chain)
+
+
+def _market(city: City, periods: Periods, rivals: bool, record: _Record) -> tuple[Stores, Ints]:
+    """The stores that take part, and each of the city's stores' row among them, or −1.
+
+    A store that has closed has a row only if the log names it, and nobody can choose it now.
+    """
+    layer, open_today = city.need("stores", PURPOSE), periods.open_today
+    own = layer["own"].to_numpy(dtype=bool)
+    if not ((own | rivals) & open_today).any():
+        raise InputError(
+            f"None of {city.name}'s open stores is ours. "
+            "Check `own` and `closed` under [stores], or let rivals take part (--rivals)."
+        )
+    if not rivals and (left_out := np.count_nonzero(~own & open_today)):
+        ours = np.count_nonzero(own & open_today)
+        record.notes.append(f"The market is our {ours:,} stores, without {left_out:,} rivals.")
+    named = np.zeros(len(layer), dtype=bool)
+    if city.transactions is not None:
+        named[city.transactions["store"].cat.codes.to_numpy()] = True
+    taking_part = (own | rivals) & (open_today | named)
+    ids, area = layer["id"].to_numpy(dtype=object), layer["floor_area_m2"].to_numpy(dtype=float)
+    columns = ids, coordinates(layer), area, own, open_today
+    stores = Stores(*(column[taking_part] for column in columns))
+    return stores, np.where(taking_part, taking_part.cumsum() - 1, -1)
+
+
+def _attributes(log: TripLog, income: Floats, nearest_km: Floats) -> tuple[Ints, Floats]:
+    """The customers who have a trip in the log, and their five attributes."""
+    counts = log.counts()
+    active = np.flatnonzero(counts[0])
+    trips, weekend, evening = (count[active] for count in counts)
+    columns = (
+        income[active],
+        trips / log.observed_weeks[active],
+        nearest_km[active],
+        weekend / trips,
+        evening / trips,
+    )
+    return active, np.column_stack(columns)
+
+
+def _incomes(people: gpd.GeoDataFrame, city: City) -> Floats:
+    """A person's own income, or else the nearest zone's, or else 0 for everyone."""
+    if "income" in people:
+        return np.asarray(people["income"], dtype=float)
+    if city.population is None or "income" not in city.population:
+        return np.zeros(len(people))
+    return zone_incomes(city.population, people.geometry)
+
+
+def _people(city: City, count: int, seed: int) -> gpd.GeoDataFrame:
+    """Customers for a city with no log: a sample of its own, or else of its population."""
+    rng = generator(seed, Use.SAMPLE)
+    if city.customers is not None:
+        return city.customers.iloc[np.sort(rng.permutation(len(city.customers))[:count])]
+    from townlab.city.generator import draw_customers
+
+    city.need("population", f"{PURPOSE} without customers")
+    return draw_customers(city, count, rng)
+
+
+def _checked(homes: gpd.GeoDataFrame, city: City) -> gpd.GeoDataFrame:
+    if not isinstance(homes, gpd.GeoDataFrame) or homes.crs is None or "id" not in homes:
+        raise InputError("`homes` must be a GeoDataFrame with a CRS and an `id` column.")
+    homes = homes.assign(id=homes["id"].astype(str)).to_crs(city.crs)
+    unusable = homes["id"].duplicated() | homes.geometry.isna() | homes.geometry.is_empty
+    if "income" in homes:
+        unusable |= ~np.isfinite(pd.to_numeric(homes["income"], errors="coerce"))
+    if homes.empty or unusable.any():
+        raise InputError(
+            "`homes` needs at least one row, each with its own id, a place and, if there is such "
+            f"a column, an income. Mend or drop: {some(homes['id'][unusable])}."
+        )
+    return homes
+
+
+def _with_habits(
+    places: Agents,
+    income: Floats,
+    nearest_km: Floats,
+    typology: Typology,
+    known: Customers | None,
+    row: Ints,
+    seed: int,
+) -> Customers:
+    """People with a `row` among the known keep their habits, and the rest get a cluster's."""
+    uniform = uniforms_for(places.keys, seed, Use.CLUSTER)
+    attributes, cluster = typology.guess(income, nearest_km, uniform)
+    if known is not None:
+        found = row >= 0
+        attributes[np.ix_(found, HABIT_COLUMNS)] = known.attributes[
+            np.ix_(row[found], HABIT_COLUMNS)
+        ]
+        cluster[found] = known.cluster[row[found]]
+    return Customers(places.ids, places.xy, attributes, cluster)

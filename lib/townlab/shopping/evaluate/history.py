@@ -1,0 +1,210 @@
+"""What a run records: totals for every step, and the trips of its last weeks."""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from townlab.arrays import Floats, Ints, frozen
+from townlab.privacy import LEAST_PEOPLE
+from townlab.rl.replay import Columns
+from townlab.shopping.data.calendar import FOUR_WEEKS, IS_EVENING, IS_WEEKEND, WEEK
+from townlab.shopping.data.geography import Geography
+from townlab.shopping.market import NO_TRIPS, STRATEGIES, Market, Trips
+from townlab.shopping.reward import Reward
+
+MAX_TRIPS = 2_000_000  # kept one by one; the last four weeks are kept however many they hold
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Totals over some weeks, by customer unless it says otherwise."""
+
+    weeks: float
+    trips: Ints
+    weekend: Ints
+    evening: Ints
+    km: Floats
+    spend: Floats
+    reward: Floats
+    plain_reward: Floats
+    visits: Ints  # by customer and store
+    sales: Floats  # by store
+
+
+class History:
+    """Memory grows with the number of steps only by a row of totals for each."""
+
+    def __init__(self, *, shared: bool = True) -> None:
+        """`shared` also records what `shared_steps_table` needs."""
+        self._shared = shared
+        self.recent: deque[Trips] = deque()  # one entry a step
+        self._kept = 0
+        # Each row: rewards by cluster, trips by cluster, stores by strategy, and sales.
+        self._totals: list[Floats] = []
+        self._coarse: list[Floats] = []  # rewards by cluster, as if from the hexagons' centres
+        self._coarse_reward: Reward | None = None
+
+    def __len__(self) -> int:
+        return len(self._totals)
+
+    @property
+    def latest(self) -> Trips:
+        """The last step's trips."""
+        return self.recent[-1] if self.recent else NO_TRIPS
+
+    def record(self, market: Market, trips: Trips) -> None:
+        """Record the market's present step, before it advances."""
+        geography = market.geography
+        cluster, clusters = geography.customers.cluster[trips.customer], len(geography.typology)
+        totals: list[Any] = [
+            np.bincount(cluster, trips.reward, clusters),
+            np.bincount(cluster, minlength=clusters),
+            np.bincount(market.promotion[geography.stores.open], minlength=len(STRATEGIES)),
+            [trips.spend.sum()],
+        ]
+        self._totals.append(np.concatenate(totals, dtype=float))
+        if self._shared:
+            self._coarse.append(np.bincount(cluster, self._coarse_rewards(market, trips), clusters))
+        self.recent.append(trips)
+        self._kept += len(trips.customer)
+        while self._kept > MAX_TRIPS and len(self.recent) > FOUR_WEEKS:
+            self._kept -= len(self.recent.popleft().customer)
+
+    def _coarse_rewards(self, market: Market, trips: Trips) -> Floats:
+        """What the trips would have earned from the centres of the homes' hexagons."""
+        if not len(trips.customer):
+            return np.zeros(0)
+        exact, coarse = market.reward, self._coarse_reward
+        if coarse is None or coarse.geography is not exact.geography.coarse:
+            coarse = self._coarse_reward = type(exact)(exact.geography.coarse, exact.settings)
+        discount, since = market.discount[trips.store], market.since(trips.customer)
+        saving = trips.spend * discount / (1 - discount)
+        return coarse(trips.customer, trips.store, market.slot, since, discount, saving)
+
+    def last(self, steps: int) -> list[tuple[int, Trips]]:
+        """The latest steps and their trips, as far back as they are kept."""
+        steps = min(steps, len(self.recent))
+        kept = islice(self.recent, len(self.recent) - steps, None)
+        return list(enumerate(kept, start=len(self) - steps))
+
+    def review_steps(self, weeks: int) -> int:
+        """Up to `weeks` whole weeks, from the second half of the run if that is four or more."""
+        steps = min(weeks * WEEK, max(len(self) // 2, FOUR_WEEKS), len(self.recent))
+        return steps // WEEK * WEEK or steps
+
+    def tally(self, geography: Geography, steps: int) -> Tally:
+        """Add up the latest steps."""
+        customers, stores = len(geography.customers), len(geography.stores)
+        visits = np.zeros((customers, stores), dtype=np.int32)
+        weekend, evening = np.zeros((2, customers), dtype=np.int64)
+        amounts, sales = np.zeros((3, customers)), np.zeros(stores)
+        window = self.last(steps)
+        for step, trips in window:
+            who = trips.customer.astype(np.int64)  # nobody shops twice in a step
+            visits[who, trips.store] += 1
+            if IS_WEEKEND[step % WEEK]:
+                weekend[who] += 1
+            if IS_EVENING[step % WEEK]:
+                evening[who] += 1
+            for total, amount in zip(amounts, trips[2:], strict=True):
+                total[who] += amount
+            sales += np.bincount(trips.store, trips.spend, stores)
+        km = np.einsum("ns,ns->n", visits, geography.km, dtype=float)
+        weeks = max(len(window), 1) / WEEK
+        spend, reward, plain = amounts
+        made = visits.sum(axis=1)
+        return Tally(weeks, made, weekend, evening, km, spend, reward, plain, visits, sales)
+
+    def steps_table(self, geography: Geography, start: int = 0) -> pd.DataFrame:
+        """One row a step: reward per customer (in all and by cluster), trips, sales, strategies."""
+        width = 2 * len(geography.typology) + len(STRATEGIES) + 1
+        return self._table(geography, np.reshape(self._totals[start:], (-1, width)), least=1)
+
+    def shared_steps_table(self, geography: Geography) -> pd.DataFrame:
+        """`steps_table`, with rewards that reveal no home.
+
+        A reward reveals a distance, and with the list of trips, thousands of exact totals can be
+        solved for every home. So rewards are counted from the hexagons' centres. Each cluster's
+        trips then get one correction, which makes its total exact over the last four weeks.
+        """
+        clusters, cluster = len(geography.typology), geography.customers.cluster
+        totals = np.reshape(self._totals, (-1, 2 * clusters + len(STRATEGIES) + 1))
+        exact, trips = totals[:, :clusters], totals[:, clusters : 2 * clusters]
+        coarse = np.reshape(self._coarse, exact.shape)
+        shopped = self.tally(geography, FOUR_WEEKS).trips > 0
+        enough = np.bincount(cluster[shopped], minlength=clusters) >= LEAST_PEOPLE
+        error, made = ((part[-FOUR_WEEKS:]).sum(axis=0) for part in (exact - coarse, trips))
+        totals[:, :clusters] = coarse + trips * enough * error / np.maximum(made, 1)
+        return self._table(geography, totals, LEAST_PEOPLE)
+
+    def _table(self, geography: Geography, totals: Floats, least: int) -> pd.DataFrame:
+        """A cluster has a column if it has at least `least` customers."""
+        clusters = len(geography.typology)
+        sizes = np.bincount(geography.customers.cluster, minlength=clusters)
+        reward, trips, stores, sales = np.split(totals, [clusters, 2 * clusters, -1], axis=1)
+        return pd.DataFrame(
+            {
+                "step": np.arange(len(self) - len(totals), len(self)),
+                "reward": reward.sum(axis=1) / sizes.sum(),
+                **{f"reward_{c}": reward[:, c] / sizes[c] for c in np.flatnonzero(sizes >= least)},
+                "trips": trips.sum(axis=1).astype(np.int64),
+                "sales": sales[:, 0],
+                **dict(zip(STRATEGIES, stores.T / stores.sum(axis=1), strict=True)),
+            }
+        )
+
+    def shared_km(self, geography: Geography) -> NDArray[np.float32]:
+        """Distances by customer and store that reveal no home. Three exact ones would locate it.
+
+        They start at the centre of the home's hexagon. One factor for all, which is near 1, makes
+        the mean trip exact over the last four weeks.
+        """
+        tally, km = self.tally(geography, FOUR_WEEKS), geography.coarse.km
+        coarse = np.einsum("ns,ns->", tally.visits, km, dtype=float)
+        enough = np.count_nonzero(tally.trips) >= LEAST_PEOPLE and coarse > 0
+        return km * np.float32(tally.km.sum() / coarse if enough else 1)
+
+    def trips_table(self, geography: Geography) -> tuple[pd.DataFrame, int]:
+        """One row a trip, and the first step covered.
+
+        That is every trip or, past `MAX_TRIPS`, the last whole weeks that fit, and at least one.
+        """
+        sizes = np.array([len(trips.customer) for trips in self.recent], dtype=np.int64)
+        steps = int((sizes[::-1].cumsum() <= MAX_TRIPS).sum())
+        window = self.last(steps if steps == len(self) else max(steps // WEEK, 1) * WEEK)
+        first = len(self) - len(window)
+        customer, store, spend = _joined([trips for _, trips in window], 3)
+        step = np.arange(first, len(self), dtype=np.int32).repeat(sizes[len(sizes) - len(window) :])
+        table = {
+            "customer": pd.Categorical.from_codes(customer, geography.customers.ids),
+            "store": pd.Categorical.from_codes(store, geography.stores.ids),
+            "step": step,
+            "spend": spend,
+            "distance_km": self.shared_km(geography)[customer, store],
+        }
+        return pd.DataFrame(table, copy=False), first
+
+    def state(self) -> Columns:
+        """A copy of everything, for a checkpoint."""
+        columns = dict(zip(Trips._fields, _joined(list(self.recent), len(NO_TRIPS)), strict=True))
+        sizes = np.array([len(trips.customer) for trips in self.recent], dtype=np.int64)
+        totals = {"totals": np.array(self._totals), "coarse": np.array(self._coarse)}
+        return {**columns, "sizes": sizes, **totals}
+
+    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        """Go back to what `state` gave."""
+        ends = state["sizes"].cumsum()
+        columns = [np.split(frozen(state[name].copy()), ends)[:-1] for name in Trips._fields]
+        self.recent = deque(Trips(*step) for step in zip(*columns, strict=True))
+        self._kept = int(state["sizes"].sum())
+        self._totals, self._coarse = list(state["totals"]), list(state["coarse"])
+
+
+def _joined(steps: list[Trips], columns: int) -> list[NDArray[Any]]:
+    return [np.concatenate([trips[n] for trips in (NO_TRIPS, *steps)]) for n in range(columns)]
