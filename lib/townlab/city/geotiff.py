@@ -22,6 +22,7 @@ def write_geotiff(raster: Raster, path: Path) -> None:
             transform=raster.grid.transform,
             nodata=np.nan if values.dtype.kind == "f" else raster.nodata,
             compress="deflate",
+            zlevel=1,  # twice as fast as the default level, for files about 5% larger
             tiled=True,
         ) as file:
             file.write(values, 1)
