@@ -14,7 +14,7 @@ import pytest
 
 import townlab as tl
 from townlab.cli import main
-from townlab.cli.models import RESULT_CLASSES
+from townlab.cli.models import DRAWING
 from townlab.cli.second_core import start
 from townlab.results.result import Result
 from townlab.second_process import SecondProcess, call
@@ -35,7 +35,8 @@ def imported(code):
     [
         ("check san_francisco", LEARNERS | {"numba", "jinja2"}),
         ("site san_francisco --stores 2 --method greedy", LEARNERS),
-        ("grow toledo --rounds 1 --new-cells 20", {"torch"}),
+        ("grow toledo --rounds 1 --new-cells 20", {"torch", "mesa"}),
+        ("shop montreal --steps 4 --customers 30 --pretrain-updates 1", {"xgboost", "mesa"}),
     ],
 )
 def test_a_command_imports_no_library_that_it_does_not_use(tmp_path, line, unused):
@@ -45,8 +46,18 @@ def test_a_command_imports_no_library_that_it_does_not_use(tmp_path, line, unuse
     assert not loaded & (NEVER | unused)
 
 
-def test_each_command_names_a_result_class():
-    assert all(issubclass(pkgutil.resolve_name(name), Result) for name in RESULT_CLASSES.values())
+@pytest.mark.parametrize("command", DRAWING)
+def test_what_the_second_process_imports_exists(command):
+    result_class, *_ = [pkgutil.resolve_name(name) for name in DRAWING[command]]
+    assert issubclass(result_class, Result)
+
+
+@pytest.mark.slow
+def test_drawing_a_market_or_a_plan_imports_no_learner():
+    names = (*DRAWING["shop"], *DRAWING["site"])
+    loaded = imported(f"from townlab.second_process import preload; preload(*{names})")
+    assert "matplotlib" in loaded
+    assert not loaded & (NEVER | LEARNERS | {"numba"})
 
 
 def test_jobs_run_in_another_process_which_outlasts_an_input_error():

@@ -23,11 +23,12 @@ FAMILIAR = {
     "whatif": "stores.csv stores.gpkg stores.parquet sites.csv sites.gpkg sites.parquet plans.csv",
 }
 READ = "townlab.load_city"
-RESULT_CLASSES = {
-    "shop": "townlab.shopping.ShoppingResult",
-    "grow": "townlab.growth.GrowthResult",
-    "site": "townlab.siting.SitingResult",
-    "whatif": "townlab.studies.WhatIfResult",
+# What the second process imports while the model runs, so that it is ready to draw.
+DRAWING = {
+    "shop": ("townlab.shopping.ShoppingResult", "townlab.shopping.report.maps"),
+    "grow": ("townlab.growth.GrowthResult", "townlab.growth.report.maps"),
+    "site": ("townlab.siting.SitingResult", "townlab.siting.report.maps"),
+    "whatif": ("townlab.studies.WhatIfResult",),
 }
 MOST_COPIED_BYTES = 500_000_000  # a larger result is not copied to the second process
 
@@ -54,7 +55,7 @@ def model_command(name: str, model: Model) -> click.Command:
         second = second_process(READ)
         reading = start(second, READ, city)
         if second is not None:
-            second.submit(preload, RESULT_CLASSES[name])  # ready to draw when the model ends
+            second.submit(preload, *DRAWING[name])
             preload(f"townlab.{model.function}")
         loaded = reading()
         if file:
