@@ -6,6 +6,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from townlab import figures
 from townlab.figures import Figure
 from townlab.results.result import Result
+from townlab.siting.report import layout
 
 METHOD_COLOURS = {
     **dict.fromkeys(("geoppo", "ppo", "pretrained"), figures.LEARNER),
@@ -56,7 +57,7 @@ def methods(result: Result) -> Figure:
 def coverage_by_store(result: Result) -> Figure:
     """Coverage as the plan's stores open one by one."""
     added, summary = result.tables["sites"]["added_coverage"].fillna(0).to_numpy(), result.summary
-    figure, (ax,) = figures.panels(size=(8, 4.5))
+    figure, (ax,) = layout.panels(1, (8, 4.5), left=1.05, right=0.2, top=0.45, bottom=0.8)
     coverage = summary["coverage"] - summary["added_coverage"] + np.r_[0, added.cumsum()]
     ax.plot(coverage, marker="o" if len(added) <= 50 else "", color=figures.NEW_STORE)
     ax.set(xlabel="New stores open, in the order of the sites table", ylabel="Demand covered")
@@ -72,7 +73,7 @@ def coverage_by_store(result: Result) -> Figure:
 def access(result: Result) -> Figure:
     """Coverage and distance by income, before and after."""
     table = result.tables["access"].set_index("income")
-    figure, axes = figures.panels(1, 2, size=(10, 4.5))
+    figure, axes = layout.panels(2, (10, 4.5), left=0.8, right=0.1, top=0.75, bottom=0.8, gap=0.85)
     places = np.arange(len(table))
     labels = {"covered": "People covered", "km": "Mean km to our nearest store"}
     for ax, (measure, label) in zip(axes, labels.items(), strict=True):

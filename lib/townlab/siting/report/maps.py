@@ -14,6 +14,7 @@ from townlab.city.city import coordinates
 from townlab.figures import Figure
 from townlab.privacy import HEXAGON_M
 from townlab.results.result import Result
+from townlab.siting.report import layout
 
 MAX_LABELS = 40
 
@@ -21,7 +22,7 @@ MAX_LABELS = 40
 def plan(result: Result) -> Figure:
     """Demand, and the reach of each store."""
     summary, settings = result.summary, result.summary["settings"]
-    figure, (ax,) = figures.panels(size=(8, 7.5))
+    figure, (ax,) = layout.panels(1, (8, 7.5), left=0.1, right=1.5, top=0.8, bottom=0.85)
     unit = "People" if settings["demand"] == "people" else "Weighted demand"
     served = _placed(result)
     if "demand" in result.rasters:
@@ -36,7 +37,7 @@ def plan(result: Result) -> Figure:
         )
         style = {"c": areas["demand"], "cmap": figures.AMOUNTS, "vmin": 0, **_dots(len(areas))}
         image = ax.scatter(*coordinates(areas).T, **style)
-    figure.colorbar(image, ax=ax, shrink=0.6, label=unit)
+    _colour_bar(ax, image, unit)
     own = result.tables["stores"].query("own")
     if summary["network_distances"]:  # a circle would misstate the reach
         missed = coordinates(served[~served["covered"]])
@@ -62,7 +63,7 @@ def plan(result: Result) -> Figure:
         f"within {settings['radius_m'] / 1000:g} km ({summary['method']})"
     )
     if name := summary.get("objective_name"):
-        ax.set_title(figures.plain(f"Chosen for {name}, not for coverage"), fontsize=10)
+        ax.set_title(figures.plain(f"Chosen for {name}, not for coverage"), fontsize=10, y=1)
     return figures.headline(figure, finding, result.generated)
 
 
@@ -70,7 +71,7 @@ def served(result: Result) -> Figure:
     """A line from each demand point to the store that serves it."""
     everyone, sites = result.tables["served"], result.tables["sites"]
     table = _placed(result).query("people > 0")
-    figure, (ax,) = figures.panels(size=(8, 7.5))
+    figure, (ax,) = layout.panels(1, (8, 7.5), left=0.1, right=0.1, top=0.8, bottom=0.85)
     is_new, is_served = table["store_is_new"], table["covered"]
     kinds = (
         (is_new, sites, figures.NEW_STORE, "Served by a new store"),
@@ -88,7 +89,7 @@ def served(result: Result) -> Figure:
             lines = list(np.stack([xy, coordinates(ends)], axis=1))
             ax.add_collection(LineCollection(lines, colors=colour, lw=0.5, alpha=0.6))
     _finish(ax, result, rivals=False)
-    ax.set_title("A larger dot is more people", fontsize=10)
+    ax.set_title("A larger dot is more people", fontsize=10, y=1)
     finding = (
         f"New stores are our nearest for {sites['people_served'].sum():,.0f} people; "
         f"{everyone['people'][~everyone['covered']].sum():,.0f} remain out of reach"
@@ -122,13 +123,13 @@ def layers(result: Result) -> Figure:
 
 def existing_stores(result: Result) -> Figure:
     """The kernel density of existing stores, and the service pressure that they exert."""
-    figure, axes = figures.panels(1, 2, size=(11, 6))
+    figure, axes = layout.panels(2, (11, 5.6), left=0.1, right=1, top=0.5, bottom=0.65, gap=1.1)
     labels = {
         "store_density": "Stores per km² (kernel density)",
         "service_pressure": "Service pressure",
     }
     for ax, (name, label) in zip(axes, labels.items(), strict=True):
-        figure.colorbar(_cells(ax, result, name, vmin=0), ax=ax, shrink=0.6, label=label)
+        _colour_bar(ax, _cells(ax, result, name, vmin=0), label)
         if name == "store_density":
             _stores(ax, result, rivals=True)
         else:
@@ -175,6 +176,15 @@ def _hexagons(ax: Axes, table: gpd.GeoDataFrame) -> Any:
 def _cells(ax: Axes, result: Result, name: str, **style: Any) -> Any:
     raster = result.rasters[name]
     return figures.show_cells(ax, raster.values, raster.grid.bounds, **style)
+
+
+def _colour_bar(ax: Axes, image: Any, label: str) -> None:
+    """In the margin to the right of a map."""
+    left, bottom, width, height = ax.get_position(original=True).bounds
+    bar = ax.figure.add_axes(
+        (left + 1.03 * width, bottom + 0.2 * height, 0.035 * width, 0.6 * height)
+    )
+    ax.figure.colorbar(image, cax=bar, label=label)
 
 
 def _dots(count: int) -> dict[str, Any]:
