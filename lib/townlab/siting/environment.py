@@ -88,13 +88,16 @@ class Environment:
             self._spacing[rows] += self.problem.pair_rewards[sites].toarray()
         return rewards
 
-    def gains(self, *, quick: bool = False) -> Floats:
-        """Episodes × candidates: the marginal gain, which is the reward of picking that one next.
-
-        With `quick`, an objective that is slow to compute gives an estimate. Coverage is exact.
-        """
-        coverage = self.tracker.quick_gains() if quick else self.tracker.gains(self.legal)
+    def gains(self) -> Floats:
+        """Episodes × candidates: the marginal gain, which is the reward of that pick."""
+        coverage = self.tracker.gains(self.legal)
         return equations.reward(coverage, self._demand, self._competition, self._spacing)
+
+    def observed_gains(self) -> Floats:
+        """The gains that a policy sees. They are 0 if the objective is too slow to give them."""
+        return (
+            self.gains() if self.problem.objective.has_quick_gains else np.zeros(self.legal.shape)
+        )
 
     def best_picks(self) -> Ints:
         """The picks of the episode with the highest return, among those with the most stores."""

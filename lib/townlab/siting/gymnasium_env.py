@@ -26,7 +26,7 @@ class SitingEnv(gymnasium.Env[Images, Any]):
     Observations
         Channels × rows × columns, from 0 to 1, named in `channels`: population, existing stores,
         roads, amenities and selected cells; then, with `coverage_channels`, uncovered demand and
-        marginal gain. `board.grid` is their grid.
+        marginal gain, which is 0 for a user's objective. `board.grid` is their grid.
     Rewards
         Equation 11 with the problem's objective and weights. An illegal action opens nothing and
         costs 1.
@@ -121,7 +121,7 @@ class SitingEnv(gymnasium.Env[Images, Any]):
         maps, episode = self.board, self._episode
         uncovered = self._sum_by_cell @ ~episode.tracker.covered[0]
         gain = np.zeros(maps.grid.size)
-        np.maximum.at(gain, maps.site_cells, episode.gains(quick=True)[0] * episode.legal[0])
+        np.maximum.at(gain, maps.site_cells, episode.observed_gains()[0] * episode.legal[0])
         scaled = [(v / max(v.max(), 1e-12)).reshape(maps.grid.shape) for v in (uncovered, gain)]
         return np.array([*maps.fixed, maps.selected(episode)[0], *scaled], dtype=np.float32)
 

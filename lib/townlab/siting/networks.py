@@ -87,7 +87,7 @@ class CoveragePolicy(Policy):
     """
 
     def observe(self, environment: Environment) -> Observation:
-        gain = environment.gains(quick=True).astype(np.float32)
+        gain = environment.observed_gains().astype(np.float32)
         largest = np.abs(gain * environment.legal).max(axis=1, keepdims=True) + 1e-9
         left = np.full(len(gain), environment.steps_left)
         progress = np.column_stack([1 / left, environment.returns, largest[:, 0] * left])

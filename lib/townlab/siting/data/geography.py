@@ -261,6 +261,7 @@ class Geography:
         used = {
             "population.count": True,
             "boundary": self.on_grid or s.demand == "weighted" or sees_maps,
+            "population.income": s.objective != "coverage",  # which a user's function may read
             "candidates": True,
             "stores.own": not s.greenfield,
             "distances": self.candidates.metres is not None,

@@ -14,6 +14,7 @@ def simple_baselines(problem: Problem, plan: Plan, seed: int) -> dict[str, Score
     rng, scores, picks = np.random.default_rng(seed), {}, {}
     if plan.untrained is not None:
         scores["untrained policy"] = score(problem, plan.untrained().best)
+    if plan.untrained is not None and problem.objective.has_quick_gains:
         picks["randomised greedy"] = greedy.randomised_greedy(
             problem, problem.settings.samples, rng
         )

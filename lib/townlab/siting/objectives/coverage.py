@@ -30,6 +30,7 @@ class Coverage:
     """The paper's objective. See `Objective` for its methods."""
 
     name = "coverage"
+    has_quick_gains = True
 
     def __init__(self, geography: Geography) -> None:
         self.geography = geography
@@ -103,9 +104,6 @@ class CoverageTracker:
         return added
 
     def gains(self, legal: Mask) -> Floats:
-        return self._gains
-
-    def quick_gains(self) -> Floats:
         return self._gains
 
     def uncovered_shares(self) -> Floats:

@@ -20,6 +20,7 @@ from townlab.siting.data.places import TOLERANCE_M, Places
 from townlab.siting.objectives.coverage import Coverage
 
 MAX_WORK = 100_000_000_000  # stores × candidates × points, which is one greedy plan
+CALL_COST = 3000  # a call takes at least as long as this many points do
 MAX_DISTANCES = 100_000_000  # in one `distance_m`
 CACHED_DISTANCES = 20_000_000
 # Columns of the tables in which the function's name also becomes a column.
@@ -120,6 +121,8 @@ class Layout:
 class CustomObjective:
     """See `Objective`. The function is never called with no store at all; that counts as 0."""
 
+    has_quick_gains = False  # they take one call for each candidate
+
     def __init__(self, function: Hook, coverage: Coverage) -> None:
         self.function, self.coverage, self.geography = function, coverage, coverage.geography
         self.name = f"{function} (own)" if function in COLUMNS else str(function)
@@ -130,7 +133,8 @@ class CustomObjective:
         return CustomTracker(self, episodes)
 
     def value(self, picks: Ints) -> float:
-        added = self._searched(self.geography.with_required(picks)) - self._before_picks
+        before = self._before_picks
+        added = self._searched(self.geography.with_required(picks)) - before
         return self.geography.settings.coverage_weight * added
 
     def reward(self, stores: Places) -> float:
@@ -142,17 +146,12 @@ class CustomObjective:
     def measures(self, stores: Places) -> dict[str, float]:
         return {self.name: self._measured(self._true_points, stores)}
 
-    @cached_property
-    def first_gains(self) -> Floats:
-        """What each candidate would add as the first pick."""
-        s, sites = self.geography.settings, np.arange(len(self.geography.candidates))
-        work = s.stores * len(sites) * len(self._seen_points.xy)
-        cure = "Set a larger cell_m or radius_m, or ask for fewer stores."
+    def _check_size(self) -> None:
+        """Refuse a problem on which one greedy plan would take many minutes."""
+        g, points = self.geography, max(len(self._seen_points.xy), CALL_COST)
+        cure = "Set a larger cell_m, or ask for fewer stores."
+        work = g.settings.stores * len(g.candidates) * points
         check_limit(work, MAX_WORK, "stores × candidates × points for your objective", cure)
-        gains = np.zeros(len(sites))
-        for site in np.delete(sites, self.geography.required):
-            gains[site] = self.value(np.array([site]))
-        return gains
 
     def _call(self, layout: Layout) -> float:
         if not len(layout.store_xy) and not len(self.geography.serving):
@@ -197,6 +196,7 @@ class CustomObjective:
 
     @cached_property
     def _before_picks(self) -> float:
+        self._check_size()  # every search starts here
         return self._searched(self.geography.required)
 
     @cached_property
@@ -236,20 +236,11 @@ class CustomTracker:
         return self.earned[episodes] - before
 
     def gains(self, legal: Mask) -> Floats:
-        gains = np.tile(self.objective.first_gains, (len(legal), 1))
+        gains = np.zeros(legal.shape)
         for episode, site in zip(*np.nonzero(legal), strict=True):
-            if picks := self._picks[episode]:
-                value = self.objective.value(np.array([*picks, site]))
-                gains[episode, site] = value - self.earned[episode]
+            value = self.objective.value(np.array([*self._picks[episode], site]))
+            gains[episode, site] = value - self.earned[episode]
         return gains
-
-    def quick_gains(self) -> Floats:
-        """A site's gain as the first pick, times the share of its reach that is still uncovered.
-
-        Exact gains would call the function for every candidate at every step of every episode.
-        """
-        first = self.objective.first_gains
-        return np.asarray((first - first.min(initial=0)) * self.uncovered_shares())
 
     def uncovered_shares(self) -> Floats:
         return self._coverage.uncovered_shares()

@@ -23,9 +23,6 @@ class Tracker(Protocol):
     def gains(self, legal: Mask) -> Floats:
         """Episodes × candidates: what each would add next. Only the legal ones need be right."""
 
-    def quick_gains(self) -> Floats:
-        """The gains, or an estimate of them that is quick enough for a policy to observe."""
-
     def uncovered_shares(self) -> Floats:
         """Episodes × candidates: the share of the demand in reach that no pick covers."""
 
@@ -34,6 +31,7 @@ class Objective(Protocol):
     """A search may see demand in groups, and the scorer sees the demand points themselves."""
 
     name: str
+    has_quick_gains: bool  # quick enough for a policy to observe at every step of every episode
 
     def track(self, episodes: int) -> Tracker:
         """A tracker for new episodes, in which the existing and required stores are open."""

@@ -1,4 +1,4 @@
-"""Fixed margins, since measuring a figure's labels takes about as long as drawing the figure."""
+"""Fixed margins, which are quicker to draw than a layout that measures every label."""
 
 from typing import Any
 

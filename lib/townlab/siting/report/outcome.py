@@ -103,7 +103,7 @@ def _notes(problem: Problem, plan: Plan) -> Iterator[str]:
         )
     if s.objective != "coverage":
         yield (
-            f"Every method maximised your objective {s.objective}. Coverage is only reported, and "
+            f"The objective is your function {s.objective}. Coverage is only reported, and "
             "no bound is known."
         )
     if problem.is_private:

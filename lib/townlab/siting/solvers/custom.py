@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from townlab.arrays import Floats, Ints, Mask
-from townlab.errors import InputError, some
+from townlab.errors import InputError
 from townlab.hooks import Hook
 from townlab.siting.environment import Environment
 from townlab.siting.objectives.custom import read_only
@@ -69,7 +69,7 @@ def solve_by(solver: Hook, problem: Problem, rng: np.random.Generator, timer: Ti
     if not fault and len(answer) != problem.picks:
         fault = f"{len(answer)} sites"
     if not fault and len(again := np.intersect1d(answer, problem.required)):
-        fault = f"the required site {some(again)}, which is open already"
+        fault = f"the required site {again[0]}, which is open already"
     if fault:
         raise solver.error(fault, f"{_expected(problem)}: {problem.picks} of them (task.stores)")
     return np.array(answer, dtype=np.int64)
@@ -90,8 +90,8 @@ def _fault(sites: ArrayLike | None, candidates: int) -> str | None:
     if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
         return f"a {type(sites).__name__} that is not a flat list of whole numbers"
     if len(outside := rows[(rows < 0) | (rows >= candidates)]):
-        return f"site {some(outside)}"
+        return f"site {outside[0]}"
     if len(set(rows.tolist())) < len(rows):
         values, counts = np.unique(rows, return_counts=True)
-        return f"site {some(values[counts > 1])} more than once"
+        return f"site {values[counts > 1][0]} more than once"
     return None

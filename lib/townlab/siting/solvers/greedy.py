@@ -42,12 +42,11 @@ def randomised_greedy(
 ) -> Ints:
     """The best of greedy and `samples` noisy greedy plans: what sampling gives with no learning.
 
-    A site is drawn with probability ∝ exp(gain / (noise × the largest gain)). The gains are those
-    that a policy observes.
+    A site is drawn with probability ∝ exp(gain / (noise × the largest gain)).
     """
 
     def noisy_gains(environment: Environment) -> Floats:
-        gains = environment.gains(quick=True)
+        gains = environment.gains()
         largest = np.abs(gains * environment.legal).max(axis=1, keepdims=True)
         return np.asarray(gains + noise * largest * rng.gumbel(size=gains.shape))
 
