@@ -21,7 +21,7 @@ from .mesa_model import GrowthModel as GrowthModel
 from .model import CitySimulation as CitySimulation
 from .model import Simulation as Simulation
 from .model import run as run
-from .report.rasters import Ground as Ground
+from .report.contents import Ground as Ground
 from .report.record import Snapshot as Snapshot
 from .report.result import GrowthResult as GrowthResult
 from .settings import GrowthSettings as GrowthSettings

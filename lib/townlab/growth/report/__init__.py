@@ -8,4 +8,5 @@ contents.py  views of what a result holds
 result.py    `GrowthResult`, which adds the figures
 charts.py    its charts
 maps.py      its maps
+layout.py    the margins and titles of both
 """

@@ -1,14 +1,17 @@
 """The charts of a growth result."""
 
+from textwrap import fill
+from typing import Any
+
 import numpy as np
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 
 from townlab import figures
 from townlab.figures import Figure
 from townlab.growth.data.land import is_circular
 from townlab.growth.evaluate import comparison
 from townlab.growth.report.contents import Contents
+from townlab.growth.report.layout import CHARACTER, few_ticks, panels, titled
 
 METHODS = {
     "agents": figures.LEARNER,
@@ -31,13 +34,6 @@ VERDICTS = {
 MOST_DRIVERS, MOST_CURVES = 20, 6
 
 
-def titled(figure: Figure, finding: str, result: Contents) -> Figure:
-    """Title a figure with its finding, and with any user's function that it does not yet name."""
-    own = [f"{key} = {name}" for key, name in result.own_rules.items() if name not in finding]
-    title = f"{finding}\nWith {' and '.join(own)}" if own else finding
-    return figures.headline(figure, title, result.generated)
-
-
 def colour_of(method: str) -> str:
     """Agents with a user's function have another name, and the agents' colour."""
     return METHODS.get(method, METHODS["agents"])
@@ -45,12 +41,12 @@ def colour_of(method: str) -> str:
 
 def accuracy(result: Contents) -> Figure:
     """The agents beside the baselines, exactly and by tolerance."""
-    figure, (bars, lines) = figures.panels(1, 2, size=(10, 4.2))
     merit = result.tables["methods"].set_index("method")["figure_of_merit"]
+    names = [fill(figures.plain(method), 24, break_long_words=False) for method in merit.index]
+    left = _margin_for(names)
+    figure, (bars, lines) = panels(1, 2, size=(left + 8.4, 3.8), left=left)
     bars.bar_label(
-        bars.barh(
-            merit.index.map(figures.plain), merit.fillna(0), color=merit.index.map(colour_of)
-        ),
+        bars.barh(names, merit.fillna(0), color=merit.index.map(colour_of)),
         ["undefined" if np.isnan(value) else f"{value:.3f}" for value in merit],
         padding=3,
     )
@@ -58,7 +54,8 @@ def accuracy(result: Contents) -> Figure:
     bars.invert_yaxis()
     for method, rows in result.tables["tolerance"].groupby("method", sort=False):
         x, y = rows["tolerance_m"], rows["figure_of_merit"]
-        lines.plot(x, y, "o-", color=colour_of(method), label=figures.plain(method))
+        label = method if method in METHODS else "agents"
+        lines.plot(x, y, "o-", color=colour_of(method), label=label)
     lines.set(xlabel="distance that counts as a hit (m)", ylabel="figure of merit", ylim=(0, 1.02))
     lines.legend(frameon=False)
     finding = comparison.finding(dict(merit))
@@ -69,17 +66,22 @@ def preferences(result: Contents) -> Figure:
     """Each driver's importance for each group, with its direction (the paper's Figure 6)."""
     table, groups = result.tables["preferences"], result.groups
     drivers = _ranked_drivers(result)[:MOST_DRIVERS]
-    size = (3.2 * len(groups) + 4.5, 0.3 * len(drivers) + 2.5)
-    figure, axes = figures.panels(1, len(groups), size=size, sharex=True, sharey=True)
+    names = [figures.plain(name) for name in drivers]
+    left = _margin_for(names)
+    size = (left + 3.4 * len(groups) + 2.5, 0.3 * len(drivers) + 2)
+    margins: dict[str, Any] = {"left": left, "top": 0.3, "gap": (0.3, 0)}
+    figure, axes = panels(1, len(groups), size=size, sharex=True, sharey=True, **margins)
+    axes[0].xaxis.set_major_locator(few_ticks())
     for ax, group in zip(axes, groups, strict=True):
         rows = table[table["group"] == group].set_index("driver").loc[drivers]
         colours = np.where(rows["direction"] < 0, figures.ORANGE, figures.BLUE)
-        ax.barh([figures.plain(name) for name in drivers], rows["importance"], color=colours)
+        ax.barh(names, rows["importance"], color=colours)
         r2 = rows["blocked_r2"].iloc[0]
         title = (
             f"{figures.plain(group)} (blocked R² {'undefined' if np.isnan(r2) else f'{r2:.2f}'})"
         )
-        ax.set(title=title, xlabel="importance (share of the trees' gain)")
+        ax.set_title(title, y=1)
+        ax.set_xlabel("importance (share of the trees' gain)")
     axes[0].invert_yaxis()
     key = [
         Patch(color=figures.BLUE, label="prefers more"),
@@ -98,7 +100,9 @@ def effects(result: Contents) -> Figure:
     """The mean SHAP value along each of the leading drivers."""
     drivers, curves = _ranked_drivers(result)[:MOST_CURVES], result.tables["shap"]
     rows, columns = -(-len(drivers) // 3), min(len(drivers), 3)
-    figure, axes = figures.panels(rows, columns, size=(10, 2.8 * rows + 1), sharey=True)
+    size = (10, 2.8 * rows + 0.4)
+    figure, axes = panels(rows, columns, size=size, left=1.15, gap=(0.35, 0.6), sharey=True)
+    axes[0].yaxis.set_major_locator(few_ticks())
     for ax, driver in zip(axes, drivers, strict=False):
         ax.axhline(0, color=figures.GREY, linewidth=0.6)
         for number, group in enumerate(result.groups):
@@ -106,6 +110,7 @@ def effects(result: Contents) -> Figure:
             colour = figures.INCOMES.get(group, figures.SERIES[number % len(figures.SERIES)])
             ax.plot(curve["value"], curve["shap"], color=colour, label=figures.plain(group))
         ax.set_xlabel(f"{figures.plain(driver)} (the layer's unit)")
+        ax.xaxis.set_major_locator(few_ticks())
     for spare in axes[len(drivers) :]:
         spare.remove()
     target = result.summary["preference_target"]
@@ -128,7 +133,7 @@ def passes(result: Contents) -> Figure:
     counts = (
         last.groupby("pass").sum(numeric_only=True).reindex(columns=list(VERDICTS), fill_value=0)
     )
-    figure, (ax,) = figures.panels(size=(9, 4.5))
+    figure, (ax,) = panels(size=(9, 4.1), left=0.95, right=2.7)
     edges, below = np.arange(len(counts) + 1) + 0.5, np.zeros(len(counts))
     for verdict, (colour, label) in VERDICTS.items():
         if verdict == "accepted" or counts[verdict].any():
@@ -136,7 +141,7 @@ def passes(result: Contents) -> Figure:
             ax.stairs(above, edges, baseline=below, fill=True, color=colour, label=label)
             below = above
     ax.set(xlabel="pass", ylabel="choices", ylim=(0, None))
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.xaxis.set_major_locator(few_ticks(whole=True))
     ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     finding = (
         f"The last round takes {found['passes']:,} passes and {int(below.sum()):,} choices "
@@ -163,18 +168,32 @@ def learning(result: Contents) -> Figure:
         first, last = table["figure_of_merit"].iloc[[0, -1]]
         if not np.isnan(first + last):
             finding += f", and the figure of merit from {first:.3f} to {last:.3f}"
-    figure, axes = figures.panels(2, len(shown) // 2, size=(11, 6), sharex=True)
+    right = 1.4 if "figure_of_merit" in table else 0.2  # for the legend
+    columns_of_panels = len(shown) // 2
+    figure, axes = panels(
+        2, columns_of_panels, size=(11, 5.6), left=0.9, right=right, gap=(0.9, 0.3), sharex=True
+    )
     for ax, (unit, columns) in zip(axes, shown.items(), strict=True):
         for column in columns:
             label = column.upper() if column.startswith("mac") else column.replace("_", " ")
             ax.plot(table["round"], table[column], marker="o", markersize=3, label=label)
         # From zero, so that a small effect looks small.
         highest = table[columns].fillna(0).max(axis=None)
-        ax.set(xlabel="round", ylabel=unit, ylim=(0, 1.1 * highest or 1))
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.set(ylabel=unit, ylim=(0, 1.1 * highest or 1))
+        ax.yaxis.set_major_locator(few_ticks())
+        ax.xaxis.set_major_locator(few_ticks(whole=True))
         if len(columns) > 1:
             ax.legend(frameon=False, fontsize=8, loc="center left", bbox_to_anchor=(1, 0.5))
+    for ax in axes[columns_of_panels:]:
+        ax.set_xlabel("round")
     return titled(figure, finding, result)
+
+
+def _margin_for(labels: list[str]) -> float:
+    """Inches for these labels on a vertical axis."""
+    return 0.3 + CHARACTER * max(
+        len(line) for label in labels for line in label.splitlines() or [""]
+    )
 
 
 def _caveat(result: Contents) -> str:

@@ -1,13 +1,32 @@
 """What a result holds, apart from its figures, which are drawn from this."""
 
+import re
+from enum import IntEnum
+
 import numpy as np
 import pandas as pd
 
 from townlab.arrays import Mask
 from townlab.growth.data.land import SHARE_TARGET
-from townlab.growth.report.rasters import layer_names
 from townlab.growth.settings import GrowthSettings
 from townlab.results.result import Result
+
+
+class Ground(IntEnum):
+    """The values of the raster "land": each cell as the run began."""
+
+    OPEN = 0
+    HOME = 1
+    PROTECTED = 2
+    OTHER = 3
+
+
+def layer_names(kind: str, names: list[str] | tuple[str, ...]) -> dict[str, str]:
+    """A raster's name for each group or driver. It becomes a file's name, so it is kept plain."""
+    plain = [re.sub(r"\W+", "_", name.lower())[:60] for name in names]
+    if len(set(plain)) < len(plain):
+        plain = [f"{number}_{name}" for number, name in enumerate(plain, 1)]
+    return {name: f"{kind}_{short}" for name, short in zip(names, plain, strict=True)}
 
 
 class Contents(Result):

@@ -13,9 +13,8 @@ from townlab import figures
 from townlab.figures import Figure
 from townlab.growth.evaluate import comparison
 from townlab.growth.evaluate.scoring import Outcome
-from townlab.growth.report.charts import titled
-from townlab.growth.report.contents import Contents
-from townlab.growth.report.rasters import Ground, layer_names
+from townlab.growth.report.contents import Contents, Ground, layer_names
+from townlab.growth.report.layout import few_ticks, panels, titled
 
 MOST_PIXELS = 1200
 GROUND = {
@@ -157,25 +156,29 @@ def _backdrop(ax: Axes, result: Contents) -> list[Patch]:
     return [Patch(facecolor=colour, edgecolor=figures.GREY, label=name) for colour, name in present]
 
 
-def _canvas(result: Contents, count: int) -> tuple[Figure, list[Axes]]:
-    """Panels with the map's proportions, three to a row at most."""
+def _canvas(result: Contents, count: int, key: float) -> tuple[Figure, list[Axes]]:
+    """Panels with the map's proportions, three to a row at most, and `key` inches beside them."""
     west, south, east, north = result.rasters["land"].grid.bounds
     rows, columns = -(-count // 3), min(count, 3)
     width = 6.5 if count == 1 else 4
     height = width * min(max((north - south) / (east - west), 0.5), 1.1) + 0.5
-    figure, axes = figures.panels(rows, columns, size=(columns * width + 2, rows * height + 0.8))
+    size = (max(columns * width, 6.5) + key, rows * height)
+    top = 0.3 if count > 1 else 0  # for the groups' names
+    figure, axes = panels(
+        rows, columns, size=size, left=0.1, right=key, top=top, bottom=0.1, gap=(0.1, 0.4)
+    )
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]
 
 
 def _classes(result: Contents, marks: list[tuple[NDArray[np.bool_], Any, str]]) -> Figure:
-    figure, (ax,) = _canvas(result, 1)
+    figure, (ax,) = _canvas(result, 1, key=2.2)
     key = [Patch(facecolor=colour, label=name) for _, colour, name in marks]
     key += _backdrop(ax, result)
     for cells, colour, _ in marks:
         _show(ax, result, np.where(cells, np.float32(1), np.nan), cmap=ListedColormap([colour]))
-    figure.legend(handles=key, loc="outside right center", frameon=False)
+    figure.legend(handles=key, loc="center right", frameon=False)
     return figure
 
 
@@ -187,20 +190,22 @@ def _amounts(
     high: float | None = None,
 ) -> Figure:
     """Maps side by side on one colour scale, which a few extreme cells do not stretch."""
-    figure, axes = _canvas(result, len(maps))
+    figure, axes = _canvas(result, len(maps), key=1.3)
     known = np.concatenate([values[np.isfinite(values)] for values in maps.values()])
     least, most = np.percentile(known, [1, 99]) if len(known) else (0, 1)
     extend = "both" if low is None else "max" if high is None else "neither"
     low, high = least if low is None else low, most if high is None else high
-    # Without its palest end, which would vanish against open land.
+    # Without its palest end, which looks the same as the background.
     colours = ListedColormap(colormaps[figures.AMOUNTS](np.linspace(0.25, 1, 192)))
     land = result.rasters["land"]
     has_data = np.where(land.values == land.nodata, np.nan, np.float32(1))
     for ax, (title, values) in zip(axes, maps.items(), strict=True):
-        # One plain ground, since the colours of land use would be read as amounts.
+        # A plain background, since the colours of land use would be read as amounts.
         _show(ax, result, has_data, cmap=ListedColormap([figures.PALE]))
         figures.frame_map(ax, result.outline, land.grid.bounds)
         image = _show(ax, result, values, cmap=colours, vmin=low, vmax=max(high, low + 1e-6))
-        ax.set_title(figures.plain(title))
-    figure.colorbar(image, ax=axes, label=unit, shrink=0.7, extend=extend)
+        ax.set_title(figures.plain(title), y=1)
+    width = figure.get_figwidth()
+    bar = figure.add_axes((1 - 1.15 / width, 0.15, 0.17 / width, 0.6))
+    figure.colorbar(image, cax=bar, label=unit, extend=extend, ticks=few_ticks())
     return figure

@@ -13,8 +13,9 @@ from townlab.growth.equations import Verdict
 from townlab.growth.evaluate.comparison import standing
 from townlab.growth.evaluate.scoring import Scorer, compactness, ratio
 from townlab.growth.extensions.rules import developer_for
+from townlab.growth.report.contents import layer_names
 from townlab.growth.report.notes import notes
-from townlab.growth.report.rasters import layer_names, rasters
+from townlab.growth.report.rasters import rasters
 from townlab.growth.report.record import Record
 from townlab.growth.report.result import GrowthResult
 from townlab.growth.settling import Sites

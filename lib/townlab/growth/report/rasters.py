@@ -1,7 +1,5 @@
 """A run's maps, by name."""
 
-import re
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -10,24 +8,8 @@ from numpy.typing import NDArray
 from townlab.city.grid import Raster
 from townlab.city.land import NO_CLASS
 from townlab.growth.evaluate.scoring import NOT_SCORED
+from townlab.growth.report.contents import Ground, layer_names
 from townlab.growth.report.record import Record
-
-
-class Ground(IntEnum):
-    """The values of the raster "land": each cell as the run began."""
-
-    OPEN = 0
-    HOME = 1
-    PROTECTED = 2
-    OTHER = 3
-
-
-def layer_names(kind: str, names: list[str] | tuple[str, ...]) -> dict[str, str]:
-    """A raster's name for each group or driver. It becomes a file's name, so it is kept plain."""
-    plain = [re.sub(r"\W+", "_", name.lower())[:60] for name in names]
-    if len(set(plain)) < len(plain):
-        plain = [f"{number}_{name}" for number, name in enumerate(plain, 1)]
-    return {name: f"{kind}_{short}" for name, short in zip(names, plain, strict=True)}
 
 
 def rasters(record: Record) -> dict[str, Raster]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from townlab.arrays import Cells, Mask
 from townlab.growth.equations import Verdict
-from townlab.growth.evaluate.comparison import Comparison
+from townlab.growth.evaluate.baselines import Comparison
 from townlab.growth.evaluate.scoring import compactness
 from townlab.growth.inputs import Inputs
 from townlab.growth.settling import NOWHERE, Choices, Town
