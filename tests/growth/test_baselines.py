@@ -118,7 +118,8 @@ def test_the_app_scores_as_the_command_does(city):
         app.step()
     result, last = run(city, seed=3, **quick), app.rounds[-1]
     merits = result.tables["methods"].set_index("method")["figure_of_merit"].to_dict()
-    assert {"agents": last["figure_of_merit"], **{name: last[name] for name in BASELINES}} == merits
+    assert {name: last[name] for name in ("agents", *BASELINES)} == merits
+    assert last["figure_of_merit"] == merits["agents"]
     picture = app.draw(app.moment(), app.look())
     assert {line.name: line.y[-1] for line in picture.cards[1].series} == merits
     assert f"{picture.caption}." == result.summary["notes"][0]

@@ -10,12 +10,13 @@ import pandas as pd
 from townlab import growth
 from townlab.arrays import Floats, Mask
 from townlab.city.city import City
-from townlab.errors import InputError
+from townlab.errors import InputError, some
 from townlab.figures import BLUE, GREY, INK, LEARNER
 from townlab.growth import CitySimulation, Fit, GrowthSettings, Snapshot, Verdict
 from townlab.growth.evaluate.comparison import finding
 from townlab.growth.extensions.levers import STATION_WORDS
 from townlab.growth.report.charts import colour_of
+from townlab.hooks import Hook
 from townlab_widgets.picture import Bar, Bars, Chart, Picture, Series, Stat
 from townlab_widgets.places import EARTH_M, span_m, to_degrees, toggled
 from townlab_widgets.scenes import guides
@@ -54,7 +55,8 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
     WAIT, PACE = "Learning what each income group prefers", 8
     PLAYS_AFTER_CLICK = True
     FEATURED = ("learning_weight", "min_demand_share", "min_neighbours", "vision", "rounds")
-    HIDDEN = ("replicates", "developer")
+    HIDDEN: ClassVar[tuple[str, ...]] = ("replicates", "developer")
+    OWN_RULES: ClassVar[Mapping[str, Hook]] = {}  # a user's functions, by setting
     LIMITS: ClassVar[Mapping[str, tuple[float, float]]] = {
         "newcomers": (0, 1_000_000),
         "new_cells": (0, 100_000),
@@ -66,6 +68,30 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         "vision": (1, 200),
         "people_per_cell": (1, 1000),
     }
+
+    @classmethod
+    def with_rules(cls, **rules: Any) -> type["GrowthScene"]:
+        """This scene with a user's `utility` or `developer` function in every run."""
+        own = GrowthSettings(**rules).hooks
+        if others := [name for name in rules if name not in own]:
+            raise InputError(f"{some(others)} must be a function. Use the app's controls instead.")
+        return type(cls.__name__, (cls,), {"OWN_RULES": own, "HIDDEN": (*cls.HIDDEN, *own)})
+
+    @classmethod
+    def preset(cls, city: City, name: str = "default") -> dict[str, Any]:
+        return dict(cls.checked(dict(GrowthSettings.preset(name, **cls.OWN_RULES))))
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> Any:
+        """A saved run only names its rules, so one that this app does not have is refused."""
+        settings = super().checked(values).replace(**cls.OWN_RULES)
+        for name in {"developer", *cls.OWN_RULES} & set(values):
+            if values[name] != (here := getattr(settings, name)):
+                raise InputError(
+                    f"That run has {name} = {values[name]!r}, and this app {here!r}. "
+                    "Open it in an app that was made with the same rules."
+                )
+        return settings
 
     def start(self) -> None:
         self.model = self._model(self.settings)
@@ -189,8 +215,12 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         }
 
     def code(self, settings: Mapping[str, Any]) -> list[str]:
-        made = call("tl.growth.CitySimulation", "city", seed=self.seed, **settings)
-        return [f"model = {made}", *self.stepping(), "print(model.snapshot().new_cells)"]
+        # A script never holds a user's code, so it says which function to supply.
+        own = [f"{name}=my_{name}" for name in self.OWN_RULES]
+        needed = [f"# Define my_{name} as {rule}." for name, rule in self.OWN_RULES.items()]
+        settings = {name: value for name, value in settings.items() if name not in self.OWN_RULES}
+        made = call("tl.growth.CitySimulation", "city", *own, seed=self.seed, **settings)
+        return [*needed, f"model = {made}", *self.stepping(), "print(model.snapshot().new_cells)"]
 
     def _caption(self, now: Snapshot, counts: Any, left: int, rounds: list[dict[str, Any]]) -> str:
         who = " nominal people" if self.model.record.nominal_people else ""
