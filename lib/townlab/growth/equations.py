@@ -27,16 +27,25 @@ def linear_utility(weights: Iterable[float], drivers: Iterable[Layer]) -> Layer:
 
 
 def logit(utility: ArrayLike, temperature: float = 1.0) -> NDArray[np.float64]:
-    """P_j = exp(U_j / T) / Σ exp(U_k / T), over the cells in sight (equation 5, where T = 1)."""
-    scaled = np.asarray(utility, dtype=float) / temperature
-    weights = np.exp(scaled - scaled.max(axis=-1, keepdims=True))
-    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+    """P_j = exp(U_j / T) / Σ exp(U_k / T): the probability of choosing cell j (equation 5).
+
+    The paper has T = 1. A lower temperature T makes residents favour the best cells more.
+    """
+    scaled = np.divide(utility, temperature, dtype=float)
+    scaled -= scaled.max(axis=-1, keepdims=True)  # avoids overflow, and cancels in the ratio
+    numerator = np.exp(scaled)
+    return np.asarray(numerator / numerator.sum(axis=-1, keepdims=True))
 
 
-def logit_weights(utility: NDArray[np.float32], temperature: float = 1.0) -> NDArray[np.float32]:
-    """The numerators of equation 5 for each group (row) and cell, worked out once a round."""
-    gap = (utility - utility.max(axis=1, keepdims=True)) / np.float32(temperature)
-    return np.asarray(np.exp(np.maximum(gap + MAX_EXPONENT, -MAX_EXPONENT)), np.float32)
+def logit_weights(utility: ArrayLike, temperature: float = 1.0) -> NDArray[np.float32]:
+    """Equation 5 over all cells (columns) for each group (row), rescaled to fit 32-bit floats.
+
+    Among the few cells that a resident sees, equation 5 is P_j / Σ P_k over those cells. So one
+    call a round serves every resident, and a common factor changes no choice.
+    """
+    weights = logit(utility, temperature)
+    weights *= np.exp(MAX_EXPONENT) / weights.max(axis=-1, keepdims=True)
+    return np.maximum(weights, np.exp(-MAX_EXPONENT), dtype=np.float32)
 
 
 def spare_room(people: Layer, vacancy: float) -> NDArray[np.int32]:
