@@ -8,16 +8,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from townlab import splitmix
+
 NOWHERE = -1
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _random(state: np.uint64) -> tuple[np.uint64, np.uint64]:
-    """SplitMix64: the next state and 32 random bits, at a fraction of the cost of a NumPy call."""
-    state += np.uint64(0x9E3779B97F4A7C15)
-    bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return state, bits >> np.uint64(32)
+HALF = np.uint64(32)  # bits
 
 
 @njit(cache=True, nogil=True)
@@ -42,8 +36,8 @@ def choose(
         # Floyd's sampling: distinct cells, every set equally likely, one draw for each cell.
         for look in range(n_seen):
             limit = np.uint64(n_open - n_seen + look + 1)
-            state, bits = _random(state)
-            slot = (bits * limit) >> np.uint64(32)
+            state, bits = splitmix.draw(state)
+            slot = ((bits >> HALF) * limit) >> HALF  # a whole number below the limit
             if in_sight[slot]:
                 slot = limit - np.uint64(1)
             in_sight[slot] = True
@@ -54,8 +48,8 @@ def choose(
             in_sight[seen[look]] = False
             total += weights[group, seen[look]]
             running_total[look] = total
-        state, bits = _random(state)
-        target = total * (bits / 2.0**32)
+        state, bits = splitmix.draw(state)
+        target = total * splitmix.uniform(bits)
         pick = 0
         for look in range(n_seen - 1):  # a count has no branch, so it is faster than a search
             pick += int(running_total[look] <= target)
