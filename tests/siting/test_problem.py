@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from townlab import InputError
@@ -53,6 +54,12 @@ def test_sparse_reach_equals_the_full_table():
     assert sorted(around) == np.flatnonzero(cdist(a, b)[0] <= 5).tolist()
     with pytest.raises(InputError, match="over the limit of 50"):
         places.within(a, b, 5, "", most=50)
+
+
+def test_the_entries_of_some_rows():
+    matrix = sparse.csr_array([[0, 5, 6], [0, 0, 0], [7, 0, 0]])
+    found = places.entries(matrix, np.array([2, 1, 0, 2]))
+    assert np.transpose(found).tolist() == [[0, 0, 7], [2, 1, 5], [2, 2, 6], [3, 0, 7]]
 
 
 def test_our_stores_cover_and_only_their_cells_are_forbidden(street):

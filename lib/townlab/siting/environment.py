@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from townlab.arrays import Floats, Ints, Mask
 from townlab.errors import check_limit
 from townlab.siting import equations
+from townlab.siting.data.places import entries
 from townlab.siting.problem import Problem
 
 type Images = NDArray[np.float32]
@@ -51,6 +52,7 @@ class Environment:
         self._demand = problem.site_rewards["demand"]
         self._competition = problem.site_rewards["competition"]
         self._spacing = np.tile(problem.site_rewards["spacing"], (episodes, 1))
+        self._other_terms = equations.reward(0, self._demand, self._competition, self._spacing)
 
     @property
     def steps_left(self) -> int:
@@ -82,16 +84,12 @@ class Environment:
         self.sites[rows, self.steps] = sites
         self.steps += 1
         self.legal[rows, sites] = False
-        if self.problem.settings.min_spacing_m:
-            self.legal[rows] &= ~self.problem.conflicts[sites].toarray()
-        if self.problem.settings.rewards_spacing:
-            self._spacing[rows] += self.problem.pair_rewards[sites].toarray()
+        self._apply_spacing(rows, sites)
         return rewards
 
     def gains(self) -> Floats:
         """Episodes × candidates: the marginal gain, which is the reward of that pick."""
-        coverage = self.tracker.gains(self.legal)
-        return equations.reward(coverage, self._demand, self._competition, self._spacing)
+        return self.tracker.gains(self.legal) + self._other_terms
 
     def observed_gains(self) -> Floats:
         """The gains that a policy sees. They are 0 if the objective is too slow to give them."""
@@ -104,6 +102,16 @@ class Environment:
         stores = (self.sites != UNPLACED).sum(axis=1)
         sites = self.sites[np.lexsort((-self.returns, -stores))[0]]
         return np.asarray(sites[sites != UNPLACED])
+
+    def _apply_spacing(self, rows: Ints, sites: Ints) -> None:
+        """A new store masks the sites within the minimum spacing, and changes spacing rewards."""
+        if self.problem.settings.min_spacing_m:
+            which, others, _ = entries(self.problem.conflicts, sites)
+            self.legal[rows[which], others] = False
+        if self.problem.settings.rewards_spacing:
+            which, others, rewards = entries(self.problem.pair_rewards, sites)
+            self._spacing[rows[which], others] += rewards
+            self._other_terms[rows[which], others] += rewards
 
 
 class StateMaps:

@@ -45,7 +45,9 @@ def weighted_demand(density: Floats, amenity: Floats, road: Floats, road_weight:
     return density * amenity * (1 + road_weight * road)
 
 
-def reward(coverage: Floats, demand: Floats, competition: Floats, spacing: Floats) -> Floats:
+def reward(
+    coverage: Floats | float, demand: Floats, competition: Floats, spacing: Floats
+) -> Floats:
     """r = α · ΔC + β · tanh(a) − γ · SP, for opening one store. No unit. Equations 11 and 16.
 
     The next four functions give the terms. The fourth, for spacing, is in the paper's text but not

@@ -126,12 +126,12 @@ class Problem(Geography):
 
     # The reward of a whole plan
 
-    def rewards(self, stores: Places) -> dict[str, float]:
+    def rewards(self, stores: Places, added_coverage: float) -> dict[str, float]:
         """Each term of equation 11, summed over these new stores. The scorer reports this."""
         terms = {name: float(r.sum()) for name, r in self._site_rewards(stores.xy).items()}
         if self.settings.rewards_spacing:
             terms["spacing"] += float(self._spacing_rewards(pdist(stores.xy)).sum())
-        return {self.objective.name: self.objective.reward(stores), **terms}
+        return {self.objective.name: self.objective.reward(stores, added_coverage), **terms}
 
     def value(self, picks: Ints) -> float:
         """The summed reward of distinct picks. It is quick, since it may see demand in groups."""

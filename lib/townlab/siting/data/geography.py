@@ -16,6 +16,7 @@ from townlab.arrays import Floats, Ints, Mask
 from townlab.city import individuals
 from townlab.city.grid import Grid
 from townlab.errors import InputError, some
+from townlab.siting import equations
 from townlab.siting.data import pooling
 from townlab.siting.data.layers import Layers
 from townlab.siting.data.places import TOLERANCE_M, Places, PointIndex, Sparse, within
@@ -123,6 +124,10 @@ class Geography:
     def covered_by(self, stores: Places) -> Mask:
         """The demand points that these stores cover."""
         return stores.covered(self.demand_index, self.settings.radius_m)
+
+    def added_coverage(self, covered: Mask) -> float:
+        """The share of demand at these points that our existing stores do not cover."""
+        return equations.coverage(self.demand, covered & ~self.already_covered)
 
     def is_taken(self, xy: Floats, near_m: float = SAME_PLACE_M) -> Mask:
         """Where a store of ours stands; with `avoid_rival_cells`, any store's cell. Equation 10."""

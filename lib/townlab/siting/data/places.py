@@ -87,6 +87,15 @@ def listed_within(metres_by_road: Sparse, metres: float) -> Sparse:
     return near
 
 
+def entries(matrix: Sparse, rows: Ints) -> tuple[Ints, Ints, Floats]:
+    """The entries of some rows: their place in `rows`, column and value. SciPy's way is slower."""
+    starts = matrix.indptr[rows]
+    counts = matrix.indptr[rows + 1] - starts
+    which = np.arange(len(rows)).repeat(counts)
+    at = np.arange(len(which)) + (starts + counts - counts.cumsum())[which]
+    return which, matrix.indices[at], matrix.data[at]
+
+
 def without_diagonal(matrix: Sparse) -> Sparse:
     """A table of places against themselves, without each place's entry for itself."""
     return (sparse.triu(matrix, 1) + sparse.tril(matrix, -1)).tocsr()

@@ -56,15 +56,15 @@ def score(problem: Problem, sites: ArrayLike) -> Score:
     Any number of stores can be scored, even in forbidden places; `faults` says what is wrong.
     """
     stores, paper = locate(problem, sites), problem.paper_grid
-    by_new, by_old = problem.covered_by(stores), problem.already_covered
-    covered = by_new | by_old
+    by_new = problem.covered_by(stores)
+    covered, added = by_new | problem.already_covered, problem.added_coverage(by_new)
     return Score(
         coverage=equations.coverage(problem.demand, covered),
-        added_coverage=equations.coverage(problem.demand, by_new & ~by_old),
+        added_coverage=added,
         covered_demand=float((problem.demand * covered).sum()),
         covered_people=float((problem.people * covered).sum()),
         service_pressure=float(equations.service_pressure(stores.xy, problem.store_xy).sum()),
-        rewards=problem.rewards(stores),
+        rewards=problem.rewards(stores, added),
         faults=_faults(problem, stores),
         stores=stores,
         grid_coverage=None if paper is None else _grid_coverage(paper, stores),

@@ -41,10 +41,11 @@ class Coverage:
     def value(self, picks: Ints) -> float:
         return _kernels.covered_weight(self.seen.covers, self.seen.weight, picks)
 
-    def reward(self, stores: Places) -> float:
-        seen = self.geography.paper_grid or self.geography  # the paper's reward counts whole cells
-        added = equations.coverage(seen.demand, seen.covered_by(stores) & ~seen.already_covered)
-        return float(equations.coverage_reward(np.array(added), 1, seen.settings.coverage_weight))
+    def reward(self, stores: Places, added_coverage: float) -> float:
+        if (paper := self.geography.paper_grid) is not None:  # its reward counts whole cells
+            added_coverage = paper.added_coverage(paper.covered_by(stores))
+        weight = self.geography.settings.coverage_weight
+        return float(equations.coverage_reward(np.array(added_coverage), 1, weight))
 
     def measures(self, stores: Places) -> dict[str, float]:
         return {}

@@ -137,7 +137,7 @@ class CustomObjective:
         added = self._searched(self.geography.with_required(picks)) - before
         return self.geography.settings.coverage_weight * added
 
-    def reward(self, stores: Places) -> float:
+    def reward(self, stores: Places, added_coverage: float) -> float:
         points = self._true_points if self.geography.paper_grid is None else self._seen_points
         none = stores.take(np.arange(0))
         after, before = (np.nan_to_num(self._measured(points, each)) for each in (stores, none))

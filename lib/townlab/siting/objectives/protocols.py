@@ -39,8 +39,11 @@ class Objective(Protocol):
     def value(self, picks: Ints) -> float:
         """For a search: α times what the picks add to the existing and required stores."""
 
-    def reward(self, stores: Places) -> float:
-        """For the scorer: α times what these new stores add to the existing ones."""
+    def reward(self, stores: Places, added_coverage: float) -> float:
+        """For the scorer: α times what these new stores add to the existing ones.
+
+        `added_coverage` is the share of demand that only they cover, which the scorer has already.
+        """
 
     def measures(self, stores: Places) -> dict[str, float]:
         """For the scorer: what to report beside coverage, by name."""

@@ -224,11 +224,13 @@ def _true_value(problem: Problem, picks: Ints) -> float:
     """What the picks earn on the demand points themselves, beyond what required sites do."""
     if problem.settings.objective == "coverage" and problem.coverage.groups is None:
         return value_of(covering_of(problem), picks)
-    whole, required = (
-        sum(problem.rewards(problem.candidates.take(sites)).values())
-        for sites in (problem.with_required(picks), problem.required)
-    )
-    return whole - required
+
+    def reward(sites: Ints) -> float:
+        stores = problem.candidates.take(sites)
+        added = problem.added_coverage(problem.covered_by(stores))
+        return sum(problem.rewards(stores, added).values())
+
+    return reward(problem.with_required(picks)) - reward(problem.required)
 
 
 def _best_of(covering: Covering, plans: list[Ints]) -> Ints:
