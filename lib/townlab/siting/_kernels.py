@@ -8,6 +8,7 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
+from townlab import splitmix
 from townlab.arrays import Floats, Ints, Mask
 
 JUMP_SHARE = 0.15  # of annealing's swaps go to any candidate, and the others to a near one
@@ -147,7 +148,8 @@ def swap(
         gain = _gain(covering, site, open_weight, bonus)
         value -= gain
         for _ in range(TRIES):
-            state, where, accept = _two_draws(state)
+            state, bits = splitmix.draw(state)
+            where = splitmix.uniform(bits)
             if where < JUMP_SHARE:
                 other = int(where / JUMP_SHARE * len(bonus))
             else:
@@ -156,8 +158,10 @@ def swap(
             if blocked[other]:
                 continue
             loss = gain - _gain(covering, other, open_weight, bonus)
-            # Under a probability of 1 in 20,000, the exponential is not computed.
-            if loss <= 0 or (loss < 10 * temperature and accept < np.exp(-loss / temperature)):
+            if loss > 10 * temperature:  # its probability would be under 1 in 20,000
+                continue
+            state, bits = splitmix.draw(state)
+            if loss <= 0 or splitmix.uniform(bits) < np.exp(-loss / temperature):
                 site, gain = other, gain - loss
         _change(covering, site, 1, stores_over, open_weight, blocked, bonus)
         sites[slot] = site
@@ -195,15 +199,6 @@ def _change(
     for other in linked(covering.conflicts, site):
         blocked[other] += by
     blocked[site] += by
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _two_draws(state: np.uint64) -> tuple[np.uint64, float, float]:
-    """Two uniform numbers by Marsaglia's xorshift; NumPy's would cost as much as a try."""
-    state ^= state << np.uint64(13)
-    state ^= state >> np.uint64(7)
-    state ^= state << np.uint64(17)
-    return state, float(state >> np.uint64(32)) / 2**32, float(state & np.uint64(2**32 - 1)) / 2**32
 
 
 # The evolutionary methods
