@@ -30,6 +30,9 @@ Where each of the paper's numbered equations is computed:
     19       ε = 0.2                    the setting `clip`
     20       the curriculum's radius    equations.curriculum_radius
 
+Only sites that meet equations 9, 10 and 15 become candidates. `Environment.legal` masks those that
+are picked, and `geoppo.play` applies the mask.
+
 The rest is not needed to follow the paper.
 
     gymnasium_env.py   `SitingEnv`: the environment with one episode, for Gymnasium

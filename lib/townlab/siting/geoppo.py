@@ -40,7 +40,10 @@ def play(
     mask: bool = True,
     remember: bool = True,
 ) -> ppo.Rollout | None:
-    """Play the episodes to their end. With no generator, take the likeliest action at each step."""
+    """Play the episodes to their end. With no generator, take the likeliest action at each step.
+
+    Returns the rollout that PPO learns from, or None without `remember`.
+    """
     actor_critic, steps = policy.actor_critic(), []
     while not environment.done:
         # Step 1: observe the state, and run the network on it (equations 12 and 14).
@@ -71,9 +74,10 @@ class GeoPPO:
     """Trains a policy on one problem. Call `step()` while it is `running`, then `result()`."""
 
     def __init__(self, problem: Problem, seed: int = 0) -> None:
+        # The method is called "ppo" only when it has neither the mask nor the curriculum.
         if problem.settings.method != "ppo" or problem.settings.mask or problem.settings.curriculum:
             problem = problem.replace(method="geoppo")
-        self.problem = problem = problem.coarse()
+        self.problem = problem = problem.coarse()  # one candidate to a cell
         self.settings, self.seed = problem.settings, seed
         self.maps = maps = StateMaps(problem)
         s = self.settings

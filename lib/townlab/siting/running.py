@@ -91,6 +91,7 @@ def solve(
 def _search(problem: Problem, seed: int, timer: Timer, policy: str | Path | None) -> Plan:
     """torch and pymoo are slow to import, so only the methods that use them do."""
     rng = np.random.default_rng(seed)
+    # If every store is required there is nothing to search, and `auto` returns that one plan.
     match problem.settings.method if problem.picks else "auto":
         case "geoppo" | "ppo":
             from townlab.siting import geoppo
