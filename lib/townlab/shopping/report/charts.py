@@ -1,8 +1,13 @@
 """Charts of one run: reward, baselines, stores' strategies and likeness to the log."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 from matplotlib.ticker import PercentFormatter
 
 from townlab import figures
@@ -14,6 +19,7 @@ from townlab.shopping.settings import ShoppingSettings
 ENVELOPE_STEPS = 100
 STEP_LABEL = "Step (four to a day)"
 REWARD_LABEL = "Reward per customer and step"
+LEGEND: dict[str, Any] = {"loc": "center right", "frameon": False, "fontsize": 9}
 STRATEGY_STYLES = {
     "none": ("Normal price", figures.GREY),
     "everyday_low": ("Everyday low price", figures.SKY),
@@ -90,6 +96,36 @@ def titled(figure: Figure, finding: str, result: Result) -> Figure:
     return figures.headline(figure, f"{named}: {finding}" if named else finding, result.generated)
 
 
+def _inches(texts: Iterable[str], size: float, weight: str = "normal") -> float:
+    """The width of the widest text, at a font size."""
+    font = FontProperties(size=size, weight=weight)
+    widths = [text_to_path.get_text_width_height_descent(text, font, False)[0] for text in texts]
+    return float(max(widths, default=0)) / 72
+
+
+def _laid_out(
+    figure: Figure, finding: str, result: Result, rows: Iterable[str] = (), label_lines: int = 1
+) -> Figure:
+    """Title a chart and set its margins, since automatic layout takes much of the drawing time.
+
+    `rows` are the labels on the y axis, if they are not numbers.
+    """
+    figure.set_layout_engine(None)
+    titled(figure, finding, result)
+    width, height = figure.get_size_inches()
+    title_lines = 1 + _inches([figure.get_suptitle()], 13, "bold") // (0.95 * width)
+    note_lines = np.ceil(_inches([figure.get_supxlabel()], 9) / (0.95 * width))
+    legend = [text.get_text() for box in figure.legends for text in box.get_texts()]
+    figure.subplots_adjust(
+        left=min(max(_inches(rows, 10) + 0.25, 0.85) / width, 0.45),
+        right=1 - (_inches(legend, 9) + 0.7 if legend else 0.25) / width,
+        top=1 - (0.2 + 0.22 * title_lines) / height,
+        bottom=(0.4 + 0.17 * (label_lines + note_lines)) / height,
+        wspace=0.08,
+    )
+    return figure
+
+
 def reward(result: Result, *, envelope: bool = False) -> Figure:
     """Reward by cluster (Figure 1): the weekly mean, or the paper's rolling 95th percentile."""
     figure, (ax,) = figures.panels(size=(9, 5))
@@ -109,8 +145,8 @@ def reward(result: Result, *, envelope: bool = False) -> Figure:
         ax.axhline(best, color=figures.OPTIMUM, linestyle="--", label="Everyone's optimum")
         ax.set_ylabel(f"{REWARD_LABEL}, weekly mean")
         finding = f"Customers end with {percent(summary['share_of_optimal'])} of the optimal reward"
-    figure.legend(loc="outside right center", frameon=False, fontsize=9)
-    return titled(figure, finding, result)
+    figure.legend(**LEGEND)
+    return _laid_out(figure, finding, result)
 
 
 def methods(result: Result) -> Figure:
@@ -140,9 +176,9 @@ def methods(result: Result) -> Figure:
     else:
         finding = f"{who} earns {amount(table['mean_reward'].iloc[0])} a step"
         best = amount(rules["mean_reward"].max())
-    return titled(
-        figure, f"{finding}, and the best baseline {best}" if len(rules) else finding, result
-    )
+    if len(rules):
+        finding += f", and the best baseline {best}"
+    return _laid_out(figure, finding, result, table["method"], label_lines=2)
 
 
 def strategies(result: Result) -> Figure:
@@ -152,11 +188,11 @@ def strategies(result: Result) -> Figure:
     random = pricing[pricing["pricing"] == "random"]
     draw_strategies(ax, weekly(result.tables["steps"]), random)
     ax.set_ylabel("Share of stores")
-    figure.legend(loc="outside right center", frameon=False, fontsize=9)
+    figure.legend(**LEGEND)
     finding = f"{1 - pricing['none'].iloc[0]:.0%} of stores end up on promotion"
     if len(random):
         finding += f", against {1 - random['none'].iloc[0]:.0%} at random"
-    return titled(figure, finding, result)
+    return _laid_out(figure, finding, result)
 
 
 def behaviour(result: Result) -> Figure:
@@ -174,7 +210,7 @@ def behaviour(result: Result) -> Figure:
         ax.set_xlabel(label)
         ax.set_xlim(0, 1.1 * ax.get_xlim()[1])
     axes[0].invert_yaxis()
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
+    figure.legend(*axes[0].get_legend_handles_labels(), **LEGEND)
     matched = (table["log_category"] == table["simulated_category"]).sum()
     finding = f"{matched} of {len(table)} habits fall in the log's category (low, medium or high)"
-    return titled(figure, finding, result)
+    return _laid_out(figure, finding, result, clusters)

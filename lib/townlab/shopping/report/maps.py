@@ -89,7 +89,7 @@ _TOO_FEW = "Too few customers shopped near each other to map them"
 
 def _hexagons(ax: Axes, hexagons: pd.DataFrame, **style: Any) -> PolyCollection:
     corners = shapely.get_coordinates(hexagons["geometry"].to_numpy()).reshape(-1, 7, 2)
-    drawn = PolyCollection(list(corners), edgecolors="white", linewidths=0.15, **style)
+    drawn = PolyCollection(corners, edgecolors="white", linewidths=0.15, **style)
     ax.add_collection(drawn)
     return drawn
 
