@@ -77,6 +77,14 @@ def test_customers_learn_a_users_reward_from_a_users_inputs(model_of, mode):
     assert mean_km(far_is_good) > 1.3 * mean_km(near_is_good)
 
 
+def test_the_unit_of_a_users_reward_does_not_matter(model_of):
+    def in_other_units(trip):
+        return 1024 * far_is_good(trip)
+
+    first, second = (model_of(stepped=12, reward=each) for each in (far_is_good, in_other_units))
+    assert first.customer_learner.updates == second.customer_learner.updates
+
+
 def test_a_users_reward_labels_the_logged_trips(model_of):
     model = model_of(mode="offline", reward=far_is_good, inputs="paper")
     rows = model.customer_learner.offline.sample(500, np.random.default_rng(0)).rows

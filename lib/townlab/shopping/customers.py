@@ -32,7 +32,7 @@ class MaskedPerceptron(Perceptron):
     """The paper's actor and critic: the inputs, two hidden layers, and an output an action."""
 
     def forward(self, state: Tensor, mask: Tensor | float = 0.0) -> Tensor:
-        return super().forward(state) + mask
+        return super().forward(state).add_(mask)
 
 
 class Inputs:

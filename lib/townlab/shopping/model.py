@@ -87,7 +87,7 @@ class Simulation(state.SimulationState):
         """One slot: a morning, an afternoon, an evening or a night."""
         market, settings = self.market, self.settings
         customers, stores = self.customer_learner, self.store_learner
-        with state.timed(self):
+        with state.timed(self):  # counts the seconds
             # 1. Stores whose strategy has ended choose a new one.
             stores.set_prices(market, settings)
 

@@ -122,9 +122,9 @@ class StoreLearner:
         """The paper's state of a store, in four parts. The last is one-hot."""
         last_slot_sales = np.log1p(WEEK * market.sales[market.slot - 1, store] / self.sales_unit)
         weekly_sales = market.weekly_sales[store] / self.sales_unit
-        strategy = np.eye(len(STRATEGIES))[self.strategy[store]]
-        state = np.column_stack([last_slot_sales, weekly_sales, market.discount[store], strategy])
-        return state.astype(np.float32)
+        strategy = self.strategy[store, None] == np.arange(len(STRATEGIES))
+        amounts = np.array([last_slot_sales, weekly_sales, market.discount[store]]).T
+        return np.concatenate([amounts, strategy], axis=1, dtype=np.float32)
 
     def _remember(self, store: Ints, state: Floats) -> None:
         """Put the stores' ended decisions into the replay buffer, and begin new ones in `state`."""

@@ -83,9 +83,11 @@ class History:
         exact, coarse = market.reward, self._coarse_reward
         if coarse is None or coarse.geography is not exact.geography.coarse:
             coarse = self._coarse_reward = type(exact)(exact.geography.coarse, exact.settings)
-        discount, since = market.discount[trips.store], market.since(trips.customer)
+        # NumPy would convert these small integers again for each look-up.
+        customer, store = trips.customer.astype(np.intp), trips.store.astype(np.intp)
+        discount, since = market.discount[store], market.since(customer)
         saving = trips.spend * discount / (1 - discount)
-        return coarse(trips.customer, trips.store, market.slot, since, discount, saving)
+        return coarse(customer, store, market.slot, since, discount, saving)
 
     def last(self, steps: int) -> list[tuple[int, Trips]]:
         """The latest steps and their trips, as far back as they are kept."""

@@ -25,6 +25,7 @@ STORE_FEATURES = LOG_DISTANCE, DISTANCE, LOG_FLOOR_AREA, PULL = range(4)
 PULL_WEIGHT = 3  # widens the range of that feature, which separates stores of similar pull
 # By slot of the week: the time of day (one-hot), a weekend flag, and the day.
 TIME_INPUTS = np.column_stack([np.eye(4)[SLOT_OF_DAY, :3], IS_WEEKEND, DAY_OF_WEEK / 3 - 1])
+TIME_INPUTS = TIME_INPUTS.astype(np.float32)
 CHANGING_INPUTS = TIME_INPUTS.shape[1] + 6  # the six are listed in `state`
 
 

@@ -26,7 +26,7 @@ from townlab.shopping.data.calendar import DAY_OF_WEEK, IS_OPEN, SLOT_OF_DAY
 from townlab.shopping.equations import store_pull
 from townlab.shopping.extensions.choice_rules import Sampling, draw_shoppers, draw_stores
 from townlab.shopping.market import STAY, Market
-from townlab.shopping.reward import Reward
+from townlab.shopping.reward import Reward, Timing
 from townlab.shopping.settings import ShoppingSettings
 
 LARGEST_INPUT = 1000  # an input beyond this, such as an income in dollars, prevents learning
@@ -148,6 +148,10 @@ class UserReward(Reward):
         hook, meaning = self.settings.hooks["reward"], "one reward for each trip"
         trip = Facts.of(self, customer, store, slot, since, discount * 1.0, saving * 1.0)
         return np.asarray(hook.numbers(trip, shape=customer.shape, meaning=meaning))
+
+    def timing(self, customer: Any, slot: Any, since: Any) -> Timing:
+        """For the store-aware inputs: equation 3's multiplier, without its penalty."""
+        return super().timing(customer, slot, since)._replace(cost=0.0)
 
     def check(self) -> None:
         """Call the function on a few trips, so that a wrong one is refused at once."""
