@@ -52,9 +52,8 @@ class Fit:
         # A user's function is calibrated for each run, since two functions may have one name.
         known = {} if isinstance(rule, Hook) else self._utilities
         if rule not in known:
-            known[rule] = utility_for(
-                rule, self.at_start, self.surfaces(self.past.before), self.past
-            )
+            before = self.surfaces(self.past.before)
+            known[rule] = utility_for(rule, self.at_start, before, self.past)
         return known[rule]
 
     @cached_property

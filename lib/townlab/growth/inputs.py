@@ -35,10 +35,6 @@ class Inputs:
     utility_rule: UtilityRule
     seconds: float  # that it took to prepare these
 
-    @property
-    def demands(self) -> list[Demand]:
-        return self.demand.split(np.diff(self.years).tolist())
-
     def town(self, surfaces: Surfaces, demand: Demand) -> tuple[Town, dict[str, float]]:
         """A period's capacity and utility, and the calibrated values behind them."""
         homes, sites, density = surfaces.homes, surfaces.sites, surfaces.density  # equation 7

@@ -31,7 +31,7 @@ from townlab.replicates import replicate
 from townlab.rl import roth_erev
 from townlab.settings import MAX_SEED
 
-MAX_IDLE_PASSES = 20  # in a row that change nothing. The paper's loop need not end without this.
+MAX_IDLE_PASSES = 20  # a round gives up after this many passes in a row that change nothing
 
 
 class Simulation:
@@ -61,7 +61,7 @@ class Simulation:
         by_cell = self.utility.reshape(len(self.utility), -1)
         self.weights = equations.logit_weights(by_cell, self.town.temperature)
         self.housing = Housing(self.town)
-        # Those of settling.py under the paper's settings, and extensions of them otherwise.
+        # Under the paper's settings these are settling.py's `Newcomers`, `Offers` and `approve`.
         self.newcomers, self.offers, self.approve = rules_for(
             self.settings, self.demand, self.housing, self.rng
         )
@@ -89,7 +89,7 @@ class Simulation:
 
         # Section 3.2: the government and the developers accept or refuse each chosen site.
         sites = housing.sites(chosen)
-        verdicts = self.approve(sites)
+        verdicts = self.approve(sites)  # by equations.judge
         housing.build(sites, verdicts)
 
         # The accepted move in. The refused keep waiting, and choose again in the next pass.
@@ -197,10 +197,10 @@ class CitySimulation:
             self.record.add_pass(self.period.snapshot())
 
     def _begin_period(self, surfaces: Surfaces) -> None:
-        number, self._land = len(self.record.periods), surfaces.land
-        demand, year = self.inputs.demands[number], self.inputs.years[number + 1]
+        number, years, self._land = len(self.record.periods), self.inputs.years, surfaces.land
+        demand = self.inputs.demand.split(np.diff(years).tolist())[number]
         town, calibrated = self.inputs.town(surfaces, demand)
-        self.period = Simulation(town, demand, self.settings, self.rng, year)
+        self.period = Simulation(town, demand, self.settings, self.rng, years[number + 1])
         self.record.add_period(self.period.snapshot(), calibrated)
 
     def change(self, **changes: Any) -> None:

@@ -9,17 +9,15 @@ import pandas as pd
 import xgboost
 from numpy.typing import NDArray
 
-from townlab.arrays import Cells, Floats, Layer, Mask, frozen
+from townlab.arrays import Layer, Mask, frozen
 from townlab.city.land import Land
 from townlab.growth import equations, trees
-from townlab.growth.data.cells import window_mean
-from townlab.growth.data.land import SHARE_TARGET, drivers_of, groups_of, people_of, people_per_cell
+from townlab.growth.data.land import drivers_of, groups_of, people_per_cell, value_range
+from townlab.growth.data.targets import density_targets
 
 TREES = 60
 OPTIONS = {"max_depth": 4, "eta": 0.15, "max_bin": 64, "min_child_weight": 5}
-MOST_CELLS = 20_000
 EXPLAINED_CELLS = 2_000
-SHARE_WINDOW = 5  # cells
 CURVE_POINTS = 12
 
 
@@ -52,6 +50,7 @@ class Preferences:
         return np.stack(maps)
 
     def surfaces(self, land: Land, *, signed: bool) -> "Surfaces":
+        """Apply the preferences to the land's latest map."""
         year, drivers = land.years[-1], drivers_of(land)
         homes, sites = frozen(land.is_residential(year)), frozen(land.is_convertible(year))
         attractiveness = frozen(self.attractiveness(drivers, signed=signed))
@@ -82,6 +81,7 @@ class Surfaces:
 
     @cached_property
     def density(self) -> Layer | None:
+        """People in each home cell, and equation 7 at each site. None with no population."""
         return people_per_cell(self.land)
 
 
@@ -100,7 +100,7 @@ def r_squared(observed: Layer, predicted: Layer) -> float:
 
 def learn_preferences(land: Land, drivers: Mapping[str, Layer]) -> Preferences:
     """For each group, train a GBDT to predict its density from the drivers, and explain it."""
-    targets, cells, target = _targets(land)
+    targets, cells, target = density_targets(land)
     features = trees.table(drivers.values(), cells)
     folds = trees.spatial_folds(cells, land.grid.shape[1])
     explained = features[trees.sample(np.arange(len(cells)), EXPLAINED_CELLS)]
@@ -122,7 +122,7 @@ def learn_preferences(land: Land, drivers: Mapping[str, Layer]) -> Preferences:
     return Preferences(
         groups=groups,
         drivers=tuple(drivers),
-        ranges=np.array([_range(values) for values in drivers.values()]).T,
+        ranges=np.array([value_range(values) for values in drivers.values()]).T,
         importance=importance,
         direction=direction,
         mean_shap=mean_shap,
@@ -147,36 +147,12 @@ def direction_of(values: Layer, shap: Layer) -> float:
     """+1 if a driver's SHAP value rises with it, −1 if it falls, 0 if it has no effect."""
     if np.ptp(shap) == 0:
         return 0.0
-    ranks = _ranks(values)
+    ranks = pd.Series(values).rank().to_numpy()
     return float(np.sign((ranks - ranks.mean()) @ shap))
-
-
-def _targets(land: Land) -> tuple[Layer, Cells, str]:
-    """What the trees predict for each group, at which cells, and its name."""
-    year = land.years[-1]
-    homes, people = land.is_residential(year), people_of(land)
-    if people is not None:
-        cells = trees.sample(np.flatnonzero(homes & np.isfinite(people).all(axis=0)), MOST_CELLS)
-        return trees.table(people, cells).T, cells, "people per residential cell"
-    habitable = homes | land.is_convertible(year)
-    cells = trees.sample(np.flatnonzero(habitable), MOST_CELLS)
-    near = trees.table([window_mean(mask, SHARE_WINDOW) for mask in (homes, habitable)], cells)
-    return np.round(near[:, 0] / near[:, 1], 4)[None], cells, SHARE_TARGET
-
-
-def _ranks(values: Layer) -> Floats:
-    return np.asarray(pd.Series(values).rank())
-
-
-def _range(values: Layer) -> tuple[float, float, float]:
-    known = values[~np.isnan(values)]
-    if not known.size:
-        return 0, 0, 0
-    return float(known.min()), float(known.mean(dtype=float)), float(known.max())
 
 
 def _curve(values: Layer, effects: Layer) -> list[tuple[float, float]]:
     """The mean value and effect in bins of about equal size. Equal values share a bin."""
-    bins = (_ranks(values) - 1) * CURVE_POINTS // len(values)
+    bins = (pd.Series(values).rank().to_numpy() - 1) * CURVE_POINTS // len(values)
     parts = [bins == number for number in np.unique(bins)]
     return [(float(values[part].mean()), float(effects[part].mean())) for part in parts]

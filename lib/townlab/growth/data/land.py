@@ -120,3 +120,11 @@ def people_per_cell(land: Land) -> Layer | None:
     homes, sites = land.is_residential(land.years[-1]), land.is_convertible(land.years[-1])
     present = np.where(homes, np.nansum(people, axis=0), np.float32(0))
     return present + equations.nearby_density(present, homes, sites, land.grid)
+
+
+def value_range(values: Layer) -> tuple[float, float, float]:
+    """A driver's lowest, mean and highest value."""
+    known = values[~np.isnan(values)]
+    if not known.size:
+        return 0, 0, 0
+    return float(known.min()), float(known.mean(dtype=float)), float(known.max())

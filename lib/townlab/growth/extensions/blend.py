@@ -23,8 +23,9 @@ from townlab.growth.data.past import (
     momentum,
     nearness,
 )
+from townlab.growth.data.targets import MOST_CELLS
 from townlab.growth.extensions.utility import Utility, log_odds_slopes
-from townlab.growth.preferences import MOST_CELLS, Surfaces
+from townlab.growth.preferences import Surfaces
 
 TREES = 120
 OPTIONS = {
