@@ -105,7 +105,7 @@ def test_the_environment_keeps_gymnasiums_contract(town, preset, channels):
     env = SitingEnv(problem, render_mode="rgb_array")
     check_env(env)
     seen, _ = env.reset()
-    assert len(seen) == channels
+    assert seen.shape == (channels, *env.board.grid.shape)
     rewards = [env.step(action)[1] for action in (5, 5)]
     seen, reward, over, _, info = env.step(20)
     assert (rewards[1], over, info["sites"].tolist()) == (-1, True, [5, 20])
