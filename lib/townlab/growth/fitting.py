@@ -8,11 +8,10 @@ from townlab.arrays import Layer
 from townlab.city.city import City
 from townlab.city.land import Land
 from townlab.errors import InputError
-from townlab.growth.baselines.classifier import Classifier, train_classifier
-from townlab.growth.baselines.ranking import rankings
+from townlab.growth.baselines.ranking import Classifier, rankings, train_classifier
 from townlab.growth.data.demand import start_year
 from townlab.growth.data.land import drivers_of, known_at, same_land
-from townlab.growth.data.past import Past, past_of
+from townlab.growth.data.training import Past, past_of
 from townlab.growth.extensions.absorption import Absorption, last_absorption
 from townlab.growth.extensions.rules import utility_for
 from townlab.growth.extensions.utility import UtilityRule

@@ -20,8 +20,7 @@ from townlab.growth.extensions.rules import rules_for
 from townlab.growth.fitting import Fit
 from townlab.growth.inputs import prepare
 from townlab.growth.preferences import Surfaces
-from townlab.growth.report.outcome import conclude
-from townlab.growth.report.rasters import rasters
+from townlab.growth.report.outcome import conclude, rasters
 from townlab.growth.report.record import Record, Snapshot
 from townlab.growth.report.result import GrowthResult
 from townlab.growth.settings import GrowthSettings

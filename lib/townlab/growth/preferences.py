@@ -13,7 +13,7 @@ from townlab.arrays import Layer, Mask, frozen
 from townlab.city.land import Land
 from townlab.growth import equations, trees
 from townlab.growth.data.land import drivers_of, groups_of, people_per_cell, value_range
-from townlab.growth.data.targets import density_targets
+from townlab.growth.data.training import density_targets
 
 TREES = 60
 OPTIONS = {"max_depth": 4, "eta": 0.15, "max_bin": 64, "min_child_weight": 5}

@@ -1,7 +1,6 @@
 """Simple rules that pick as many cells as the agents do, for comparison.
 
-ranking.py     each rule's score for every cell, and `top_cells`, which takes the highest
-classifier.py  the XGBoost classifier behind one of the rules
+ranking.py has each rule's score for every cell, and `top_cells`, which takes the highest.
 """
 
 import lazy_loader

@@ -11,7 +11,7 @@ import numpy as np
 from townlab.city.land import NO_CLASS, Land
 from townlab.growth import equations
 from townlab.growth.data.land import converted_between
-from townlab.growth.data.past import FEWEST_CHANGED
+from townlab.growth.data.training import FEWEST_CHANGED
 from townlab.growth.settings import MAX_VACANCY, GrowthSettings
 
 

@@ -15,15 +15,15 @@ from scipy.special import logsumexp, softmax
 from townlab.arrays import Cells, Layer
 from townlab.growth import trees
 from townlab.growth.data.land import people_of
-from townlab.growth.data.past import (
+from townlab.growth.data.training import (
     MOMENTUM_SHARE,
+    MOST_CELLS,
     Past,
     common_classes,
     features,
     momentum,
     nearness,
 )
-from townlab.growth.data.targets import MOST_CELLS
 from townlab.growth.extensions.utility import Utility, log_odds_slopes
 from townlab.growth.preferences import Surfaces
 

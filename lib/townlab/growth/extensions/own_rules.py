@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from townlab.arrays import Cells, Floats, Ints, Layer, Mask, frozen
 from townlab.errors import InputError, some
 from townlab.growth.data.cells import distance_m
-from townlab.growth.data.past import Past
+from townlab.growth.data.training import Past
 from townlab.growth.equations import Verdict
 from townlab.growth.extensions.utility import Utility, log_odds_slopes
 from townlab.growth.preferences import Surfaces

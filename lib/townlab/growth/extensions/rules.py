@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from townlab.growth.data.demand import Demand
-from townlab.growth.data.past import Past
+from townlab.growth.data.training import Past
 from townlab.growth.extensions.blend import Blend
 from townlab.growth.extensions.cell_demand import NewcomersForCells
 from townlab.growth.extensions.offers import NarrowedOffers

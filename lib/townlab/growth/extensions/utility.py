@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from townlab.arrays import Layer, Mask
-from townlab.growth.data.past import Past
+from townlab.growth.data.training import Past
 from townlab.growth.equations import MAX_EXPONENT
 from townlab.growth.preferences import Surfaces
 from townlab.growth.settings import GrowthSettings

@@ -1,8 +1,7 @@
 """What a run keeps and shows.
 
 record.py    snapshots, and the log of passes and rounds
-rasters.py   a run's maps, by name
-outcome.py   the summary and tables of a finished run
+outcome.py   a run's summary, tables and rasters
 notes.py     what the run assumed and left out
 contents.py  views of what a result holds
 result.py    `GrowthResult`, which adds the figures

@@ -1,4 +1,4 @@
-"""The period before the start year, and the features that describe where growth happens."""
+"""Training data: where each group lives, and where growth happened before the start year."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from townlab.arrays import Cells, Layer, Mask
 from townlab.city.land import NO_CLASS, Land
 from townlab.growth import trees
-from townlab.growth.data.cells import distance_m, soft_mean
-from townlab.growth.data.land import until
+from townlab.growth.data.cells import distance_m, soft_mean, window_mean
+from townlab.growth.data.land import SHARE_TARGET, people_of, until
 
+SHARE_WINDOW = 5  # cells
+MOST_CELLS = 20_000  # to train on
 SCALES = (3, 9, 27)  # window widths, in cells
 HOME_SCALES = (3, 5, 9, 17, 33, 65)
 MOST_CLASSES = 8
@@ -21,6 +23,19 @@ FEWEST_CHANGED = 20
 CLASS_CHANGE_BONUS = 1.0  # in log-odds
 MOMENTUM_SHARE = 1 / 3  # of the log-odds of converting
 HIDDEN_SHARE = 0.1
+
+
+def density_targets(land: Land) -> tuple[Layer, Cells, str]:
+    """What the preference trees predict for each group, at which cells, and its name."""
+    year = land.years[-1]
+    homes, people = land.is_residential(year), people_of(land)
+    if people is not None:
+        cells = trees.sample(np.flatnonzero(homes & np.isfinite(people).all(axis=0)), MOST_CELLS)
+        return trees.table(people, cells).T, cells, "people per residential cell"
+    habitable = homes | land.is_convertible(year)
+    cells = trees.sample(np.flatnonzero(habitable), MOST_CELLS)
+    near = trees.table([window_mean(mask, SHARE_WINDOW) for mask in (homes, habitable)], cells)
+    return np.round(near[:, 0] / near[:, 1], 4)[None], cells, SHARE_TARGET
 
 
 @dataclass(frozen=True, eq=False)
