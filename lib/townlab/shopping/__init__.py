@@ -15,7 +15,7 @@ modelling". The files at this level are the paper. Read them in this order:
 Where each part of the paper is computed:
 
     Equation 1   a store's reward            equations.store_reward
-    Equation 2   Huff's utility              equations.huff_utility
+    Equation 2   Huff's utility              equations.huff_utility, which store_pull calls
     Equation 3   a customer's reward         equations.trip_reward, from store_pull,
                                              slot_multipliers and cooldown_penalty
     Equation 4   AWAC                        townlab.rl.awac: td_target (y), state_value (V),

@@ -73,7 +73,7 @@ class Facts:
         cluster, km = customers.cluster[customer], geography.km[row, store]
         area, settings = geography.stores.floor_area_m2[store], reward.settings
         # Not `reward.pull`, which is 0 for a store that had not yet opened on a day of the log.
-        shape = settings.attraction, settings.distance_decay, settings.distance_floor_km
+        parameters = settings.attraction, settings.distance_decay, settings.distance_floor_km
         of_customer = {
             "income": geography.income[customer],
             "cluster": cluster,
@@ -90,7 +90,7 @@ class Facts:
         of_store = {
             "distance_km": np.maximum(km, settings.distance_floor_km),
             "floor_area_m2": area,
-            "pull": store_pull(area.astype(np.float32), km, *shape),
+            "pull": store_pull(area.astype(np.float32), km, *parameters),
             "discount": discount,
             "saving": saving,
         }
@@ -125,9 +125,8 @@ class ChoiceFacts(Facts):
         customers, typology = reward.geography.customers, reward.geography.typology
         store = np.flatnonzero(reward.geography.stores.open)
         discount = discounts[..., store]
-        saving = (
-            discount * typology.mean_baskets[customers.cluster[customer], SLOT_OF_DAY[slot], None]
-        )
+        basket = typology.mean_baskets[customers.cluster[customer], SLOT_OF_DAY[slot]]
+        saving = discount * basket[:, None]
         scores = frozen(typology.scores(customers.attributes[customer]).clip(-4, 4))
         return cls.of(
             reward, customer, store[None], slot, since, discount, saving, standard_scores=scores
