@@ -165,6 +165,12 @@ def test_a_problem_too_large_for_a_function_is_refused_before_any_search(scatter
         solve(scattered(0, sites=20_000, stores=2000, objective=nearness), "ga")
 
 
+def test_an_error_on_an_incomplete_plan_says_so(street):
+    problem = make_problem(street, objective=lambda plan: plan.distance_m.min(), stores=2, **ONE_KM)
+    with pytest.raises(ValueError, match="The plan had 0 new stores"):
+        solve(problem)
+
+
 def test_two_functions_of_one_name_are_not_confused(scattered):
     problem = scattered(0, objective=lambda plan: 1)
     assert score(problem.replace(objective=lambda plan: 2), [0]).own_objective == {"lambda": 2}

@@ -159,7 +159,12 @@ class CustomObjective:
         meaning = "one number for the plan, where larger is better"
         if self.geography.candidates.metres is not None:
             meaning += " (a pair that [distances] does not list is infinitely far)"
-        return float(self.function.numbers(layout, shape=(), meaning=meaning))
+        try:
+            return float(self.function.numbers(layout, shape=(), meaning=meaning))
+        except Exception as error:
+            if (count := len(layout.store_xy)) < 2:  # a minimum over no stores is a common fault
+                error.add_note(f"The plan had {count} new stores. It must take incomplete plans.")
+            raise
 
     def _measured(self, points: _Points, stores: Places) -> float:
         nearest_m = np.minimum(points.existing_m, stores.nearest(points.xy)[0])
