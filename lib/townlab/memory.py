@@ -7,15 +7,6 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def released[T](model: T) -> Iterator[T]:
-    """A Mesa model refers to itself, so its arrays would otherwise wait for a rare collection."""
-    try:
-        yield model
-    finally:
-        vars(model).clear()
-
-
-@contextmanager
 def rare_collections() -> Iterator[None]:
     """Run the garbage collector rarely. A short command would otherwise spend a fifth of its time
     in it, during imports and as Python exits."""

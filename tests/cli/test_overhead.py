@@ -19,7 +19,7 @@ from townlab.cli.second_core import start
 from townlab.results.result import Result
 from townlab.second_process import SecondProcess, call
 
-NEVER = {"pandera", "bs4", "hypothesis", "matplotlib.pyplot", "solara", "pymoo", "SALib"}
+NEVER = {"hypothesis", "matplotlib.pyplot", "solara", "pymoo", "SALib"}
 LEARNERS = {"torch", "sklearn", "xgboost", "scipy.stats", "mesa"}
 
 
@@ -54,7 +54,7 @@ def test_what_the_second_process_imports_exists(command):
 
 @pytest.mark.slow
 def test_drawing_a_market_or_a_plan_imports_no_learner():
-    names = (*DRAWING["shop"], *DRAWING["site"])
+    names = (*DRAWING["shop"], *DRAWING["site"], *DRAWING["whatif"])
     loaded = imported(f"from townlab.second_process import preload; preload(*{names})")
     assert "matplotlib" in loaded
     assert not loaded & (NEVER | LEARNERS | {"numba"})

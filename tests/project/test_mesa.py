@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import mesa
 import numpy as np
 import pytest
 from mesa.visualization.solara_viz import _build_model_init_kwargs
@@ -33,10 +34,7 @@ def test_a_model_stopped_in_a_step_says_so_and_does_not_hang(make):
         raise KeyboardInterrupt
 
     model = make()
-    if hasattr(model, "simulation"):
-        model.simulation.step = interrupt
-    else:
-        model._user_step = interrupt
+    model.simulation.step = interrupt
     with pytest.raises(KeyboardInterrupt):
         model.step()
     with pytest.raises(tl.InputError, match="middle of a step"):
@@ -57,3 +55,16 @@ def test_its_space_gives_a_table_of_its_agents(make):
     table = model.space.get_agents_as_GeoDataFrame()
     assert len(table) == len(agents) > 0
     assert {"id", "kind"} <= set(table) or "group" in table
+
+
+def test_batch_run_gives_each_seed_its_own_run(make):
+    fixed = {name: [value] for name, value in make.keywords.items()}
+    options = {"max_steps": 5, "display_progress": False, "data_collection_period": 1}
+    rows = mesa.batch_run(make.func, fixed, rng=[3, 4], **options)
+    model = make(seed=4)
+    model.run_for(5)
+    collected = model.datacollector.get_model_vars_dataframe()
+    assert rows[-1]["RunId"] == 1
+    assert {name: rows[-1][name] for name in collected} == collected.iloc[
+        rows[-1]["Step"]
+    ].to_dict()

@@ -13,6 +13,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss
 
+from townlab.rl.runtime import load_optimiser
+
+load_optimiser()
+
 type Observation = tuple[Tensor, ...]  # the arguments of the actor and of the critic
 
 # Adam's state: each part's name in a checkpoint, and in torch.

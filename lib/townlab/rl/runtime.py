@@ -19,6 +19,11 @@ def torch_threads(count: int) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+def load_optimiser() -> None:
+    """torch's first optimiser takes a second to import its compiler. That is no part of a run."""
+    torch.optim.Adam([torch.zeros(0)])
+
+
 def find_device(name: str) -> torch.device:
     """The torch device called `name`, such as "cpu" or "cuda"."""
     try:

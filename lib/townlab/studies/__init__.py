@@ -1,4 +1,11 @@
-"""Replicates, sweeps, sensitivity, and the what-if that chains the three models."""
+"""Replicates, sweeps, sensitivity, and the what-if that chains the three models.
+
+A study:      settings.py, designs.py (its cases), running.py, gathering.py (its tables), result.py
+Its runs:     catalogue.py (the models), worker.py, pools.py, store.py, fingerprints.py
+The what-if:  chain.py (its stages), newcomers.py, plans.py, trial.py (one simulated market),
+              chain_tables.py, chain_result.py
+Both:         statistics.py
+"""
 
 import lazy_loader
 

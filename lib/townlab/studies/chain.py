@@ -11,7 +11,6 @@ import geopandas as gpd
 import townlab as tl
 from townlab.city.city import City
 from townlab.errors import InputError, some
-from townlab.memory import released
 from townlab.progress import progress_bar
 from townlab.results.result import Result
 from townlab.settings import MAX_SEED
@@ -19,7 +18,8 @@ from townlab.shopping.data.calendar import WEEK
 from townlab.shopping.extensions.policy import ShoppingPolicy
 from townlab.shopping.model import Simulation
 from townlab.studies import newcomers, plans
-from townlab.studies.chain_result import WhatIfResult, tabulate
+from townlab.studies.chain_result import WhatIfResult
+from townlab.studies.chain_tables import tabulate
 from townlab.studies.plans import CROWDED, NOTHING, Plan
 from townlab.studies.settings import WhatIfSettings
 from townlab.studies.trial import SETTLING_WEEKS, Trial, try_plan
@@ -134,11 +134,10 @@ def what_if(
             paired = (seed + replicate) % (MAX_SEED + 1)
             homes = newcomers.draw_homes(grown, city, asked.customers, paired)
             model = Simulation(city, seed=paired, policy=policy, homes=homes, **market)
-            with released(model):
-                caveats.add_model(model)
-                for plan in compared:
-                    trials[plan.name, paired] = try_plan(model, plan, homes, area, asked)
-                    bar.update()
+            caveats.add_model(model)
+            for plan in compared:
+                trials[plan.name, paired] = try_plan(model, plan, homes, area, asked)
+                bar.update()
             watch(caveats.attach(SoFar(arrived, tuple(compared), policy, dict(trials))))
 
     if city.transactions is None:
@@ -206,10 +205,9 @@ def _train(
     mode, usual = ("online", 4000) if city.transactions is None else ("hybrid", 1000)
     steps = dict.fromkeys(("steps", "decay_steps"), asked.training_steps or usual)
     model = Simulation(city, seed=seed, progress=progress, mode=mode, rivals=True, **steps)  # type: ignore[arg-type]
-    with released(model):
-        model.run_model(progress=progress)
-        caveats.add_model(model)
-        return model.policy()
+    model.run_model(progress=progress)
+    caveats.add_model(model)
+    return model.policy()
 
 
 def _market_settings(asked: WhatIfSettings) -> dict[str, Any]:

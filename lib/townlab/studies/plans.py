@@ -14,7 +14,6 @@ from townlab.city.city import City, coordinates
 from townlab.city.reading.sources import TEXT, WORKBOOKS
 from townlab.errors import InputError, some
 from townlab.results.result import Result
-from townlab.siting.problem import Problem
 from townlab.studies.settings import WhatIfSettings
 
 NOTHING, TODAY, GROWN, YOURS = "no change", "for today", "for the grown city", "your plan"
@@ -92,7 +91,7 @@ def coverage_of(city: City, plans: list[Plan], asked: WhatIfSettings) -> dict[st
     return {plan.name: tl.siting.score(problems[plan.closures], plan.xy).coverage for plan in plans}
 
 
-def make_problem(city: City, asked: WhatIfSettings, closed: tuple[str, ...]) -> Problem:
+def make_problem(city: City, asked: WhatIfSettings, closed: tuple[str, ...]) -> "tl.siting.Problem":
     """The siting problem by which coverage is measured, as `townlab site` would measure it."""
     return tl.siting.make_problem(city, **_siting(asked, closed=closed))
 

@@ -2,21 +2,15 @@
 
 import re
 import unicodedata
-from contextlib import suppress
 from pathlib import Path
+
+from bs4 import UnicodeDammit
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
     """A file in the given encoding, or else in UTF-8, UTF-16 or Windows' Western one."""
-    data = path.read_bytes()
-    if encoding is None:
-        with suppress(UnicodeDecodeError):
-            return data.decode("utf-8-sig")
-
-    from bs4 import UnicodeDammit  # slow to import, and most files are UTF-8
-
     known = [encoding] if encoding else []
-    decoded = UnicodeDammit(data, known, user_encodings=["utf-8", "cp1252"])
+    decoded = UnicodeDammit(path.read_bytes(), known, user_encodings=["utf-8", "cp1252"])
     return decoded.unicode_markup or ""
 
 
