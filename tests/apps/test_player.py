@@ -51,7 +51,7 @@ class Viewer:
         self.player.start()
 
     def show(self, run, picture):
-        self.news.put(picture.clock)
+        self.news.put(picture.when)
 
     def tell(self, busy=None, problem=None):
         if problem:

@@ -55,7 +55,7 @@ def test_every_view_draws_at_every_stage_and_the_past_stays_as_it_was(start, nam
             for choice in offered.choices:
                 run.choose(menu, choice)
                 picture = run.picture()
-                assert picture.clock and picture.caption and picture.legend and picture.generated
+                assert picture.when and picture.caption and picture.legend and picture.generated
                 json.dumps(readout(picture), allow_nan=False)
     assert (readout(run.picture()) != first) == (name != "game")
     run.seek(0)
@@ -192,7 +192,7 @@ def test_the_game_scores_clicks_and_keeps_its_rules(start, monkeypatch, capsys):
     with pytest.raises(tl.InputError, match="All 3 stores are placed"):
         run.click(0, best.stores.xy.min(axis=0) - 5000)
     run.click(0, best.stores.xy[0])
-    assert run.picture().clock == "2 of 3 stores placed"
+    assert run.picture().when == "2 of 3 stores placed"
 
 
 def test_the_what_if_shows_the_librarys_figures(start, town, monkeypatch):

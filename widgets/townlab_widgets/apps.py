@@ -1,5 +1,6 @@
 """The apps as Solara components. End a notebook cell with one, such as `MarketApp(city)`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from townlab.city.city import City
 from townlab.city.load import load_city
 from townlab_widgets import catalogue, offline
 from townlab_widgets.catalogue import App
+from townlab_widgets.scenes.growth import GrowthScene
 from townlab_widgets.ui.stage import Stage
 
 offline.silence_solara()
@@ -33,9 +35,9 @@ def MarketApp(city: City | str | Path) -> Any:
     return _in_a_cell(catalogue.MARKET, city)
 
 
-def GrowthApp(city: City | str | Path) -> Any:
-    """Where newcomers settle, pass by pass."""
-    return _in_a_cell(catalogue.GROWTH, city)
+def GrowthApp(city: City | str | Path, **rules: Any) -> Any:
+    """Where newcomers settle, pass by pass. `utility=` and `developer=` take your own functions."""
+    return _in_a_cell(replace(catalogue.GROWTH, scenes=(GrowthScene.with_rules(**rules),)), city)
 
 
 def SitingApp(city: City | str | Path) -> Any:

@@ -169,9 +169,9 @@ class Bars:
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """`clock` says when this is, and `caption` what is happening."""
+    """`when` names the moment, and `caption` what is happening."""
 
-    clock: str
+    when: str
     caption: str
     panels: Sequence[Panel]
     legend: Sequence[Key]

@@ -37,7 +37,7 @@ def figure(picture: Picture, city: City) -> figures.Figure:
     drawn.legend(
         handles=keys, loc="lower center", bbox_to_anchor=(0.5, 0.04), ncols=4, frameon=False
     )
-    return figures.headline(drawn, f"{picture.clock}\n{picture.caption}", picture.generated)
+    return figures.headline(drawn, f"{picture.when}\n{picture.caption}", picture.generated)
 
 
 def draw_panel(ax: Axes, panel: Panel, zoom: float = 1.0) -> None:

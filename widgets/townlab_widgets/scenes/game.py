@@ -109,7 +109,7 @@ class GameScene(SitingScene[GameMoment]):
         note = f"All choose among {candidates_in_words(self.problem)}."
         note += " GeoPPO is pretrained." if "pretrained" in self.plans else ""
         return Picture(
-            clock=f"{len(sites)} of {stores} stores placed",
+            when=f"{len(sites)} of {stores} stores placed",
             caption=self._verdict(yours.coverage, shown, len(sites)),
             panels=panels,
             legend=self.plan_keys(),

@@ -194,7 +194,7 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         if self.model.record.nominal_people:
             people = [Stat("nominal people housed", housed, BLUE)]
         return Picture(
-            clock=f"Round {now.round} of {self.settings.rounds}, pass {now.passes}",
+            when=f"Round {now.round} of {self.settings.rounds}, pass {now.passes}",
             caption=self._caption(now, counts, sum(now.waiting[rows]), rounds),
             panels=[panel],
             legend=legend,

@@ -127,7 +127,7 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
         answers = [answer for answer in asked if answer is not None]
         charts = [self._reward_chart(moment), self._second_chart(moment)]
         return Picture(
-            clock=now.snapshot.when if now.snapshot.step else "Before the first morning",
+            when=now.snapshot.when if now.snapshot.step else "Before the first morning",
             caption=self._caption(moment),
             panels=panels,
             legend=market_maps.legend(look["view"], now, asking=bool(answers)),

@@ -123,7 +123,7 @@ class RaceScene(SitingScene[dict[str, Standing]]):
             caption = _result(moment)
         axis_s = axis_end(seconds, 1)
         return Picture(
-            clock=f"{seconds:.1f} s of work",
+            when=f"{seconds:.1f} s of work",
             caption=caption if seconds else f"{len(moment)} methods, one problem. Press play.",
             panels=panels,
             legend=self.plan_keys(),

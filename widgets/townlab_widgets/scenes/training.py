@@ -90,7 +90,7 @@ class TrainingScene(SitingScene[TrainingSnapshot]):
             second = Chart("Picks wasted on forbidden cells", "updates", end, wasted, percent=True)
         tried = moment.update * self.settings.batch_episodes
         return Picture(
-            clock=f"Update {moment.update} of {moment.updates}",
+            when=f"Update {moment.update} of {moment.updates}",
             caption=f"GeoPPO has tried {tried:,} plans of {self.settings.stores} stores"
             if tried
             else f"GeoPPO will learn to place {self.settings.stores} stores. Press play.",

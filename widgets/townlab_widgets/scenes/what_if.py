@@ -153,9 +153,9 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
             gain = Stat("our net gain", f"{effects['net_gain'].mean():+,.0f}", COLOURS[plan.name])
             stats = [gain, Stat("sold by new stores", f"{sold:,.0f}", NEW_STORE)]
             cards = [_gains(so_far), _sales(effects), _trips(pairs)]
-        clock = f"Seed {seeds} of {self.settings.replicates}" if seeds else STAGES[stage]
+        when = f"Seed {seeds} of {self.settings.replicates}" if seeds else STAGES[stage]
         generated = so_far.generated or self.city.generated_in(["population", "stores"])
-        return Picture(clock, caption, panels, legend, stats, cards, list(generated))
+        return Picture(when, caption, panels, legend, stats, cards, list(generated))
 
     def _steps(self, stage: int) -> Bars:
         names = "Grow the city", "Site the stores", "Train shoppers", "Run the markets"

@@ -1,7 +1,7 @@
 <template>
   <main class="tl-main" :data-frame="state.frame">
     <div class="tl-now">
-      <h2>{{ state.clock }}</h2>
+      <h2>{{ state.when }}</h2>
       <p>{{ state.caption }}</p>
     </div>
     <div class="tl-map" ref="map">

@@ -49,8 +49,8 @@ class Stage:
             "speed": player.set_speed,
             "seed": lambda seed: player.reset(seed=seed),
         }
-        clock = {"cursor": 0, "position": 0, "length": 1, "seed": 0, "speeds": list(SPEEDS)}
-        self.bar = Part("player", transport, state=clock | {"playing": False, "speed": "normal"})
+        start = {"cursor": 0, "position": 0, "length": 1, "seed": 0, "speeds": list(SPEEDS)}
+        self.bar = Part("player", transport, state=start | {"playing": False, "speed": "normal"})
         handlers: Handlers = {
             "size": self._resize,
             "seen": player.seen,
@@ -102,7 +102,7 @@ class Stage:
                 cursor=run.cursor, position=scene.position, length=scene.length, seed=scene.seed
             )
             self.picture.update(
-                clock=picture.clock,
+                when=picture.when,
                 caption=picture.caption,
                 legend=[asdict(key) for key in picture.legend],
                 frame=self._frames,
