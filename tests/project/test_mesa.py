@@ -65,6 +65,4 @@ def test_batch_run_gives_each_seed_its_own_run(make):
     model.run_for(5)
     collected = model.datacollector.get_model_vars_dataframe()
     assert rows[-1]["RunId"] == 1
-    assert {name: rows[-1][name] for name in collected} == collected.iloc[
-        rows[-1]["Step"]
-    ].to_dict()
+    assert {name: rows[-1][name] for name in collected} == collected.iloc[-1].to_dict()

@@ -121,5 +121,7 @@ def load_method(method: str) -> None:
     auto.warm_up()
     if method in methods.LEARNERS:
         import_module("townlab.siting.pretrained.training")
+    if method in ("geoppo", "ppo"):
+        import_module("townlab.rl.runtime").load_optimiser()
     if method in ("ga", "pso"):
         import_module("townlab.siting.solvers.evolution").warm_up()

@@ -65,7 +65,7 @@ TRAINING = Guide(
     "good picks likelier. A mask hides forbidden cells, and a curriculum starts with twice the "
     "service radius and shrinks it.",
     notice=(
-        "Probability gathers on ever fewer cells as doubt falls.",
+        "Probability gathers on ever fewer cells as the entropy falls.",
         "The circles shrink to the true radius early in training.",
         "With the default preset the policy starts out near greedy. With paper it knows nothing.",
     ),
