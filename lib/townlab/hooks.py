@@ -1,7 +1,7 @@
 """A user's own function, given as a setting in place of a built-in rule."""
 
 import inspect
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from numbers import Number
 from typing import Any, Self
@@ -39,9 +39,9 @@ class Hook(str):
             call = f"{name}({', '.join(arguments)})"
             raise InputError(
                 f"{setting} = {name}: townlab calls it as {call}, which fails ({error}). "
-                f"Define it with `def {call}:`."
+                f"It must take ({', '.join(arguments)})."
             ) from None
-        hook = cls(f"{name} (own)" if name in built_in else name)
+        hook = cls(f"{name} (yours)" if name in built_in else name)
         hook.function, hook.setting = function, setting
         return hook
 
@@ -50,7 +50,11 @@ class Hook(str):
         try:
             return self.function(*arguments)
         except Exception as error:
-            error.add_note(f"This was raised by your function {self}, given as `{self.setting}`.")
+            # A solver may call an objective. The inner function is the one to name.
+            if not isinstance(error, InputError) and not hasattr(error, "__notes__"):
+                error.add_note(f"Your function {self}, given as `{self.setting}`, raised this.")
+                if "truth value of an array" in str(error):
+                    error.add_note("It gets whole arrays: use np.where, & and |, and not `if`.")
             raise
 
     def numbers(
@@ -68,9 +72,11 @@ class Hook(str):
         try:
             values = np.asarray(answer, dtype=float)
         except (TypeError, ValueError):
-            raise self.error(f"a {type(answer).__name__} that is not numbers", meaning) from None
+            kind = "dictionary" if isinstance(answer, Mapping) else type(answer).__name__
+            raise self.error(f"a {kind} that is not numbers", meaning) from None
         if values.shape != shape:
-            raise self.error(f"shape {values.shape}", f"{meaning}, in shape {shape}")
+            expected = f"{meaning}, in shape {shape}" if shape else meaning
+            raise self.error(f"shape {values.shape}", expected)
         if not np.isfinite(values).all():
             raise self.error("NaN or infinity", f"{meaning}, all finite")
         if low is not None and (values < low).any():

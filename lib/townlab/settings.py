@@ -63,11 +63,15 @@ class Validated(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+    # Words that a user may try for a field. They are refused, with the right name.
+    OTHER_NAMES: ClassVar[Mapping[str, str]] = {}
+
     def __init__(self, **values: Any) -> None:
         try:
             super().__init__(**values)
         except ValidationError as error:
-            raise InputError(*explain(error, list(type(self).model_fields))) from None
+            known = {name: name for name in type(self).model_fields} | dict(self.OTHER_NAMES)
+            raise InputError(*explain(error, known)) from None
 
 
 class Settings(Validated):
@@ -156,15 +160,16 @@ class Settings(Validated):
         )
 
 
-def explain(error: ValidationError, known: list[str]) -> list[str]:
+def explain(error: ValidationError, known: Mapping[str, str] | list[str]) -> list[str]:
     """Put pydantic's findings into plain sentences. `known` names help to spot a misspelling."""
     problems = []
+    names = known if isinstance(known, Mapping) else {name: name for name in known}
     for found in error.errors():
         place = ".".join(str(part) for part in found["loc"])
         message = found["msg"].removeprefix("Value error, ")
         if found["type"] == "extra_forbidden":
-            close = get_close_matches(str(found["loc"][-1]).lower(), known, n=1)
-            cure = f"Did you mean {close[0]!r}?" if close else "Remove it."
+            close = get_close_matches(str(found["loc"][-1]).lower(), list(names), n=1)
+            cure = f"Did you mean {names[close[0]]!r}?" if close else "Remove it."
             problems.append(f"{place} is not a known name. {cure}")
         elif found["type"] == "missing":
             problems.append(f"{place} is missing. Add it.")

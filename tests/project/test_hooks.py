@@ -2,7 +2,7 @@
 
 import json
 from functools import partial
-from typing import Literal
+from typing import ClassVar, Literal
 
 import cloudpickle
 import numpy as np
@@ -15,6 +15,8 @@ from townlab.settings import Settings, setting
 
 
 class Example(Settings):
+    OTHER_NAMES: ClassVar = {"method": "rule"}
+
     rule: Literal["near", "far"] | Hook = setting("near", "A rule", hook=("km",))
     size: int = setting(1, "A size")
 
@@ -38,7 +40,7 @@ def test_a_function_stands_under_its_name_and_survives_a_copy():
 
 
 def test_names_tell_functions_from_each_other_and_from_built_in_rules():
-    assert Example(rule=near).replace().rule == "near (own)"
+    assert Example(rule=near).replace().rule == "near (yours)"
     assert Example(rule=partial(halved, by=3)).rule == "halved(by=3)"
     assert Example(rule=partial(halved, by=pd.Series([7]))).rule == "halved(by=…)"
 
@@ -76,5 +78,15 @@ def test_a_wrong_answer_is_named(answer, message):
 
 
 def test_an_error_inside_names_the_function():
-    with pytest.raises(ZeroDivisionError, match="your function halved"):
+    with pytest.raises(ZeroDivisionError, match="Your function halved"):
         Example(rule=partial(halved, by=0)).rule(1)
+
+
+def test_an_if_on_an_array_gets_advice():
+    with pytest.raises(ValueError, match=r"use np\.where"):
+        Example(rule=lambda km: 1 if km > 2 else 0).rule(np.ones(3))
+
+
+def test_another_word_for_a_setting_leads_to_it():
+    with pytest.raises(InputError, match="Did you mean 'rule'"):
+        Example(method=near)

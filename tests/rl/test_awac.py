@@ -94,11 +94,11 @@ def test_networks_leave_the_global_generator_alone():
 def test_options_are_scored_alike_in_any_order_and_number():
     actor, critic = drawn(OptionActor(3, 8, 2)), drawn(OptionCritic(3, 8, 2))
     state, options = torch.ones(1, 3), torch.tensor([[[1.0, 2, 3], [0, -1, 4]]])
-    barred = torch.zeros(1, 3)
+    mask = torch.zeros(1, 3)
     for network in (actor, critic):
-        turned = network(state, options.flip(2), barred)
-        assert torch.allclose(turned[:, [0, 3, 2, 1]], network(state, options, barred))
-    three = actor(state, options, barred).softmax(1)[0]
+        turned = network(state, options.flip(2), mask)
+        assert torch.allclose(turned[:, [0, 3, 2, 1]], network(state, options, mask))
+    three = actor(state, options, mask).softmax(1)[0]
     two = actor(state, options, torch.tensor([[0, 0, -1e9]])).softmax(1)[0]
     assert two[3] == 0
     assert torch.isclose(two[0], three[0])

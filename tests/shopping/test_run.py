@@ -212,3 +212,11 @@ def test_labels_name_only_what_the_run_read(town, model_of):
     assert labels(drawn, customers=20) == (["customers", "population"], True)
     given = city.replace(transactions=None, generated=("customers", "stores"))
     assert labels(given, homes=town.customers) == (["stores"], False)
+
+
+def test_a_setting_that_another_overrides_is_noted(model_of):
+    assert "no effect unless" in model_of(mode="online", epsilon_start=0.9).notes[-1]
+    assert "no effect" not in str(model_of(mode="online", preset="paper", epsilon_start=0.9).notes)
+    own = model_of(mode="online", reward=lambda trip: trip.pull, exploration=lambda _, p: p).notes
+    assert "temperature is 0.1" in own[-2]
+    assert "stores sample" in own[-1]

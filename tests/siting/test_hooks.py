@@ -186,11 +186,11 @@ def test_a_result_names_both_functions_and_loads_without_them(street, tmp_path):
 
     result = siting.run(street, stores=1, objective=objective, method=my_greedy, **ONE_KM, **QUICK)
     summary, table = result.summary, result.tables["methods"].set_index("method")
-    assert (summary["objective_name"], summary["objective_value"]) == ("objective (own)", 1)
+    assert (summary["objective_name"], summary["objective_value"]) == ("objective (yours)", 1)
     assert (summary["method"], summary["coverage"]) == ("my_greedy", pytest.approx(1 / 3))
     assert not summary["optimal"] and not {"bound", "gap", "objective_bound"} & set(summary)
     assert table.index.tolist() == ["my_greedy", "greedy", "random", "auto"]
-    assert table.loc["auto", ["objective (own)", "objective"]].tolist() == pytest.approx([1, 7])
+    assert table.loc["auto", ["objective (yours)", "objective"]].tolist() == pytest.approx([1, 7])
     again = siting.SitingResult.load(result.save(tmp_path))
     assert again.summary["settings"]["objective"] == "objective"
     title = "my_greedy scores 1 on your objective, against 1 for greedy"

@@ -126,7 +126,7 @@ def test_auto_finds_room_where_greedy_does_not(street):
 
 
 def test_a_method_refuses_what_it_cannot_honour(scattered):
-    with pytest.raises(InputError, match="exact cannot honour"):
+    with pytest.raises(InputError, match="exact cannot use"):
         solve(scattered(0, crowding_penalty=1), "exact")
     with pytest.raises(InputError, match="coverage alone"):
         solve(scattered(0, demand_weight=1), "pretrained")

@@ -179,3 +179,14 @@ def test_impossible_questions_are_refused(street):
         solve(make_problem(street, required=["r0c1", "r0c2"], **ONE_KM))
     with pytest.raises(InputError, match="Call make_problem again"):
         make_problem(street).replace(cell_m=500)
+
+
+def test_a_listed_candidate_outside_the_boundary_is_kept_and_named(town):
+    places = [town.boundary.representative_point(), shapely.Point(*town.boundary.bounds[:2])]
+    places[1] = shapely.transform(places[1], lambda xy: xy - 500)
+    listed = gpd.GeoDataFrame(
+        {"id": ["in", "out"], "required": False}, geometry=places, crs=town.crs
+    )
+    problem = make_problem(town.replace(candidates=listed), stores=1, greenfield=True)
+    assert len(problem.candidates) == 2
+    assert "Candidates 'out' are outside the boundary, and are kept." in problem.notes

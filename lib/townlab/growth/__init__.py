@@ -2,7 +2,7 @@
 
 The model is that of Gao and others, doi:10.1007/s11707-024-1121-2. Read it in this order:
 
-    settings.py     every setting, and the paper's values
+    settings.py     every setting, and the values of the `paper` preset
     equations.py    utility, logit choice, capacity, and the rules for refusing a cell
     trees.py        gradient-boosted trees
     preferences.py  what each income group prefers, learned with those trees (section 3.1.1)
@@ -25,6 +25,9 @@ The model is that of Gao and others, doi:10.1007/s11707-024-1121-2. Read it in t
     12, 13    attraction after a round        rl.roth_erev.extended_update
     14        hybrid utility                  rl.roth_erev.hybrid_utility
     15        perfect, close and poor match   evaluate.scoring.Scorer.matches
+
+`attractiveness` is the utility of equation 4, and `attraction` is what residents learn (12, 13).
+A lever is a planner's change to the city, such as a new station or protected land.
 
 The paper quotes equations 9 to 11 from earlier work and replaces them with 12 and 13, so a run
 does not call them. The random term of equations 4 and 14 is not drawn: equation 5 is the

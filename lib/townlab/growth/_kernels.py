@@ -25,7 +25,7 @@ def choose(
 ) -> NDArray[np.int32]:
     """The first `n_open` slots of weights, room and cells hold the cells that have room."""
     n_open = len(cells)
-    homes = np.full(len(groups), NOWHERE, np.int32)
+    picks = np.full(len(groups), NOWHERE, np.int32)
     seen = np.empty(vision.max(), np.uint32)
     running_total = np.empty(vision.max(), np.float32)
     in_sight = np.zeros(n_open, np.bool_)
@@ -55,11 +55,11 @@ def choose(
             pick += int(running_total[look] <= target)
 
         slot = seen[pick]
-        homes[resident] = cells[slot]
+        picks[resident] = cells[slot]
         room[slot] -= 1
         if room[slot] == 0:  # the last open cell takes over the full one's slot
             n_open -= 1
             cells[slot], room[slot] = cells[n_open], room[n_open]
             for row in range(len(weights)):
                 weights[row, slot] = weights[row, n_open]
-    return homes
+    return picks

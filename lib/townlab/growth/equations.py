@@ -51,6 +51,7 @@ def logit_weights(utility: ArrayLike, temperature: float = 1.0) -> NDArray[np.fl
 def spare_room(people: Layer, vacancy: float) -> NDArray[np.int32]:
     """R = residents · vacancy: the newcomers that a residential cell can take (equation 6).
 
+    The paper calls this a maximum. We read it as room for more people.
     R is in whole people. Rounding the running total keeps the city's sum. Rounding each cell
     would lose all the room in cells with few residents.
     """
@@ -61,7 +62,8 @@ def spare_room(people: Layer, vacancy: float) -> NDArray[np.int32]:
 def nearby_density(people: Layer, homes: Mask, sites: Mask, grid: Grid) -> Layer:
     """R = Σ R_i / 4: at each site, the mean people in the four nearest homes (equation 7).
 
-    A site is a cell that could be built on. Homes with no residents do not count.
+    A site is a cell that could be built on. Homes with no residents do not count. The paper's
+    search widens until it finds four homes, which gives the same four.
     """
     from scipy.spatial import KDTree
 

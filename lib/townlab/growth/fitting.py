@@ -85,10 +85,12 @@ def fit(city: City, *, preset: str = "default", **settings: Any) -> Fit:
     Pass the answer to `run` as `fit=`. It serves any seed, demand, lever, utility or developer:
     only `start` and `signed_drivers` must stay the same.
     """
-    chosen = GrowthSettings.preset(preset, **settings)
+    in_force = GrowthSettings.preset(preset, **settings)
     whole = city.need("land", "residential growth")
-    land = known_at(whole, start_year(whole, chosen))
+    land = known_at(whole, start_year(whole, in_force))
     preferences = learn_preferences(land, drivers_of(land))
-    made = Fit(land, chosen.signed_drivers, preferences, past_of(land), last_absorption(land))
-    made.utility_rule(chosen.utility)  # calibrated now, so that the first run is as quick as others
+    made = Fit(land, in_force.signed_drivers, preferences, past_of(land), last_absorption(land))
+    made.utility_rule(
+        in_force.utility
+    )  # calibrated now, so that the first run is as quick as others
     return made

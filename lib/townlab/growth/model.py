@@ -245,14 +245,18 @@ def run(
     fit       from `tl.growth.fit`, to avoid fitting again for each seed, setting or lever
     protect   more land to protect: shapely polygons in the city's CRS, or a GeoDataFrame
 
+    `utility(cells, group)` gets `CellMaps` and a group's name, such as "low". It returns a number
+    for each cell of the map, where higher is better. `developer(sites)` gets `ChosenSites`, and
+    returns True for each site to build. It replaces the test of `min_demand_share`.
+
     With `replicates`, the seeds that follow `seed` add a map of how often each cell converts.
     """
     with progress_bar("Fitting", 1, show=progress):
         first = CitySimulation(city, preset=preset, seed=seed, fit=fit, protect=protect, **settings)
-    chosen, fit = first.settings, first.inputs.fit
+    in_force, fit = first.settings, first.inputs.fit
 
     def settle(model: CitySimulation) -> Mask:
-        with progress_bar("Settling", chosen.rounds * chosen.periods, show=progress) as bar:
+        with progress_bar("Settling", in_force.rounds * in_force.periods, show=progress) as bar:
             while model.running:
                 model.step()
                 bar.update(int(model.period.round_done))
@@ -263,9 +267,9 @@ def run(
             return settle(CitySimulation(city, seed=seed, fit=fit, protect=protect, **dict(same)))
 
     converted, share = settle(first), None
-    if seeds := [(seed + more) % (MAX_SEED + 1) for more in range(1, chosen.replicates)]:
-        others = replicate(settle_again, [chosen], seeds, title="Seeds", progress=progress)
+    if seeds := [(seed + more) % (MAX_SEED + 1) for more in range(1, in_force.replicates)]:
+        others = replicate(settle_again, [in_force], seeds, title="Seeds", progress=progress)
         times = sum((new for *_, new in others), converted.astype(np.float32))
-        share = np.asarray(times / chosen.replicates, np.float32)
+        share = np.asarray(times / in_force.replicates, np.float32)
     with progress_bar("Scoring", 1, show=progress):
         return first.result(share)

@@ -16,6 +16,9 @@ MAX_VACANCY = 0.9
 class GrowthSettings(Settings):
     """Residents choose cells, government and developers refuse some, and everyone learns."""
 
+    # The paper gives `vacancy` and the defaults of vision, min_demand_share, min_neighbours and
+    # close_m. It gives no value for β, retention, δ, φ or the rounds, so those are ours. Unsigned
+    # drivers are equation 4 read literally: a larger distance to a station then raises the utility.
     PAPER: ClassVar[Mapping[str, Any]] = {
         "signed_drivers": False,
         "utility": "preferences",
@@ -27,6 +30,7 @@ class GrowthSettings(Settings):
         "vacancy": 0.05,
         "density_factor": 1.0,
     }
+    OTHER_NAMES: ClassVar[Mapping[str, str]] = {"developer_rule": "developer", "rule": "developer"}
     # Only these shape a fit, so one fit serves any value of the others.
     FITTED: ClassVar[tuple[str, ...]] = ("start", "signed_drivers")
 
@@ -46,7 +50,10 @@ class GrowthSettings(Settings):
         1, "Periods to split the span into, each built on the last", low=1, high=50
     )
     replicates: int = setting(
-        1, "Seeds behind a map of how often each cell converts", low=1, high=1000
+        1,
+        "Runs, each with its own seed, for a map of how often each cell converts",
+        low=1,
+        high=1000,
     )
 
     signed_drivers: bool = setting(True, "Reverse each driver that residents avoid")
@@ -59,7 +66,7 @@ class GrowthSettings(Settings):
         None, "Randomness of the logit choice; by default calibrated", low=0.001, high=100
     )
     sharpness: float = setting(
-        8.0, "How many times sharper than the calibrated odds residents choose", low=0.1, high=20
+        8.0, "The calibrated temperature is divided by this", low=0.1, high=20
     )
     vision: tuple[int, ...] = setting(
         (10, 20, 30), "Cells that a resident sees, from the lowest income to the highest"
@@ -86,7 +93,10 @@ class GrowthSettings(Settings):
     )
     screen_offers: bool = setting(True, "Offer only cells with enough residential neighbours")
     withdraw_share: float = setting(
-        0.25, "Share of unbuilt cells, least chosen first, withdrawn on a stall", low=0, high=0.9
+        0.25,
+        "Share of unbuilt cells, least chosen first, withdrawn after a pass that houses few",
+        low=0,
+        high=0.9,
     )
     max_passes: int = setting(2000, "Most passes of choosing in a round", low=1, high=100_000)
 
@@ -96,30 +106,30 @@ class GrowthSettings(Settings):
     )
     retention: float = setting(0.8, "Share of attraction kept each round", low=0, high=1, live=True)
     own_weight: float = setting(
-        1.0, "Weight δ of a cell's own choosers in learning", low=0, high=10, live=True
+        1.0, "Weight δ of a cell's own new residents in learning", low=0, high=10, live=True
     )
     neighbour_weight: float = setting(
-        1.0, "Weight φ of its neighbours' choosers in learning", low=0, high=10, live=True
+        1.0, "Weight φ of its neighbours' new residents in learning", low=0, high=10, live=True
     )
     close_m: float = setting(300.0, "Distance that counts as a close match", low=0, high=10_000)
 
     protect_box: tuple[float, ...] = setting(
-        (), "Lever: protect a box, as west, south, east, north in degrees; repeat for more"
+        (), "Planning: protect a box, as west, south, east, north in degrees; repeat for more"
     )
     new_stations: tuple[float, ...] = setting(
-        (), "Lever: add a station, as longitude, latitude; repeat for more"
+        (), "Planning: add a station, as longitude, latitude; repeat for more"
     )
     station_driver: str | None = setting(
         None, "The driver that new stations join; by default the one named for stations"
     )
     density_factor: float | None = setting(
         None,
-        "Lever: density of new building, relative to nearby homes; by default calibrated",
+        "Planning: density of new building, relative to nearby homes; by default calibrated",
         low=0.05,
         high=20,
     )
     income_mix: tuple[float, ...] = setting(
-        (), "Lever: newcomers' shares, from the lowest income to the highest; by default today's"
+        (), "Planning: newcomers' shares, from the lowest income to the highest; by default today's"
     )
 
     @model_validator(mode="after")

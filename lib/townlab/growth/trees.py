@@ -15,11 +15,11 @@ BLOCKS_ACROSS = 6
 
 
 def train(
-    features: Layer, target: NDArray[Any], trees: int, options: Mapping[str, Any]
+    features: Layer, target: NDArray[Any], n_trees: int, options: Mapping[str, Any]
 ) -> xgboost.Booster:
     """Fit each tree to the errors of those before. One thread gives the same trees anywhere."""
     rows = xgboost.DMatrix(features, target, nthread=1)
-    booster = xgboost.train({"nthread": 1, "seed": 0, **options}, rows, trees)
+    booster = xgboost.train({"nthread": 1, "seed": 0, **options}, rows, n_trees)
     booster.set_param({"nthread": 0})  # predictions do not depend on the thread count
     return booster
 
@@ -47,13 +47,13 @@ def train_and_test(
     features: Layer,
     target: NDArray[Any],
     folds: NDArray[np.int64],
-    trees: int,
+    n_trees: int,
     options: Mapping[str, Any],
 ) -> tuple[xgboost.Booster, Layer]:
     """Trees grown on every row, and each fold as predicted by trees grown on the others."""
     tests = [test for fold in np.unique(folds) if not (test := folds == fold).all()]
     booster, *others = in_threads(
-        lambda rows: train(features[rows], target[rows], trees, options),
+        lambda rows: train(features[rows], target[rows], n_trees, options),
         [slice(None), *(~test for test in tests)],
     )
     predicted = np.zeros(len(target), np.float32)

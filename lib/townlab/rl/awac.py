@@ -30,7 +30,7 @@ class Batch(NamedTuple):
     action: Tensor
     reward: Tensor
     next_state: Observation
-    discount: Tensor | float  # γ, or γ to the power of each action's duration
+    discount: Tensor | float  # the discount factor γ, or γ to the power of each action's duration
 
 
 class Losses(NamedTuple):
@@ -54,6 +54,7 @@ def td_target(reward: Tensor, discount: Tensor | float, next_value: Tensor) -> T
 def advantage_weights(advantage: Tensor, temperature: float, max_exponent: float) -> Tensor:
     """w = exp(min(A / λ, max_exponent)), scaled to a mean of one (equation 4).
 
+    The cap and the scaling are not in equation 4, and keep the updates stable.
     A softmax gives the same ratios as exp, and cannot overflow or vanish.
     """
     return (advantage / temperature).clamp(max=max_exponent).softmax(0) * len(advantage)
@@ -94,7 +95,10 @@ class AWAC:
 
     @torch.enable_grad()
     def update(self, batch: Batch, *, temperature: float, learning_rate: float) -> Losses:
-        """One gradient step on both networks."""
+        """One gradient step on both networks (equation 4).
+
+        The paper updates the critic first. Here the advantage is from the critic before this step.
+        """
         logits, values = self.actor(*batch.state), self.critic(*batch.state)
         value_taken = taken(values, batch.action)
         with torch.no_grad():

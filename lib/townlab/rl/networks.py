@@ -27,15 +27,15 @@ class Perceptron(nn.Module):
         return linear(linear(linear(state, *first).relu_(), *second).relu_(), *last)
 
 
-def option_scores(tastes: Tensor, options: Tensor) -> Tensor:
-    """score[n, k] = Σ_f tastes[n, f] · options[n, f, k]: the same weights for every option."""
-    return torch.bmm(tastes.unsqueeze(1), options).squeeze(1)
+def option_scores(weights: Tensor, options: Tensor) -> Tensor:
+    """score[n, k] = Σ_f weights[n, f] · options[n, f, k]: the same weights for every option."""
+    return torch.bmm(weights.unsqueeze(1), options).squeeze(1)
 
 
 class OptionActor(nn.Module):
     """Decides whether to act, and then which of any number of options to take.
 
-    The state gives the odds of acting and a taste for each feature of an option. Action 0 is to
+    The state gives the odds of acting and a weight for each feature of an option. Action 0 is to
     pass, and action k takes option k − 1. Adding an option leaves the odds of acting as they were.
     """
 
@@ -43,15 +43,15 @@ class OptionActor(nn.Module):
         super().__init__()
         self.body = Perceptron(inputs, hidden, 1 + features)
 
-    def leanings(self, state: Tensor) -> tuple[Tensor, Tensor]:
-        """The log-odds of acting, as one column, and the tastes."""
-        odds, tastes = self.body.forward(state).tensor_split([1], dim=1)
-        return odds, tastes
+    def log_odds_and_weights(self, state: Tensor) -> tuple[Tensor, Tensor]:
+        """The log-odds of acting, as one column, and the weights of the features."""
+        odds, weights = self.body.forward(state).tensor_split([1], dim=1)
+        return odds, weights
 
-    def forward(self, state: Tensor, options: Tensor, barred: Tensor) -> Tensor:
-        """Logits. `barred` is 0 for a real option and hugely negative for padding."""
-        odds, tastes = self.leanings(state)
-        return torch.cat([-odds, (option_scores(tastes, options) + barred).log_softmax(1)], 1)
+    def forward(self, state: Tensor, options: Tensor, mask: Tensor) -> Tensor:
+        """Logits. `mask` is 0 for a real option and very negative for padding."""
+        odds, weights = self.log_odds_and_weights(state)
+        return torch.cat([-odds, (option_scores(weights, options) + mask).log_softmax(1)], 1)
 
 
 class OptionCritic(nn.Module):
@@ -61,6 +61,6 @@ class OptionCritic(nn.Module):
         super().__init__()
         self.body = Perceptron(inputs, hidden, 2 + features)
 
-    def forward(self, state: Tensor, options: Tensor, barred: Tensor) -> Tensor:
-        passing, acting, tastes = self.body.forward(state).tensor_split([1, 2], dim=1)
-        return torch.cat([passing, passing + acting + option_scores(tastes, options)], 1)
+    def forward(self, state: Tensor, options: Tensor, mask: Tensor) -> Tensor:
+        passing, acting, weights = self.body.forward(state).tensor_split([1, 2], dim=1)
+        return torch.cat([passing, passing + acting + option_scores(weights, options)], 1)

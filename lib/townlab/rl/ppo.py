@@ -56,7 +56,10 @@ def advantages(rewards: Tensor, values: Tensor, discount: float, gae_lambda: flo
 
 
 def clipped_objective(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
-    """min(r A, clip(r, 1 − ε, 1 + ε) A): moving far from the old policy gains nothing."""
+    """min(r A, clip(r, 1 − ε, 1 + ε) A): moving far from the old policy gains nothing.
+
+    r is the new probability of the action over the old one. The siting paper's equations 17, 18.
+    """
     return torch.minimum(ratio * advantage, ratio.clamp(1 - clip, 1 + clip) * advantage)
 
 
@@ -108,10 +111,10 @@ class PPO:
             for rows in np.array_split(self.rng.permutation(count), parts):
                 part = slice(None) if parts == 1 else torch.as_tensor(rows)
                 seen = {name: t.flatten(0, 1)[part] for name, t in rollout.observations.items()}
-                records.append(self._descend(seen, *(t.flatten(0, 1)[part] for t in columns)))
+                records.append(self.gradient_step(seen, *(t.flatten(0, 1)[part] for t in columns)))
         return {name: float(np.mean([record[name] for record in records])) for name in records[0]}
 
-    def _descend(
+    def gradient_step(
         self,
         observation: Observation,
         legal: Tensor,
@@ -120,6 +123,7 @@ class PPO:
         advantage: Tensor,
         returns: Tensor,
     ) -> dict[str, float]:
+        """Minimise −clipped objective + c₁ · value loss − c₂ · entropy on one minibatch."""
         logits, values = self.network(observation)
         log_probabilities = masked_log_probabilities(logits, legal)
         log_ratio = log_probabilities.gather(1, actions[:, None]).squeeze(1) - old_log_probabilities
@@ -128,6 +132,8 @@ class PPO:
         value_loss = torch.nn.functional.smooth_l1_loss(values, returns)
         mean_entropy = entropy(log_probabilities).mean()
 
+        # The siting paper's equation 13, which omits the minus in `policy_loss`. Ours uses Huber's
+        # loss for the value, and its own weights.
         loss = policy_loss + self.value_weight * value_loss - self.entropy_weight * mean_entropy
         self.optimiser.param_groups[0]["lr"] = self.learning_rate
         self.optimiser.zero_grad()

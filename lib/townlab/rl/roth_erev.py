@@ -1,4 +1,4 @@
-"""Roth-Erev learning: an option that paid off grows more attractive, and old lessons fade.
+"""Roth-Erev learning: a rewarded option gains attraction, and old attraction decays.
 
 Equation numbers are those of Gao and others, doi:10.1007/s11707-024-1121-2. Equations 9 to 11
 are the earlier rule that the paper starts from; 12 to 14 are its own.
@@ -45,7 +45,8 @@ def extended_update(
 ) -> Floats:
     """Learn from one's own option and from those around it (equations 12 and 13).
 
-    A ← retention · A + δ · n / N + φ · n_around / N_around, with n choosers and N capacity.
+    A ← retention · A + δ · n / N + φ · n_around / N_around, where we read n as the residents
+    who settled and N as the capacity.
     Equation 13 is the case of an option that nobody chose.
     """
     reward = own_weight * own_uptake + neighbour_weight * neighbour_uptake
@@ -55,9 +56,10 @@ def extended_update(
 def hybrid_utility(utility: Floats, attraction: Floats, learning_weight: float) -> Floats:
     """U = α · utility + β · A, with α + β = 1 (equation 14).
 
-    A has no natural unit, so it is first scaled to span the same range as the utility.
+    The paper adds A as it is. A has no natural unit, so in every preset townlab first scales it
+    to the range of the utility. Only the ratio of δ to φ then matters.
     """
     low, high, most = float(utility.min()), float(utility.max()), float(attraction.max())
-    span = high - low or 1.0  # a flat utility leaves learning all the more to say
+    span = high - low or 1.0  # if all utilities are equal, use a range of 1
     scaled = low + attraction * (span / most if most > 0 else 0.0)
     return (1 - learning_weight) * utility + learning_weight * scaled

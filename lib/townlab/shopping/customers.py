@@ -29,7 +29,7 @@ DAY_AND_TIME = np.column_stack([DAY_OF_WEEK / 2 - 1.5, SLOT_OF_DAY - 1]).astype(
 
 
 class MaskedPerceptron(Perceptron):
-    """The paper's actor and critic: the inputs, two hidden layers, and an output an action."""
+    """The actor and the critic. Each has two hidden layers, and one output for each action."""
 
     def forward(self, state: Tensor, mask: Tensor | float = 0.0) -> Tensor:
         return super().forward(state).add_(mask)

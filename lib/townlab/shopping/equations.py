@@ -16,7 +16,7 @@ def store_reward(sales: Floats) -> Floats:
 
 
 def huff_utility(attractiveness: Any, distance_km: Any, distance_decay: float) -> Any:
-    """Equation 2: U = A / d^λ."""
+    """Equation 2: U = A / d^λ. This λ is β of equation 3, and not AWAC's temperature."""
     return attractiveness / distance_km**distance_decay
 
 

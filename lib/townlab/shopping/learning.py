@@ -1,10 +1,12 @@
 """How customers learn: by AWAC, from the log, the simulation or a mixture of both.
 
-The three modes differ only in where a batch of transitions comes from:
+In the `paper` preset, the three modes differ only in where a batch of transitions comes from:
 
     offline  the log, before step 0. The policy is then frozen
     online   the replay buffer of simulated decisions
     hybrid   first as offline, and then from both, with a share for the log that falls
+
+In the default preset, online also has a lower temperature (0.1, not 12) and adds trial trips.
 """
 
 from collections.abc import Iterator
@@ -26,6 +28,7 @@ from townlab.shopping.data.random_numbers import Use, generator, spaced_sample
 from townlab.shopping.market import STAY, Market, Trips
 from townlab.shopping.settings import ShoppingSettings
 
+# These three, and the setting `learn_every`, are ours. The paper's text gives no such numbers.
 STORED_PER_STEP = 256  # customers whose decision enters the replay buffer
 REPLAY_STEPS = 100  # the replay buffer holds the decisions of this many steps
 LAST_RATE = 0.1  # of the first learning rate: smaller steps let the policy settle

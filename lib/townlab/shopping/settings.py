@@ -28,13 +28,15 @@ class ShoppingSettings(Settings):
         high=0.9,
     )
     log_as_is: bool = setting(
-        False, "Look for no stray or bare dates, gaps, joiners, leavers or closed stores in the log"
+        False, "Use the log unchanged: do not check its dates, its customers or its stores"
     )
 
     reward: Literal["need", "paper"] | Hook = setting(
         "need", "A trip's reward grows with need, or follows the paper's equation 3", hook=("trip",)
     )
-    attraction: float = setting(60.0, "Weight of a store's pull (α)", low=0.01, high=10_000)
+    attraction: float = setting(
+        60.0, "Weight α of a store's pull, α ln(1 + S) / d^β", low=0.01, high=10_000
+    )
     distance_decay: float = setting(2.0, "How fast pull falls with distance (β)", low=0, high=6)
     distance_floor_km: float = setting(
         0.25, "Shorter distances count as this one", low=0.01, high=10
@@ -59,18 +61,18 @@ class ShoppingSettings(Settings):
     )
     exploration: Literal["sample", "epsilon"] | Hook = setting(
         "sample",
-        "The choice rule: sample from the policy, or ε-greedy",
+        "The choice rule of customers and stores: sample from the policy, or ε-greedy",
         hook=("customer", "policy"),
     )
     epsilon_start: float = setting(
-        0.2, "First probability of a random action", low=0, high=1, live=True
+        0.2, "ε-greedy: first probability of a random action", low=0, high=1, live=True
     )
     epsilon_end: float = setting(
-        0.01, "Last probability of a random action", low=0, high=1, live=True
+        0.01, "ε-greedy: last probability of a random action", low=0, high=1, live=True
     )
     curiosity: float = setting(
         0.02,
-        "Online, not the paper's reward: first probability of a trial trip; it falls to 0",
+        "First probability of a trial trip, in online mode without the paper's reward",
         low=0,
         high=1,
         live=True,
@@ -121,6 +123,12 @@ class ShoppingSettings(Settings):
         500.0, "Width of a hexagon, side to side. Maps use at least 500", low=50, high=20_000
     )
 
+    OTHER_NAMES: ClassVar[Mapping[str, str]] = {
+        "observation": "inputs",
+        "choice_rule": "exploration",
+    }
+    # The paper's text gives α, β, τ, the two discounts, the clusters and the size of the run. Every
+    # other number, in this preset too, is our choice.
     PAPER: ClassVar[Mapping[str, Any]] = {
         "reward": "paper",
         "inputs": "paper",

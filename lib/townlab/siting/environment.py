@@ -74,10 +74,10 @@ class Environment:
 
         rewards = np.full(len(actions), ILLEGAL_REWARD)
         rewards[rows] = equations.reward(
-            coverage=self.tracker.open(rows, sites),
-            demand=self._demand[sites],
-            competition=self._competition[sites],
-            spacing=self._spacing[rows, sites],
+            coverage_term=self.tracker.open(rows, sites),
+            demand_term=self._demand[sites],
+            competition_term=self._competition[sites],
+            spacing_term=self._spacing[rows, sites],
         )
         self.returns[rows] += rewards[rows]
 

@@ -25,7 +25,8 @@ def normalise(values: Floats, within: Mask | None = None) -> Floats:
 def amenity_index(weights: Floats, smoothing_cells: float, within: Mask | None = None) -> Floats:
     """H: the summed weights of each cell's amenities, smoothed and normalised. Equation 4.
 
-    It runs from 0 to 1, as the state needs. The paper prints a factor of 10.
+    The paper gives H from 0 to 10 here, and from 0 to 1 later. We use 0 to 1 everywhere. That
+    changes no coverage, but makes the reward's term β · tanh(a) up to ten times smaller.
     """
     return normalise(gaussian_filter(weights, smoothing_cells), within)
 
@@ -46,14 +47,17 @@ def weighted_demand(density: Floats, amenity: Floats, road: Floats, road_weight:
 
 
 def reward(
-    coverage: Floats | float, demand: Floats, competition: Floats, spacing: Floats
+    coverage_term: Floats | float,
+    demand_term: Floats,
+    competition_term: Floats,
+    spacing_term: Floats,
 ) -> Floats:
     """r = α · ΔC + β · tanh(a) − γ · SP, for opening one store. No unit. Equations 11 and 16.
 
     The next four functions give the terms. The fourth, for spacing, is in the paper's text but not
     in its equation, and is 0 in both presets.
     """
-    return coverage + (demand + competition + spacing)
+    return coverage_term + (demand_term + competition_term + spacing_term)
 
 
 def coverage_reward(new_demand: Floats, total_demand: float, coverage_weight: float) -> Floats:
@@ -81,7 +85,8 @@ def spacing_reward(cells_apart: Floats, crowding_penalty: float, dispersion_bonu
 def curriculum_radius(radius_m: float, progress: float) -> float:
     """R_max − (t / t_max) · (R_max − R) in metres, with R_max = 2R. Equation 20.
 
-    `progress` is t / t_max. After t_max the radius stays at R.
+    `progress` is t / t_max. The paper's t_max is all of training. Ours is `curriculum_share` of it,
+    after which the radius stays at R. The value of R_max is ours too.
     """
     return radius_m * (2 - min(progress, 1.0))
 

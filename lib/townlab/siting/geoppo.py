@@ -46,17 +46,18 @@ def play(
     """
     actor_critic, steps = policy.actor_critic(), []
     while not environment.done:
-        # Step 1: observe the state, and run the network on it (equations 12 and 14).
+        # Paper step 1: observe the state, and run the network on it (equations 12 and 14).
         state = policy.observe(environment)
         logits, values = actor_critic(state)
 
-        # Step 2: give illegal actions a probability of 0 (equation 15).
+        # Paper step 2: give illegal actions a probability of 0. These are the sites already
+        # picked: the rest of equation 15 decided which cells are candidates.
         legal = torch.tensor(environment.legal, device=policy.device)
         if not mask:
             legal = torch.ones_like(logits, dtype=torch.bool)
         log_policy = ppo.masked_log_probabilities(logits, legal)
 
-        # Step 3: sample an action in each episode, and get its reward (equation 16).
+        # Paper step 3: sample an action in each episode, and get its reward (equation 16).
         actions = log_policy.argmax(dim=1) if rng is None else ppo.sample_actions(log_policy, rng)
         rewards = environment.step(actions.cpu().numpy())
 
@@ -83,8 +84,8 @@ class GeoPPO:
         s = self.settings
         width = len(maps.site_cells) if s.coverage_channels else maps.grid.size
         size = s.batch_episodes * s.stores * max(width, len(maps.action_cells))
-        cure = "Lower batch_episodes, raise cell_m, or use the method auto."
-        check_limit(size, MAX_ROLLOUT, "episodes in a batch × stores × actions", cure)
+        advice = "Lower batch_episodes, raise cell_m, or use the method auto."
+        check_limit(size, MAX_ROLLOUT, "episodes in a batch × stores × actions", advice)
 
         self.policy: Policy = GatedPolicy(maps) if s.coverage_channels else PaperPolicy(maps)
         initialise(self.policy, torch.Generator().manual_seed(seed))
@@ -115,13 +116,13 @@ class GeoPPO:
         learner.clip, learner.gae_lambda = s.clip, s.gae_lambda
         learner.entropy_weight = s.entropy_weight * (1 - self.update / self.updates)
 
-        # Step 5: the curriculum sets this batch's radius (equation 20).
+        # Paper step 5: the curriculum sets this batch's radius (equation 20).
         environment = Environment(self.problem.replace(radius_m=self.radius_m), s.batch_episodes)
         with torch_threads(1):
-            # Steps 1 to 3, once for each store.
+            # Paper steps 1 to 3, once for each store.
             rollout = play(self.policy, environment, self.rng, mask=s.mask)
             assert rollout is not None
-            # Step 4: the clipped update (equations 13 and 17 to 19).
+            # Paper step 4: the clipped update (equations 13 and 17 to 19).
             losses = learner.update(rollout)
         self.update += 1
         self.log.add(environment, losses, began)

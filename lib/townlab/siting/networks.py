@@ -1,4 +1,4 @@
-"""GeoPPO's actor-critic network: as published, and our default with the coverage channels."""
+"""GeoPPO's actor-critic network: the paper's layers with sizes that we chose, and our default."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,7 +12,9 @@ from townlab.siting.environment import CHANNELS, Environment, StateMaps
 
 type ActorCritic = Callable[[Observation], tuple[Tensor, Tensor]]
 
-GATES = 4  # the encoder's outputs for each site; `GatedPolicy` says what they mean
+GATES = (
+    4  # the encoder's outputs, which are weights for each site; `GatedPolicy` says what they mean
+)
 GAIN_WEIGHT = 25.0  # with it, an untrained policy is the greedy rule with noise
 # Adam's steps are about the same size for every weight, so these set how fast each part learns.
 MAP_SCALE, OFFSET_SCALE = 0.1, 5.0

@@ -6,8 +6,10 @@
                 and not at an existing store                                      equation 10
 
 The data is in the base class, `Geography`. Its `reach` is equation 8, and its `candidates` are the
-sites that meet equations 9 and 10. `demand_xy` and `demand` are the points i and their a_i, and
-`store_xy` is the set E of existing stores. Required sites and a minimum spacing are our additions.
+sites that meet equations 9 and 10, unless a city lists its own. `demand_xy` and `demand` are the
+points i and their a_i, and `store_xy` is the set E of existing stores.
+
+Required sites and a minimum spacing are our additions.
 """
 
 from collections.abc import Iterable

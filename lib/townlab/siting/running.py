@@ -38,6 +38,9 @@ def run(
 
     `sites` reports on a plan of your own instead, given as candidates' ids or rows of x and y.
     `policy` is a file from `pretrain`, for the method "pretrained".
+
+    `objective(layout)` may be your function of a `Layout`, which returns one number to maximise.
+    `method(task, rng)` may be your function of a `Task`, which returns candidates' row numbers.
     """
     if sites is not None:
         count = len(np.atleast_1d(sites))

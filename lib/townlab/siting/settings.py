@@ -23,12 +23,14 @@ class SitingSettings(Settings):
         "competition_weight": 0.02,
         "curriculum": True,
         "coverage_channels": False,
+        # The paper gives no value for the rest, so these are ours.
         "episodes": 4800,
         "batch_episodes": 32,
         "epochs": 2,
         "learning_rate": 0.005,
         "gae_lambda": 0.95,
     }
+    OTHER_NAMES: ClassVar[Mapping[str, str]] = {"solver": "method"}
 
     # The problem
     stores: int = setting(20, "New stores to open, required ones included.", low=1, high=10_000)
@@ -67,7 +69,9 @@ class SitingSettings(Settings):
 
     # The reward, which every method maximises
     objective: Literal["coverage"] | Hook = setting(
-        "coverage", "What the first term of the reward measures (C in equation 11).", hook=("plan",)
+        "coverage",
+        "What the first term of the reward measures (C in equation 11).",
+        hook=("layout",),
     )
     coverage_weight: float = setting(
         10.0, "Reward for covering all demand (α in equation 11).", low=0.01, high=1000

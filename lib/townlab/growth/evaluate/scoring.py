@@ -92,6 +92,7 @@ class Scorer:
     def matches(self, predicted: Mask, close_m: float) -> dict[str, float]:
         """Perfect, close and poor match of the real change (equation 15), MAC_N and MAC_P.
 
+        The shares are of the real new cells, and not of all the map's cells.
         MAC_N is the share of real new cells with a predicted one within `close_m`. MAC_P is the
         share of predicted cells with a real one as near.
         """

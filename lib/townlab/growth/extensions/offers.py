@@ -1,7 +1,7 @@
 """Developers offer fewer cells, so that enough residents choose each one.
 
-In the paper every cell is on offer. Thin demand then spreads over so many cells that none reaches
-a fifth of its capacity, and nothing is built.
+In the paper every cell is on offer. A small number of newcomers then spreads over so many cells
+that none reaches a fifth of its capacity, and nothing is built.
 """
 
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The one place where the settings decide between the paper's parts and their extensions."""
+"""The settings select a utility, newcomers, offers and developers: the paper's, or others."""
 
 from functools import partial
 

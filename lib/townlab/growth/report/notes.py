@@ -71,7 +71,8 @@ def _on_own_rules(record: Record) -> Iterator[str]:
         if settings.temperature is None and utility.slope(settings.sharpness) <= 1 / utility.span:
             yield (
                 f"{settings.utility} does not predict {inputs.fit.past.name}, so the calibrated "
-                "choice is almost random. Set a low temperature to make residents follow it."
+                "choice is almost random. Check its sign: higher is better. Set a low temperature "
+                "to make residents follow it regardless."
             )
     if isinstance(settings.developer, Hook):
         yield f"Developers build by the user's function {settings.developer}, not min_demand_share."
@@ -92,6 +93,11 @@ def _on_demand(record: Record, measures: Measures, refusals: pd.DataFrame) -> It
         housed = " The spare room in existing homes housed everyone."
         enough = demand.cells is None and not measures["unplaced"]
         yield f"Nothing converted.{housed * enough} Cells left open, by rule: {by_rule}."
+        if not enough and not record.settings.withdraw_share and not record.settings.hooks:
+            yield (
+                "With every cell on offer, few newcomers may spread too widely for any site to "
+                "reach min_demand_share. The default preset offers fewer cells."
+            )
     elif new_cells < (demand.cells or 0):
         yield f"Only {new_cells:,} cells converted. Cells left open, by rule: {by_rule}."
     if measures["unplaced"]:
@@ -125,7 +131,7 @@ def _on_people(record: Record) -> Iterator[str]:
 def _on_the_fit(record: Record) -> Iterator[str]:
     fit = record.inputs.fit
     if not fit.past.observed and record.settings.utility == "blend":
-        yield "There is no earlier growth to learn from, only where homes stand."
+        yield "There is little or no earlier growth to learn from, only where homes stand."
     r2 = dict(zip(fit.groups, fit.preferences.blocked_r2, strict=True))
     if failed := [group for group, value in r2.items() if not value > 0]:
         whose = "" if len(failed) == len(r2) else f" of {some(failed)}"

@@ -1,5 +1,6 @@
 """Looking at a simulation without changing it."""
 
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ from townlab.shopping.evaluate.hexagons import hexagon_map
 from townlab.shopping.extensions import rules
 from townlab.shopping.learning import OfflineBuffer, offline_share
 from townlab.shopping.market import Market, Trips
+from townlab.shopping.settings import ShoppingSettings
 
 CLONING = 0.999  # the effective sample share from which AWAC's weights are practically equal
 
@@ -150,7 +152,18 @@ def notes(self: SimulationState) -> list[str]:
             f"AWAC is in effect behaviour cloning here. Its effective sample share is "
             f"{share:.4f}: the reward hardly changes which decisions it copies."
         )
-    return found
+    return [*found, *_notes_on_settings(self.settings)]
+
+
+def _notes_on_settings(settings: ShoppingSettings) -> Iterator[str]:
+    """What one setting does to others."""
+    if "reward" in settings.hooks and settings.temperature is None:
+        yield f"With your own reward, the temperature is {settings.awac_temperature:g} unless set."
+    if "exploration" in settings.hooks and settings.pricing == "learned":
+        yield "With your own choice rule, stores sample from their policy and do not use ε-greedy."
+    changed = settings.differences(ShoppingSettings())
+    if settings.exploration != "epsilon" and changed.keys() & {"epsilon_start", "epsilon_end"}:
+        yield "epsilon_start and epsilon_end have no effect unless exploration is epsilon."
 
 
 def effective_sample_share(simulation: SimulationState) -> float:

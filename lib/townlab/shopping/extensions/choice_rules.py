@@ -56,11 +56,11 @@ class StoreAwareSampling(Sampling):
         customer, market, inputs, actor = decision
         assert isinstance(inputs, StoreAwareInputs) and isinstance(actor, OptionActor)
         state = inputs.state(customer, market.slot, market.since(customer))
-        log_odds, tastes = (each.numpy() for each in actor.leanings(state))
+        log_odds, weights = (each.numpy() for each in actor.log_odds_and_weights(state))
         going = draw_shoppers(market, customer, expit(log_odds[:, 0]))
         choice, who = np.full(len(customer), STAY), customer[going]
         features = inputs.features(who, inputs.discounts(who, market.discount))
-        scores = option_scores(torch.from_numpy(tastes[going]), features).numpy() + inputs.mask[1:]
+        scores = option_scores(torch.from_numpy(weights[going]), features).numpy() + inputs.mask[1:]
         choice[going] = draw_stores(market, who, scores, inputs.candidates[who])
         return choice
 

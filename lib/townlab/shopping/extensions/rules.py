@@ -1,4 +1,4 @@
-"""The one place where the settings select the reward, the inputs and the choice rule."""
+"""The settings select the reward, the inputs and the choice rule."""
 
 from dataclasses import replace
 

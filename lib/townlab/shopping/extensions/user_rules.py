@@ -4,6 +4,10 @@
     inputs(customer)               a dict of named columns for the networks
     exploration(customer, policy)  probabilities of staying at home and of each open store
 
+`trip` is a `Facts`, and `customer` a `ChoiceFacts`. `policy` holds the actor's probabilities, a
+row for each customer: column 0 is staying at home, and the open stores follow. Use `[:, None]` to
+combine a customer's value with those for each store.
+
 The function gets many trips or customers at once, in read-only arrays, and must treat each row
 separately. docs/shopping.md has an example of each.
 """
@@ -45,7 +49,7 @@ class Facts:
     day: Ints  # 0 is Monday
     time_of_day: Ints  # 0 is the morning, 1 the afternoon and 2 the evening
     slots_since_trip: Ints  # Δτ
-    multiplier: Floats  # m: the cluster's preference for this time
+    multiplier: Floats  # m of equation 3, or with reward="need" that reward's own
     best_pull: Floats  # the largest pull of any open store
     # A reward gets the following for the store of each trip. The other two kinds of function get
     # a column for each open store.
@@ -106,7 +110,7 @@ class Facts:
 
     def __getattr__(self, name: str) -> Any:
         known = ", ".join(each.name for each in fields(self))
-        raise AttributeError(f"There is no field {name!r}. The fields are {known}.")
+        raise AttributeError(f"There is no field {name!r}. The fields are {known}")
 
 
 @dataclass(frozen=True, eq=False)

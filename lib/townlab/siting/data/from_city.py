@@ -89,6 +89,10 @@ def _with_listed(geography: Geography, layers: Layers, table: gpd.GeoDataFrame) 
         geography = _noted(
             geography, f"A store is already {where} candidates {names}, which are left out."
         )
+    outside = ~left_out & ~shapely.intersects_xy(layers.city.boundary, *xy.T)
+    if outside.any() and layers.city.candidates is not None:
+        names = some(table["id"][outside])
+        geography = _noted(geography, f"Candidates {names} are outside the boundary, and are kept.")
     always_required = tuple(table["id"][table["required"]])
     return replace(geography, candidates=_places(table[~left_out]), always_required=always_required)
 

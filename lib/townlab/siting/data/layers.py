@@ -37,7 +37,10 @@ class Layers:
 
     @cached_property
     def people(self) -> Floats:
-        """People in each cell, shared out by area. Equation 1."""
+        """People in each cell, shared out by area. Equation 1.
+
+        The paper takes a mean and not a sum. Equation 2 removes that constant factor.
+        """
         population = self.city.need("population", "store siting")
         return self.grid.spread(population.geometry.to_numpy(), population["count"])
 
@@ -69,7 +72,7 @@ class Layers:
 
     @cached_property
     def road(self) -> Floats:
-        """T: the weight of each cell's highest road, from 0 to 1; 0 where there is none."""
+        """T: the largest weight of any road in each cell, from 0 to 1; 0 where there is none."""
         highest = np.zeros(self.grid.shape)
         if self.city.roads is not None:
             for weight, roads in self.city.roads.groupby("weight"):  # the heaviest comes last

@@ -80,7 +80,7 @@ def scored_plan(problem: Problem, picks: Ints) -> Plan:
 def method_name(problem: Problem) -> str:
     """A user's solver must not take the name of another row in the table of methods."""
     name = str(problem.settings.method)
-    return f"{name} (own)" if name in (GIVEN, "optimum") else name
+    return f"{name} (yours)" if name in (GIVEN, "optimum") else name
 
 
 def given_plan(problem: Problem, sites: ArrayLike) -> Plan:

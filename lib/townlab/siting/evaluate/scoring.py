@@ -29,7 +29,7 @@ class Score:
     rewards: dict[str, float]  # each term of equation 11, summed over the new stores
     faults: tuple[str, ...]  # the problem's rules that the plan breaks
     stores: Places
-    grid_coverage: float | None = None  # the paper's figure, with `cell_centres`
+    grid_coverage: float | None = None  # as the paper computes it, with `cell_centres`
     own_objective: dict[str, float] = field(default_factory=dict)  # a user's, by its name
 
     @property

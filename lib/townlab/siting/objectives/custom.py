@@ -125,7 +125,7 @@ class CustomObjective:
 
     def __init__(self, function: Hook, coverage: Coverage) -> None:
         self.function, self.coverage, self.geography = function, coverage, coverage.geography
-        self.name = f"{function} (own)" if function in COLUMNS else str(function)
+        self.name = f"{function} (yours)" if function in COLUMNS else str(function)
         self._rows: dict[int, Floats] = {}
         self._others: tuple[bytes, Floats] | None = None
 
@@ -162,8 +162,12 @@ class CustomObjective:
         try:
             return float(self.function.numbers(layout, shape=(), meaning=meaning))
         except Exception as error:
-            if (count := len(layout.store_xy)) < 2:  # a minimum over no stores is a common fault
-                error.add_note(f"The plan had {count} new stores. It must take incomplete plans.")
+            # A minimum over no stores is a common fault. A wrong name or shape has other causes.
+            other = isinstance(error, AttributeError | NameError) or "returned shape" in str(error)
+            if (count := len(layout.store_xy)) < 2 and not other:
+                error.add_note(
+                    f"The plan had {count} new stores. Your function also gets incomplete plans."
+                )
             raise
 
     def _measured(self, points: _Points, stores: Places) -> float:

@@ -104,7 +104,8 @@ def _notes(problem: Problem, plan: Plan) -> Iterator[str]:
     if s.objective != "coverage":
         yield (
             f"The objective is your function {s.objective}. Coverage is only reported, and "
-            "no bound is known."
+            f"no bound is known. The column objective is the reward: {s.coverage_weight:g} times "
+            f"what the new stores add to {s.objective}, plus any other terms."
         )
     if problem.is_private:
         yield (

@@ -19,7 +19,8 @@ MAX_UNGROUPED_PAIRS = 20_000_000
 def covering_of(problem: Problem) -> Covering:
     """The problem with coverage as its objective, on the demand as a search sees it."""
     picks, pairs = problem.picks, problem.pair_rewards
-    bonus = equations.reward(0, **problem.site_rewards)
+    terms = problem.site_rewards
+    bonus = equations.reward(0, terms["demand"], terms["competition"], terms["spacing"])
     _, weight, covers, covered_by = problem.coverage.seen
     links = covers, covered_by, Links.of(problem.conflicts), Links.of(pairs)
     return Covering(picks, weight, bonus, problem.allowed, *links, pairs.data)

@@ -26,7 +26,7 @@ def prepare(problem: Problem, method: Method | None) -> Problem:
 
 
 def refusal(problem: Problem, method: Method) -> str | None:
-    """Why the method cannot honour the problem's settings, if it cannot."""
+    """Why the method cannot use the problem's settings, if it cannot."""
     s = problem.settings
     if method == "exact" and s.objective != "coverage":
         return (
@@ -35,7 +35,7 @@ def refusal(problem: Problem, method: Method) -> str | None:
         )
     if method == "exact" and s.rewards_spacing:
         return (
-            "exact cannot honour crowding_penalty or dispersion_bonus. Set them to 0 "
+            "exact cannot use crowding_penalty or dispersion_bonus. Set them to 0 "
             "(min_spacing_m also keeps stores apart), or use the method auto."
         )
     if method == "pretrained" and s.objective != "coverage":
