@@ -1,6 +1,7 @@
 """The style of all figures: one meaning for each colour, and maps with a scale."""
 
 import io
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,11 +9,16 @@ import matplotlib.figure
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import LineCollection
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from numpy.typing import NDArray
+
+from townlab import fonts
+from townlab.errors import some
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -30,6 +36,14 @@ AMOUNTS, DIFFERENCES = "YlGnBu", "RdBu_r"  # colour maps
 
 class Figure(matplotlib.figure.Figure):
     """A figure outside pyplot: safe in threads, and shown when it ends a notebook cell."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        if not (unknown := fonts.add_fallbacks(self.findobj(Text))):
+            return super().draw(renderer)
+        warnings.warn(fonts.ADVICE.format(letters=some(sorted(unknown))), stacklevel=1)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")  # one for each letter
+            return super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
         return png(self)
