@@ -187,3 +187,33 @@ def test_no_network(replies, tmp_path, monkeypatch):
         monkeypatch.setattr(osmnx.settings, "nominatim_url", address)
         with pytest.raises(tl.InputError, match="Check the network"):
             new_city(tmp_path, osm="Town")
+
+
+@pytest.mark.parametrize("name", ["export (3).csv", "sites.csv", "sales.csv", "数据.csv"])
+def test_a_lone_table_of_people_may_have_any_name(tmp_path, name):
+    (tmp_path / name).write_text("latitude,longitude,population\n45.5,-73.57,120\n45.5,-73.56,80")
+    new_city(tmp_path)
+    assert tl.load_city(tmp_path).population["count"].tolist() == [120, 80]
+
+
+def test_a_draft_reads_minutes_and_an_unnamed_population(tmp_path):
+    (tmp_path / "data.csv").write_text("id,lat,lon,population\n1,45.5,-73.57,120\n")
+    (tmp_path / "sites.csv").write_text("id,lat,lon,point\nA,45.5,-73.56,POINT (-73.56 45.5)\n")
+    (tmp_path / "times.csv").write_text("from_id,to_id,minutes\n1,A,4\n")
+    new_city(tmp_path)
+    assert tl.load_city(tmp_path).distances["minutes"].tolist() == [4]
+
+
+@pytest.mark.parametrize("stem", ["", "nlcd_"])
+@pytest.mark.parametrize(("later", "is_clear"), [([7, 7, 7, 3, 9], True), ([7, 7, 3, 9, 9], False)])
+def test_rasters_named_by_their_years(tmp_path, stem, later, is_clear):
+    grid = Grid(CRS(32618), 610_000, 5_041_000, 50, 50, (1, 5))
+    for year, row in {2001: [7, 2, 3, 3, 9], 2011: later}.items():
+        write_geotiff(Raster(np.array([row], np.uint8), grid), tmp_path / f"{stem}{year}.tif")
+    assert ("Class 7 is taken as residential" in new_city(tmp_path)) == is_clear
+    if is_clear:
+        land = tl.load_city(tmp_path).land
+        assert (land.years, land.residential, land.convertible) == ([2001, 2011], (7,), (2, 3))
+    else:  # two classes grow
+        with pytest.raises(tl.InputError, match="residential is missing"):
+            tl.load_city(tmp_path)

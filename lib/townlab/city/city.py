@@ -45,7 +45,7 @@ class City:
                   customer and time. The ids are categoricals whose codes are row numbers in
                   `customers` and `stores`
     distances     origin (a population or customer id), destination (a candidate or store id),
-                  metres
+                  and metres or minutes. A pair with no route has no row
 
     Ids are text. No column has gaps, but for stores' dates. No row order depends on a file's.
     """
@@ -86,6 +86,11 @@ class City:
     def open_stores(self) -> gpd.GeoDataFrame | None:
         """`stores`, without those that have closed or are not open yet."""
         return None if self.stores is None else self.stores[self.periods.open_today]
+
+    @property
+    def has_minutes(self) -> bool:
+        """Whether `distances` holds travel times in place of metres."""
+        return self.distances is not None and "minutes" in self.distances
 
     def need(self, layer: str, purpose: str) -> Any:
         """The layer, or an error that says what it is needed for."""

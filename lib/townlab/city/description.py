@@ -21,6 +21,8 @@ def contents(city: City) -> dict[str, str]:
         found["transactions"] = f"{len(log):,} trips from {first:%Y-%m-%d} to {last:%Y-%m-%d}"
         if log["customer"].nunique() >= LEAST_PEOPLE:
             found["transactions"] += f", mean spend {log['spend'].mean():,.2f}"
+    if city.has_minutes:
+        found["distances"] += ", in minutes"
     if land := city.land:
         rows, columns = land.grid.shape
         found["land"] = (
@@ -48,6 +50,8 @@ def readiness(city: City) -> dict[str, str]:
     else:
         grow = "yes"
     site = "yes" if "population" in has else "no: it needs [population]"
+    if city.has_minutes and {"population", "candidates"} <= has:
+        site = "with --minutes, or with --straight-lines"
     return {"shop": shop, "grow": grow, "site": site}
 
 

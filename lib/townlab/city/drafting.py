@@ -38,7 +38,7 @@ def new_city(folder: str | Path, *, osm: str | None = None, overwrite: bool = Fa
     if not osm and not guesses.tables and not guesses.unused:
         raise InputError(f'{folder} has no data files. Put some there, or add --osm "PLACE".')
     fetched = openstreetmap.fetch(osm) if osm else {}
-    told = [
+    told = guesses.told + [
         f"OpenStreetMap has no {name} there." for name in OSM_KEYS if osm and name not in fetched
     ]
     for name, layer in fetched.items():

@@ -145,17 +145,21 @@ def _vector_panels(city: City) -> dict[tuple[str, str], Panel]:
         _colour_bar(ax, drawn, "trips")
 
     def distances(ax: Axes) -> None:
-        nearest = city.need("distances", "").groupby("origin")["metres"].min()
+        column, unit, per = (
+            ("minutes", "minutes", 1) if city.has_minutes else ("metres", "km", 1000)
+        )
+        nearest = city.need("distances", "").groupby("origin")[column].min()
         people = city.need("population", "")
-        km = people["id"].map(nearest) / 1000
+        away = people["id"].map(nearest) / per
         if are_homes:
-            homes, km = people[km.notna()], km.dropna()
+            homes, away = people[away.notna()], away.dropna()
             pools = pool(homes, homes["count"], max(grid.cell_width_m, HEXAGON_M))
-            _pooled(ax, pools.total(km * homes["count"]) / pools.total(homes["count"]), pools, "km")
+            mean = pools.total(away * homes["count"]) / pools.total(homes["count"])
+            _pooled(ax, mean, pools, unit)
             return
         x, y = coordinates(people).T
-        drawn = ax.scatter(x, y, s=14, c=km, cmap="cividis_r")
-        _colour_bar(ax, drawn, "km")
+        drawn = ax.scatter(x, y, s=14, c=away, cmap="cividis_r")
+        _colour_bar(ax, drawn, unit)
 
     panels: dict[tuple[str, str], Panel] = {}
     if (people := city.population) is not None:
@@ -176,7 +180,8 @@ def _vector_panels(city: City) -> dict[tuple[str, str], Panel]:
         panels["transactions", "trips to each store"] = trips
     listed = city.distances
     if listed is not None and people is not None and people["id"].isin(listed["origin"]).any():
-        panels["distances", "network distance to the nearest site"] = distances
+        measure = "travel time" if city.has_minutes else "network distance"
+        panels["distances", f"{measure} to the nearest site"] = distances
     return panels
 
 

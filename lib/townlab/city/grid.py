@@ -1,5 +1,6 @@
 """A regular grid over a city, and ways to put features on it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -151,18 +152,26 @@ class Grid:
 
     def touched_by(self, shapes: ArrayLike) -> NDArray[np.bool_]:
         """Which cells hold any part of any shape."""
+        return self.rasterize([(shape, 1) for shape in np.asarray(shapes)], 0, touching=True) > 0
+
+    def rasterize(
+        self, pairs: Sequence[tuple[shapely.Geometry, int]], fill: int, *, touching: bool = False
+    ) -> NDArray[np.int32]:
+        """For each cell, the number of the last shape over its centre, or `touching` it."""
         import rasterio.features
 
         # Given an array, rasterio opens it with no position and hides its own warning about that
         # in a way that is not thread-safe. A dataset that starts with a position has no warning.
         rows, columns = self.shape
         with rasterio.open(
-            "", "w+", "MEM", columns, rows, 1, None, self.transform, "uint8"
+            "", "w+", "MEM", columns, rows, 1, None, self.transform, "int32"
         ) as cells:
+            if fill:
+                cells.write(np.full(self.shape, fill, np.int32), 1)
             rasterio.features.rasterize(
-                np.asarray(shapes), transform=self.transform, all_touched=True, dst_path=cells
+                pairs, transform=self.transform, all_touched=touching, dst_path=cells
             )
-            return np.asarray(cells.read(1) > 0)
+            return np.asarray(cells.read(1))
 
     def inside(self, polygon: shapely.Geometry) -> NDArray[np.bool_]:
         """Which cells have their centre in the polygon."""

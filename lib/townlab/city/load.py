@@ -215,6 +215,7 @@ def _parts(spec: CitySpec) -> list[tuple[str, Labelled]]:
         people = [source for groups in land.population.values() for source in groups.values()]
         files = [*land.maps.values(), *people, *land.drivers.values(), land.protected]
         parts += [("land", file) for file in files]
+    parts += [(name, part.join) for name, part in parts if isinstance(part, Source)]
     return [(name, part) for name, part in parts if part is not None]
 
 

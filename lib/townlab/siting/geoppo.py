@@ -102,10 +102,14 @@ class GeoPPO:
 
     @property
     def radius_m(self) -> float:
-        """The radius that the next update trains at."""
-        s = self.settings
+        """The radius that the next update trains at. NaN where the radius is in minutes."""
+        return math.nan if self.settings.minutes else self._radius
+
+    @property
+    def _radius(self) -> float:
+        s, radius = self.settings, self.problem.radius
         progress = self.update / max(s.curriculum_share * self.updates, 1)
-        return equations.curriculum_radius(s.radius_m, progress) if s.curriculum else s.radius_m
+        return equations.curriculum_radius(radius, progress) if s.curriculum else radius
 
     def step(self) -> None:
         """Play a batch of episodes and learn from it. Does nothing once training is done."""
@@ -117,7 +121,8 @@ class GeoPPO:
         learner.entropy_weight = s.entropy_weight * (1 - self.update / self.updates)
 
         # Paper step 5: the curriculum sets this batch's radius (equation 20).
-        environment = Environment(self.problem.replace(radius_m=self.radius_m), s.batch_episodes)
+        problem = self.problem.replace(**{s.radius_name: self._radius})
+        environment = Environment(problem, s.batch_episodes)
         with torch_threads(1):
             # Paper steps 1 to 3, once for each store.
             rollout = play(self.policy, environment, self.rng, mask=s.mask)

@@ -110,7 +110,7 @@ class SitingEnv(gymnasium.Env[Images, Any]):
         """Open a store on the scorer's demand points, and return the share that it adds."""
         problem = self.problem
         store = problem.candidates.take(np.array([site]))
-        [points] = store.each_reach(problem.demand_index, problem.settings.radius_m)
+        [points] = store.each_reach(problem.demand_index, problem.radius)
         added = float(self._uncovered[points].sum())
         self._uncovered[points] = 0
         self._coverage = min(self._coverage + added, 1.0)

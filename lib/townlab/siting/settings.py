@@ -1,12 +1,16 @@
 """Every choice that a siting run offers."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
+from pydantic import model_validator
+
+from townlab.errors import InputError
 from townlab.hooks import Hook
 from townlab.settings import Settings, setting
 
 PAPER_CELL_M = 1000.0
+RADIUS_M = 2000.0
 
 
 class SitingSettings(Settings):
@@ -34,7 +38,10 @@ class SitingSettings(Settings):
 
     # The problem
     stores: int = setting(20, "New stores to open, required ones included.", low=1, high=10_000)
-    radius_m: float = setting(2000.0, "A store covers all demand this near.", low=1, high=1e6)
+    radius_m: float = setting(RADIUS_M, "A store covers all demand this near.", low=1, high=1e6)
+    minutes: float | None = setting(
+        None, "In place of radius_m, where [distances] holds travel times.", low=0.01, high=1e5
+    )
     method: (
         Literal["auto", "exact", "greedy", "geoppo", "pretrained", "ppo", "ga", "pso", "random"]
         | Hook
@@ -130,6 +137,24 @@ class SitingSettings(Settings):
         live=True,
     )
     device: str = setting("cpu", "Where torch runs, such as cpu or cuda.")
+
+    @model_validator(mode="after")
+    def _minutes_alone(self) -> Self:
+        if self.minutes is None:
+            return self
+        if self.radius_m != RADIUS_M or self.straight_lines:
+            raise InputError("minutes stands in for radius_m and straight_lines. Give only one.")
+        if self.objective != "coverage":
+            raise InputError(
+                f"Your objective {self.objective} is given distances in metres, so it cannot be "
+                "used with minutes. Use a [distances] table in metres, or straight_lines."
+            )
+        return self
+
+    @property
+    def radius_name(self) -> str:
+        """The setting that says how far a store reaches."""
+        return "radius_m" if self.minutes is None else "minutes"
 
     @property
     def paper_cell_m(self) -> float:

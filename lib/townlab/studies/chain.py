@@ -91,7 +91,13 @@ def what_if(
     asked = WhatIfSettings(sites=plans.as_lonlat(sites), **settings)
     if isinstance(sites, str | Path):
         city = city.replace(inputs=(*city.inputs, Path(sites).expanduser().resolve()))
-    if asked.straight_lines:
+    caveats = _Caveats()
+    if city.has_minutes and not asked.straight_lines:
+        caveats.add(
+            "Siting and store choice",
+            ["[distances] holds minutes, and the what-if needs metres, so it uses straight lines."],
+        )
+    if asked.straight_lines or city.has_minutes:
         city = city.replace(distances=None)
     city.check_log()
     stores = competing_stores(city)
@@ -104,7 +110,6 @@ def what_if(
     for plan in given:
         tl.siting.score(problem, plan.xy)
 
-    caveats = _Caveats()
     caveats.generated.update(city.generated_in(ALWAYS_USED))
     arrived = _grow(city, asked, seed, progress, caveats)
     watch(caveats.attach(SoFar(arrived)))

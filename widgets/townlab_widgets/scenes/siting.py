@@ -32,7 +32,7 @@ class SitingScene[M](Scene[SitingSettings, M]):
     MODEL, SETTINGS, NEEDS = "siting", SitingSettings, ("population",)
     METHODS: ClassVar[tuple[str, ...]] = ("geoppo",)  # those that read more than the problem does
     HIDDEN: ClassVar[tuple[str, ...]] = (
-        *("method", "objective", "time_limit_s", "swaps", "baselines", "device"),
+        *("method", "objective", "time_limit_s", "swaps", "baselines", "device", "minutes"),
     )
     LIMITS: ClassVar[Mapping[str, tuple[float, float]]] = {
         "stores": (1, 50),
@@ -56,6 +56,8 @@ class SitingScene[M](Scene[SitingSettings, M]):
             stores = min(max(len(city.candidates) // 4, required_in(city) + 1), stores)
         radius_m = service_radius_m(city, stores)
         sizes = {"radius_m": radius_m, "cell_m": cell_within(city, radius_m / 2, 70)}
+        if city.has_minutes:  # the apps draw a radius in metres
+            sizes["straight_lines"] = True
         return {"stores": stores, "greenfield": preset == "default", **sizes}
 
     def start(self) -> None:

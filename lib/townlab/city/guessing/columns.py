@@ -29,6 +29,7 @@ NAMES = {
     "origin": "(origin|from)(id|name|zone)?",
     "destination": "(dest|destination|to)(id|name|zone)?",
     "metres": "metres|meters|distancem",
+    "minutes": "(travel|drive|walk)?(time|duration)?(in)?min(ute)?s?",
 }
 YEAR = r"(19|20)\d\d"
 # A word that marks a column as a possible one, and the other words that leave no doubt.
@@ -61,7 +62,7 @@ MEANINGS = {
     "floor_area_m2": "the column of floor areas, which must be in m²",
     "x": "the column of longitudes or eastings",
     "y": "the column of latitudes or northings",
-    "metres": "the column of distances, which must be in metres",
+    "metres": "the column of distances, in metres. For travel times, use the key minutes",
 }
 
 
@@ -87,6 +88,8 @@ def keys_of(read: Table, table: str, *, needs_ids: bool) -> dict[str, Any]:
         elif key in WORDS:
             if found := [name for name in found if _numbers(read, name) is not None]:
                 keys[key] = _one(read, key, found, is_sure=_is_plain(found[0], key))
+        elif key == "metres" and not found and (minutes := named(read, "minutes")):
+            keys["minutes"] = _one(read, "minutes", minutes)
         elif key == "time":
             keys |= _times(read)
         elif found or key in needed:
@@ -158,8 +161,11 @@ def _times(read: Table) -> dict[str, str | ToDo]:
 
 def _place(read: Table) -> dict[str, str | ToDo]:
     crs = ToDo('the file\'s CRS, such as "EPSG:4326"')
-    if read.shapes is not None:
-        return {} if read.shapes.crs else {"crs": crs}
     lon, lat = named(read, "lon"), named(read, "lat")
+    if read.shapes is not None and read.shapes.crs:
+        return {}
+    # Portals repeat a point's longitude and latitude as WKT, which names no CRS.
+    if read.shapes is not None and not (lon and lat and (read.shapes.geom_type == "Point").all()):
+        return {"crs": crs}
     x, y = (lon, lat) if lat else (named(read, "x"), named(read, "y"))
     return {"x": _one(read, "x", x), "y": _one(read, "y", y), "crs": "EPSG:4326" if lat else crs}

@@ -33,6 +33,7 @@ class Choice:
 class Guesses:
     tables: dict[str, list[Choice]] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)
+    told: list[str] = field(default_factory=list)  # guesses that the user must hear of
 
     def add(self, table: str, choice: Choice) -> None:
         self.tables.setdefault(table, []).append(choice)

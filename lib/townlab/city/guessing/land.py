@@ -1,7 +1,7 @@
 """Which raster is a land map, a population or a driver."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -17,24 +17,30 @@ from townlab.errors import InputError
 
 MAP = "land[a-z]*|lulc|cover|use|urban[a-z]*|built[a-z]*|uso|occupation|ocsol|[a-z]*nutzung"
 NOT_EVERYONE = "dens[a-z]*|dichte|child[a-z]*|(fe)?males?|(wo)?men|aged?|under|over|elderly|youth"
+RASTER_OF_PEOPLE = f"(world|ghs)?({PEOPLE})"
 MOST_CLASSES = 64
+LEAST_SHARE_OF_GROWTH = 0.05  # a class that gave less may only have been mapped wrongly
 
 
 def guess_land(folder: Path, rasters: list[str], protected: list[str], guesses: Guesses) -> None:
     """Add [land], or a [population] that is a raster, to the guesses."""
     maps: dict[str, list[str]] = defaultdict(list)
     people: dict[str, list[str]] = defaultdict(list)
-    drivers, remark = {}, ""
+    drivers, classed = {}, {}
+    series = Counter(re.sub(YEAR, "", Path(name).stem) for name in rasters)
+    has_named_map = any(has_word(Path(name).stem, MAP) and _year(name) for name in rasters)
     for name in rasters:
-        stem = Path(name).stem
-        year = next((word for word in words(stem) if re.fullmatch(YEAR, word)), "")
+        stem, year = Path(name).stem, _year(name)
+        # 2001.tif, or one of nlcd_2001.tif and nlcd_2011.tif.
+        is_dated = words(stem) == [year] or series[re.sub(YEAR, "", stem)] > 1
+        may_be_map = has_word(stem, MAP) or (is_dated and not has_named_map)
         try:
             file = open_raster(sources.locate(Source(file=name), "new", folder))
-            if has_word(stem, f"(world|ghs)?({PEOPLE})"):
+            if has_word(stem, RASTER_OF_PEOPLE):
                 people[year].append(name)
-            elif year and has_word(stem, MAP) and (classes := _classes(file)):
+            elif year and may_be_map and "protect" not in stem.lower() and _classes(file):
                 maps[year].append(name)
-                remark = f"Classes in {year}: {classes}"
+                classed[year] = file
             elif "protect" in stem.lower():
                 protected.append(name)
             else:
@@ -48,7 +54,8 @@ def guess_land(folder: Path, rasters: list[str], protected: list[str], guesses: 
     dated = [name for names in people.values() for name in names]
     if not maps:
         left = [*dated, *protected, *drivers.values()]
-        guesses.unused += [f"{name} (no land map has a year in its name)" for name in left]
+        why = "no land map was found: a raster of whole-number classes, named like 2010.tif"
+        guesses.unused += [f"{name} ({why})" for name in left]
         return
 
     keys: dict[str, Any] = {
@@ -59,6 +66,16 @@ def guess_land(folder: Path, rasters: list[str], protected: list[str], guesses: 
         "protected": protected[0] if protected else None,
         "drivers": drivers,
     }
+    first, last = classed[min(classed)], classed[max(classed)]
+    remark = f"Classes in {max(classed)}: {_classes(last)}"
+    if all(len(names) == 1 for names in maps.values()) and (growth := _growth(first, last)):
+        keys |= growth
+        said = (
+            f"Class {growth['residential'][0]} is taken as residential, since it is the only one "
+            f"that grows from {min(classed)} to {max(classed)}. Check that against the legend."
+        )
+        remark = f"{remark}. {said} The classes that it replaces are taken as convertible."
+        guesses.told.append(said)
     if any(len(names) > 1 for names in maps.values()):
         every = [name for names in maps.values() for name in names]
         keys["maps"] = _choose('one map for each year, as in { 2010 = "land.tif" }', every)
@@ -70,6 +87,25 @@ def guess_land(folder: Path, rasters: list[str], protected: list[str], guesses: 
     if len(protected) > 1:
         keys["protected"] = _choose("the file of protected land, or delete this line", protected)
     guesses.add("land", Choice({key: value for key, value in keys.items() if value}, remark))
+
+
+def _year(name: str) -> str:
+    return next((word for word in words(Path(name).stem) if re.fullmatch(YEAR, word)), "")
+
+
+def _growth(first: RasterFile, last: RasterFile) -> dict[str, list[int]]:
+    """The only class that grows from one map to the other, and the classes that it replaces."""
+    if (first.shape, first.transform) != (last.shape, last.transform):
+        return {}
+    before, after = (file.read("classes", [])[0] for file in (first, last))
+    changed = (before != after) & ~np.isnan(before + after)
+    before, after = before[changed], after[changed]
+    growing = [one for one in np.unique(after) if (after == one).sum() > (before == one).sum()]
+    if len(growing) != 1:
+        return {}
+    replaced, cells = np.unique(before[after == growing[0]], return_counts=True)
+    convertible = replaced[cells >= LEAST_SHARE_OF_GROWTH * cells.sum()]
+    return {"residential": [int(growing[0])], "convertible": convertible.astype(int).tolist()}
 
 
 def _choose(what: str, names: list[str]) -> ToDo:

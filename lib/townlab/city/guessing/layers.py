@@ -8,7 +8,7 @@ import shapely
 
 from townlab.city.guessing import columns
 from townlab.city.guessing.guesses import Choice, Guesses
-from townlab.city.guessing.land import guess_land
+from townlab.city.guessing.land import RASTER_OF_PEOPLE, guess_land
 from townlab.city.reading import sources
 from townlab.city.reading.features import LINES, POINTS, POLYGONS
 from townlab.city.reading.formats import layer_names
@@ -30,7 +30,7 @@ NAMES = {
     "customers": "customer|member|client|shopper|kunde",
     "transactions": "transaction|purchase|sale|basket|receipt|trip|visit|log|achat|vente|"
     "compra|venta",
-    "distances": "distance|matrix|matrice|network|distancia|distanz[a-z]*",
+    "distances": "distance|times|traveltime|matrix|matrice|network|distancia|distanz[a-z]*",
 }
 LINKS = ("transactions", "distances")
 WHOLE_CITY = r"city|town|study|area|municipal[a-z]*|admin[a-z]*|ville|commune|de|la|\d+"
@@ -54,10 +54,10 @@ def guess(folder: Path, files: list[str]) -> Guesses:
     guesses, rasters, protected = Guesses(), [], []
     fitting: list[tuple[Table, list[str]]] = []
     for name in files:
-        if Path(name).suffix.lower() in sources.RASTERS:
-            rasters.append(name)
-            continue
         try:
+            if sources.locate(Source(file=name), "new", folder).is_raster:
+                rasters.append(name)
+                continue
             reads = _read(folder, name)
         except InputError as error:
             guesses.unused.append(str(error).replace(" [new]", ""))
@@ -67,6 +67,8 @@ def guess(folder: Path, files: list[str]) -> Guesses:
         else:
             fitting += _kinds(name, reads)
 
+    if not any(has_word(Path(name).stem, RASTER_OF_PEOPLE) for name in rasters):
+        fitting = _with_population(fitting)
     kinds = {kind for _, found in fitting for kind in found}
     with_ids = {"customers", "stores"} if "transactions" in kinds else set()
     with_ids |= {"population", "candidates"} if "distances" in kinds else set()
@@ -84,6 +86,25 @@ def guess(folder: Path, files: list[str]) -> Guesses:
             guesses.add(kind, Choice(keys, f"{len(read.frame):,} rows. Columns: {listed}", is_sure))
     guess_land(folder, rasters, protected, guesses)
     return guesses
+
+
+def _with_population(fitting: list[tuple[Table, list[str]]]) -> list[tuple[Table, list[str]]]:
+    """Where no name tells, the population is a table with places and a column of people.
+
+    That holds for a folder's only table even if its name suggests another kind.
+    """
+    is_alone = len(fitting) == 1
+    if not is_alone and any("population" in found for _, found in fitting):
+        return fitting
+
+    def is_population(read: Table) -> bool:
+        has_people = _has_places(read) and bool(columns.named(read, "count"))
+        return has_people and _could_be(read, "population")
+
+    return [
+        (read, ["population"] if (is_alone or not found) and is_population(read) else found)
+        for read, found in fitting
+    ]
 
 
 def _read(folder: Path, name: str) -> list[Table]:

@@ -10,10 +10,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from townlab.city.reading import packing
 from townlab.city.reading.findings import cells, rows
+from townlab.city.reading.formats import choose, text_members
 from townlab.city.reading.layout import HEAD_ROWS, filled, find_header, is_blank, is_remark
 from townlab.city.reading.sources import Located
-from townlab.city.reading.text import read_text
+from townlab.city.reading.text import decode
 from townlab.errors import check_limit
 
 MAX_BYTES = 4_000_000_000
@@ -25,9 +27,8 @@ def read_delimited(
     source: Located, wanted: Collection[str], notes: list[str]
 ) -> tuple[list[str], pd.DataFrame, str]:
     """The header, the rows under it (numbered as a spreadsheet would), and the separator."""
-    size = source.data.stat().st_size
-    check_limit(size, MAX_BYTES, f"bytes in {source.place}", "Save it as Parquet.")
-    text = read_text(source.data, source.spec.encoding)
+    text = _text(source, notes)
+    csv.field_size_limit(max(csv.field_size_limit(), HEAD_CHARACTERS))  # a shape may be this long
     options = []
     for separator in SEPARATORS:
         lines = io.StringIO(text[:HEAD_CHARACTERS], newline="")
@@ -65,6 +66,21 @@ def read_delimited(
             f"fewer. Put quotes around any value with {separator!r} in it, and close every quote."
         )
     return header, body, separator
+
+
+def _text(source: Located, notes: list[str]) -> str:
+    limit = MAX_BYTES, f"bytes in {source.place}", "Save it as Parquet."
+    check_limit(source.data.stat().st_size, *limit)
+    member = None
+    if source.data.suffix.lower() == ".zip":
+        names = text_members(source)
+        member = choose(source, names, names)
+    with packing.unpacked(source.data, member) as file, io.BytesIO() as data:
+        while data.write(file.read(1 << 24)):  # a small file may unpack to a very large one
+            check_limit(data.tell(), *limit)
+        decoded = decode(data.getvalue(), source.spec.encoding)
+    notes += decoded.notes(source.place, source.spec.encoding)
+    return decoded.text
 
 
 def _split(

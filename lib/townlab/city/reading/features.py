@@ -1,5 +1,6 @@
 """Read rows with shapes, project them to the city's CRS, and put them in a fixed order."""
 
+import re
 from dataclasses import dataclass
 
 import geopandas as gpd
@@ -10,14 +11,16 @@ from numpy.typing import NDArray
 from pyproj import CRS
 
 from townlab.city.reading.findings import rows
+from townlab.city.reading.joining import read_joined
 from townlab.city.reading.schemas import checked
 from townlab.city.reading.sources import Located, crs_name, same_crs
-from townlab.city.reading.spec import Population
+from townlab.city.reading.spec import Population, Stores
 from townlab.city.reading.tables import read_table
 from townlab.city.reading.text import folded
 from townlab.city.reading.words import PEOPLE, has_word
 
 POINTS, LINES, POLYGONS = 0, 1, 2
+ROW_NUMBER = "(f|o|g|gml|object)?id|ogcfid|index|row|no|#"
 DECIMALS = 4  # of a metre: coarser than the noise of reprojecting, finer than any survey
 
 
@@ -34,17 +37,20 @@ def read_features(source: Located, allowed: tuple[int, ...], notes: list[str]) -
     spec = source.spec
     if (spec.x is None) != (spec.y is None):
         raise source.problem("x and y go together. Name both columns.")
-    table = read_table(source, spec.columns(), notes)
+    if source.join:
+        table, frame = read_joined(source, notes)
+    else:
+        table, frame = read_table(source, spec.columns(), notes), None
     if table.shapes is None and spec.x is None:
         raise source.problem(
             'there are no shapes. Name the columns, such as x = "lon" and y = "lat".'
         )
     if isinstance(spec, Population) and spec.count is None:
         _refuse_unread_counts(source)
-    frame = checked(table)
+    frame = checked(table, notes) if frame is None else frame
     if spec.x is None:
         assert table.shapes is not None
-        shapes, named = table.shapes.to_numpy(), table.shapes.crs
+        shapes, named = table.shapes.loc[frame.index].to_numpy(), table.shapes.crs
     else:
         shapes, named = shapely.points(frame.pop("x"), frame.pop("y")), None
         if folded(spec.x) in ("lat", "latitude"):
@@ -65,12 +71,35 @@ def read_features(source: Located, allowed: tuple[int, ...], notes: list[str]) -
     if spec.crs and source.ending in (".geojson", ".json") and named in (4326, 4979):
         named = None
     crs = source.settle_crs(named)
-    return Layer(source, gpd.GeoDataFrame(frame, geometry=shapes, crs=crs))
+    frame = gpd.GeoDataFrame(frame, geometry=shapes, crs=crs)
+    if isinstance(spec, Stores) and spec.id is None:
+        frame = _without_repeats(frame, source, notes)
+    return Layer(source, frame)
+
+
+def _without_repeats(
+    frame: gpd.GeoDataFrame, source: Located, notes: list[str]
+) -> gpd.GeoDataFrame:
+    """Keep the first of rows that agree in their place and in every column but a row number."""
+    places = frame.geometry.to_wkb()
+    if not places.duplicated().any():
+        return frame
+    # Two stores in one mall may differ only in a column that city.toml does not name.
+    others = read_table(source, None, []).frame.reindex(frame.index)
+    others = others[[name for name in others if not re.fullmatch(ROW_NUMBER, folded(name))]]
+    compared = [places, frame.drop(columns="geometry").astype("str"), others.astype("str")]
+    if (repeats := pd.concat(compared, axis="columns", ignore_index=True).duplicated()).any():
+        notes.append(
+            f"{source.place}: the same store is listed twice or more. Left out the repeats in "
+            f'{rows(frame.index[repeats])}. If they are different stores, name their ids: id = "…".'
+        )
+    return frame[~repeats]
 
 
 def _refuse_unread_counts(source: Located) -> None:
     """Without `count` each point is one person, which would be wrong for a census's centroids."""
-    columns = read_table(source, None, []).frame
+    files = [source, source.join] if source.join else [source]
+    columns = [name for file in files for name in read_table(file, None, []).frame]
     if likely := [name for name in columns if has_word(name, f"{PEOPLE}|count|total")]:
         raise source.problem(
             f'name the column of people, such as count = "{likely[0]}". '

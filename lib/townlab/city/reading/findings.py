@@ -33,7 +33,10 @@ class Findings:
 
 def rows(index: pd.Index) -> str:
     """Row numbers, for a message."""
-    shown = ", ".join(str(row) for row in index[:5])
+    # A cell of a wide table has a row and a column.
+    shown = ", ".join(
+        f"{row[0]} under {row[1]!r}" if isinstance(row, tuple) else str(row) for row in index[:5]
+    )
     more = f" and {len(index) - 5:,} more" if len(index) > 5 else ""
     return f"{'row' if len(index) == 1 else 'rows'} {shown}{more}"
 

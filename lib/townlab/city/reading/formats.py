@@ -1,11 +1,14 @@
 """Open workbooks, Parquet and vector files, and choose the sheet or layer to read."""
 
 import csv
+import lzma
 import warnings
 import zipfile
+import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import Any
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
 
 import geopandas as gpd
 import pandas as pd
@@ -16,16 +19,16 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from python_calamine import CalamineError
 from shapely.errors import GEOSException
 
-from townlab.city.reading import layout, sources
+from townlab.city.reading import gdal, layout, packing, sources
 from townlab.city.reading.sources import Located
-from townlab.city.reading.text import folded
+from townlab.city.reading.text import NAME_THE_ENCODING, decode, folded
 from townlab.errors import InputError, check_limit, some
 
 MAX_ROWS = 100_000_000
 MAX_FEATURES = 10_000_000
-DRIVERS = ("GPKG", "GeoJSON", "ESRI Shapefile", "FlatGeobuf", "ESRIJSON", "TopoJSON")
 UNREADABLE = (
     *(OSError, ValueError, csv.Error, zipfile.BadZipFile, pa.ArrowException),
+    *(EOFError, zlib.error, lzma.LZMAError),
     *(DataSourceError, DataLayerError, CalamineError, GEOSException),
 )
 
@@ -38,7 +41,14 @@ def reading(source: Located) -> Iterator[None]:
             yield
     except InputError:
         raise
+    except UnicodeDecodeError as error:
+        raise source.problem(f"the text is not {error.encoding}: {NAME_THE_ENCODING}") from None
     except UNREADABLE as error:
+        if "not recognized as" in str(error):  # GDAL's own advice is for programmers
+            raise source.problem(
+                "the file cannot be read as a table or as shapes. Save it again, for example as "
+                "CSV, Excel or GeoPackage."
+            ) from None
         raise source.problem(f"the file cannot be read ({error}). Save it again.") from None
 
 
@@ -48,10 +58,19 @@ def layer_names(source: Located) -> list[str]:
         if source.ending in sources.WORKBOOKS:
             with pd.ExcelFile(source.data, engine="calamine") as book:
                 return list(book.sheet_names)
-        return list(_vector_layers(source)) if source.ending in sources.VECTORS else []
+        if source.ending in (*sources.TEXT, *sources.PARQUET):
+            return text_members(source) if source.data.suffix.lower() == ".zip" else []
+        with gdal.offline():
+            return list(_vector_layers(source))
 
 
-def _choose(source: Located, layers: Collection[str], fitting: Collection[str]) -> str:
+def text_members(source: Located) -> list[str]:
+    """The tables in a zip. Beside a CSV, a .txt is taken for notes unless `layer` names it."""
+    tables = [] if source.spec.layer else packing.members(source.data, (".csv", ".tsv"))
+    return tables or packing.members(source.data, sources.TEXT)
+
+
+def choose(source: Located, layers: Collection[str], fitting: Collection[str]) -> str:
     """The layer or sheet that city.toml names, or else the only one that fits."""
     if (asked := source.spec.layer) is not None:
         fitting = [name for name in layers if folded(name) == folded(asked)]
@@ -81,7 +100,7 @@ def read_workbook(source: Located, wanted: Collection[str]) -> tuple[list[Any], 
         if len(sheet)
     }
     most = max((header.named for header in headers.values()), default=0)
-    name = _choose(source, headers, [name for name in headers if headers[name].named == most])
+    name = choose(source, headers, [name for name in headers if headers[name].named == most])
     sheet, at = sheets[name], headers[name].row
     return list(sheet.iloc[at]), sheet.set_axis(sheet.index + 1).iloc[at + 1 :]
 
@@ -94,46 +113,86 @@ def read_parquet(source: Located, wanted: Collection[str]) -> pd.DataFrame:
         check_limit(file.metadata.num_rows, MAX_ROWS, f"rows in {source.place}", "Use a part.")
         if b"geo" in (file.schema_arrow.metadata or {}):
             return gpd.read_parquet(source.data, to_pandas_kwargs=options)
+        wanted = () if source.spec.needs_shapes else wanted  # any column may hold shapes as text
         return file.read(_needed(file.schema_arrow.names, wanted)).to_pandas(**options)
 
 
-def _vector_layers(source: Located) -> dict[str, tuple[str, str, bool]]:
-    """By name: the path and the layer that GDAL knows it by, and whether it has shapes."""
-    # pyogrio takes "!" for the end of an archive's name, except in a path of GDAL's own.
-    paths = [f"/vsisubfile/0,{source.data}" if "!" in str(source.data) else str(source.data)]
+class VectorLayer(NamedTuple):
+    path: str  # as GDAL knows it
+    member: str | None  # the file's name inside a zip
+    has_shapes: bool
+
+
+def _vector_files(source: Located) -> dict[str, str | None]:
+    """GDAL's path for the file, or for each file of shapes in a zip, with its name there."""
+    path = source.data.absolute()
     if source.ending == ".zip":
-        # Zipping a folder puts its files one level down, and macOS adds files of metadata.
-        with zipfile.ZipFile(source.data) as archive:
-            paths = [
-                f"/vsizip/{source.data.resolve()}/{member}"
-                for member in archive.namelist()
-                if member.lower().endswith((".shp", ".gpkg", ".geojson", ".fgb"))
-                and "__MACOSX" not in member
-            ]
-        if not paths:
-            raise source.problem("it holds no Shapefile. Unzip it, and name the file inside.")
-    return {
-        name: (path, name, shape is not None)
-        for path in paths
-        for name, shape in pyogrio.list_layers(path)
-        if name != "layer_styles"  # where QGIS keeps its colours
-    }
+        names = packing.members(path, (*sources.VECTORS, sources.GDB_CATALOGUE))
+        if not names:
+            raise source.problem(
+                "it holds no table or shapes that can be read. Unzip it, and name the file inside."
+            )
+        return {f"/vsizip/{path}/{one.removesuffix(sources.GDB_CATALOGUE)}": one for one in names}
+    if path.suffix.lower() == ".gz":
+        return {f"/vsigzip/{path}": None}
+    # pyogrio takes "!" for the end of an archive's name, except in a path of GDAL's own.
+    # Such a path also keeps GDAL from writing a .gfs file beside a GML file.
+    is_plain = "!" not in str(path) and source.ending not in (".gml", ".xml")
+    return {str(path) if is_plain else f"/vsisubfile/0,{path}": None}
 
 
-def read_vector(source: Located, wanted: Collection[str]) -> pd.DataFrame:
+def _vector_layers(source: Located) -> dict[str, VectorLayer]:
+    layers = {}
+    for path, member in _vector_files(source).items():
+        source.refuse_references(member)
+        for name, shape in pyogrio.list_layers(path):
+            if name != "layer_styles":  # where QGIS keeps its colours
+                layers[name] = VectorLayer(path, member, shape is not None)
+    return layers
+
+
+def _shapefile_encoding(source: Located, member: str | None, notes: list[str]) -> str | None:
+    """The encoding of a Shapefile that names none. GDAL would take it for Latin-1."""
+    path = PurePosixPath(member or source.data.name)
+    if path.suffix.lower() not in (".shp", ".dbf"):
+        return None
+    beside = (
+        packing.members(source.data) if member else [f.name for f in source.data.parent.iterdir()]
+    )
+    parts = {name.lower(): name for name in beside}
+    cpg, dbf = (parts.get(str(path.with_suffix(end)).lower()) for end in (".cpg", ".dbf"))
+    if cpg or not dbf:
+        return None
+    where = (source.data, dbf) if member else (source.data.with_name(dbf), None)
+    with packing.unpacked(*where) as file:
+        table = file.read()
+    if table[29:30] not in (b"\0", b"W"):  # a dBASE code page, other than "none" and "the default"
+        return None
+    start = int.from_bytes(table[8:10], "little")  # of the rows; each column has 32 bytes before it
+    names = b" ".join(table[at : at + 11].partition(b"\0")[0] for at in range(32, start - 1, 32))
+    decoded = decode(names + table[start:])
+    notes += decoded.notes(source.place, None)
+    return decoded.encoding
+
+
+@gdal.offline()
+def read_vector(source: Located, wanted: Collection[str], notes: list[str]) -> pd.DataFrame:
     """One layer, with its shapes if it has any."""
-    layers = _vector_layers(source)
-    fitting = [name for name in layers if layers[name][2] == source.spec.needs_shapes]
-    path, layer, _ = layers[_choose(source, layers, fitting or layers)]
-    info = pyogrio.read_info(path, layer=layer, encoding=source.spec.encoding)
-    if info["driver"] not in DRIVERS:
-        raise source.problem(f"this is a {info['driver']} file. Save it as a GeoPackage.")
+    layers, needs_shapes = _vector_layers(source), source.spec.needs_shapes
+    fitting = [name for name in layers if layers[name].has_shapes == needs_shapes]
+    layer = choose(source, layers, fitting or layers)
+    path, member, has_shapes = layers[layer]
+    encoding = source.spec.encoding or _shapefile_encoding(source, member, notes)
+    info = pyogrio.read_info(path, layer=layer, encoding=encoding)
+    if info["driver"] in gdal.REFERRING:
+        raise source.problem(gdal.REFUSAL)
     check_limit(info["features"], MAX_FEATURES, f"features in {source.place}", "Clip it.")
     frame = pyogrio.read_dataframe(
         path,
         layer=layer,
-        encoding=source.spec.encoding,
-        columns=_needed(info["fields"], wanted),
+        encoding=encoding,
+        # Any column may hold shapes as text.
+        columns=_needed(info["fields"], () if needs_shapes and not has_shapes else wanted),
         fid_as_index=True,
         on_invalid="fix",  # rings that are not closed
         datetime_as_string=True,  # or mixed offsets, and times with none, would all become UTC

@@ -11,14 +11,15 @@ from pyproj import CRS
 from townlab.arrays import Floats
 from townlab.city.grid import Grid
 from townlab.city.land import NO_CLASS, Features, Land
-from townlab.city.reading.features import LINES, POINTS, POLYGONS, project, read_features
+from townlab.city.reading.features import LINES, POINTS, POLYGONS, Layer, project, read_features
 from townlab.city.reading.findings import Findings
+from townlab.city.reading.polygons import Legend, classes_on
 from townlab.city.reading.projection import check_together, footprint
 from townlab.city.reading.rasters import RasterFile, open_raster
 from townlab.city.reading.sources import Located, locate, same_crs
 from townlab.city.reading.spec import Driver, LandSpec, Source
 from townlab.city.reading.words import poorest_first
-from townlab.errors import InputError, some
+from townlab.errors import InputError
 
 
 class LandReader:
@@ -26,8 +27,10 @@ class LandReader:
 
     def __init__(self, spec: LandSpec, folder: Path, findings: Findings) -> None:
         self.spec, self.folder, self.findings = spec, folder, findings
-        year = min(spec.maps)
-        self.first = self._open(spec.maps[year], f"maps.{year}")
+        self.legend = Legend([*spec.residential, *(spec.convertible or ())])
+        self.residential = tuple(map(self.legend.number, spec.residential))
+        self.convertible = tuple(map(self.legend.number, spec.convertible or ()))
+        self.first = self._open_map(min(spec.maps))
 
     def read(self, crs: CRS) -> Land:
         spec, gather = self.spec, self.findings.gather
@@ -57,13 +60,16 @@ class LandReader:
             with gather():
                 protected = self._protected(spec.protected, grid)
 
-        residential = tuple(spec.residential)
+        if len(maps) == len(spec.maps):
+            self.findings.notes += self.legend.notes()
+        residential, convertible = self.residential, self.convertible
         if spec.convertible is None:
             raise InputError(
                 "[land]: convertible is missing. List the classes that can become residential."
             )
-        if both := set(residential) & set(spec.convertible):
-            raise InputError(f"[land]: class {some(both)} is both residential and convertible.")
+        if both := set(residential) & set(convertible):
+            shown = self.legend.shown(sorted(both))
+            raise InputError(f"[land]: class {shown} is both residential and convertible.")
         if len({frozenset(groups) for groups in spec.population.values()}) > 1:
             raise InputError("[land]: population needs the same income groups in every year.")
         if spec.population:
@@ -76,7 +82,6 @@ class LandReader:
             gaps = {f"maps.{year}": classes == NO_CLASS for year, classes in maps.items()}
             gaps |= {f"drivers.{name}": np.isnan(values) for name, values in drivers.items()}
             self._note_gaps(gaps, first != NO_CLASS)
-        convertible = tuple(spec.convertible)
         return Land(grid, maps, residential, convertible, protected, population, drivers, measured)
 
     def _note_gaps(self, gaps: dict[str, NDArray[np.bool_]], mapped: NDArray[np.bool_]) -> None:
@@ -93,8 +98,28 @@ class LandReader:
     def _open(self, source: Source, key: str) -> RasterFile:
         return open_raster(self._locate(source, key), self.spec.grid)
 
+    def _open_map(self, year: int) -> RasterFile | Layer:
+        given = self.spec.maps[year]
+        column = given.kind or self.spec.kind
+        source = self._locate(given.model_copy(update={"kind": column}), f"maps.{year}")
+        if column and not source.is_raster:
+            return read_features(source, (POLYGONS,), self.findings.notes)
+        cure = 'For polygons, add class = "…" (their column of classes) and cell_m to [land].'
+        file = open_raster(source, self.spec.grid, cure)
+        if self.legend.is_named:
+            raise source.problem(
+                "a raster's classes are numbers. Write those in residential and convertible."
+            )
+        return file
+
     def _grid(self, crs: CRS) -> Grid:
         """The first map's own grid where it is suitable, or else one like it in the city's CRS."""
+        if isinstance(self.first, Layer):
+            if self.spec.cell_m is None:
+                raise InputError("[land]: polygons need the size of a cell, such as cell_m = 100.")
+            return Grid.covering(project(self.first, crs, []).total_bounds, self.spec.cell_m, crs)
+        if self.spec.cell_m is not None:
+            self.findings.notes.append("[land]: the first map is a raster, so cell_m is not used.")
         first, to = self.first, self.first.transform
         corners = first.corners()
         if same_crs(first.crs, crs) and to.b == to.d == 0:
@@ -106,18 +131,24 @@ class LandReader:
         return Grid.covering(edge.bounds, float(f"{cell_m:.2g}"), crs)
 
     def _map(self, year: int, grid: Grid) -> NDArray[np.int32]:
-        file = self._open(self.spec.maps[year], f"maps.{year}")
-        if file.nodata in (*self.spec.residential, *(self.spec.convertible or ())):
+        file = self.first if year == min(self.spec.maps) else self._open_map(year)
+        notes = self.findings.notes
+        if isinstance(file, Layer):
+            check_together(footprint(file), footprint(self.first), every_row=False)
+            frame = project(file, grid.crs, notes)
+            classes = classes_on(grid, frame, self.legend, file.source, notes)
+        elif file.nodata in (*self.residential, *self.convertible):
             raise file.source.problem(
                 f"{file.nodata:g} is both a land class and the file's nodata value, so those "
                 "cells could be either. Save the map with another nodata value, such as 255."
             )
-        values = file.on(grid, "classes", self.findings.notes)
-        classes = np.nan_to_num(values, nan=NO_CLASS).astype(np.int32)
-        if not np.isin(classes, self.spec.residential).any():
-            found = some(np.unique(classes[classes != NO_CLASS]), 12) or "no data"
+        else:
+            classes = np.nan_to_num(file.on(grid, "classes", notes), nan=NO_CLASS).astype(np.int32)
+        if not np.isin(classes, self.residential).any():
+            wanted = self.legend.shown(list(self.residential))
+            found = self.legend.shown(np.unique(classes[classes != NO_CLASS]).tolist()) or "no data"
             raise file.source.problem(
-                f"no cell has a residential class ({some(self.spec.residential)}). It has {found}."
+                f"no cell has a residential class ({wanted}). It has {found}."
             )
         return classes
 
@@ -127,9 +158,8 @@ class LandReader:
 
     def _driver(self, driver: Driver, name: str, grid: Grid) -> Floats:
         source = self._locate(driver, f"drivers.{name}")
-        if not source.is_raster:
-            raise source.problem('vector features need kind = "distance" or kind = "density".')
-        values = open_raster(source, self.spec.grid).on(grid, "amounts", self.findings.notes)
+        cure = 'If it holds vector features, they need kind = "distance" or kind = "density".'
+        values = open_raster(source, self.spec.grid, cure).on(grid, "amounts", self.findings.notes)
         if np.isnan(values).all():
             raise source.problem("it has no data over the land maps. Check its CRS and extent.")
         return values

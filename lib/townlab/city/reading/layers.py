@@ -108,6 +108,21 @@ def population(
                 f"{(~inside).sum():,} rows outside the boundary."
             )
             frame = frame[inside].reset_index(drop=True)
+    if (unknown := frame["count"].isna()).any():
+        if unknown.all():
+            raise source.problem("every count is marked as missing. Name another column.")
+        findings.imputed.append("population.count")
+        findings.notes.append(
+            f"{source.place}: count is missing or suppressed in {unknown.sum():,} of "
+            f"{len(frame):,} rows, and is taken as 0. The total is therefore too low."
+        )
+        frame = frame.fillna({"count": 0.0})
+    if "income" in frame and (zero := frame["income"] == 0).any():
+        findings.notes.append(
+            f"{source.place}: took an income of 0 to mean missing, in {zero.sum():,} of "
+            f"{len(frame):,} rows."
+        )
+        frame = frame.assign(income=frame["income"].mask(zero))
     return fill_gaps(frame, "income", "population", source, findings)
 
 
@@ -144,6 +159,12 @@ def stores(frame: Frame, source: Located, findings: Findings) -> Frame:
             "store that has opened again, leave closed empty."
         )
     findings.notes += Periods.of(frame, None).notes
+    alike = frame.filter(["own", "opened", "closed"]).assign(x=frame.geometry.x, y=frame.geometry.y)
+    if (twice := alike.round({"x": 0, "y": 0}).duplicated(keep=False)).any():
+        findings.notes.append(
+            f"{source.place}: stores {some(frame['id'][twice])} each stand at the same place as "
+            "another, and all are kept. If one store is listed twice, delete the repeat."
+        )
     defaults = {"own": True, "floor_area_m2": np.nan}
     frame = frame.assign(**{key: defaults[key] for key in defaults if key not in frame})
     return fill_gaps(frame, "floor_area_m2", "stores", source, findings)

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from townlab.city.reading import marks
 from townlab.city.reading.sources import Located
-from townlab.city.reading.text import as_written, folded
+from townlab.city.reading.text import NAME_THE_ENCODING, as_written, folded
 from townlab.errors import InputError, some
 
 HEAD_ROWS = 100  # the header must be among these
@@ -27,11 +28,15 @@ UNITS = {
     "weight": "weight|index",
     "spend": MONEY,
     "metres": METRES,
+    "minutes": "min(ute)?s?",
 }
 OTHER_UNITS = {
     "floor_area_m2": r"ft\^?2|sq\.? ?ft|square feet|km\^?2|ha|hectares|acres",
-    "metres": "km|kilomet(re|er)s|mi|miles|ft|feet|minutes",
+    "metres": "km|kilomet(re|er)s|mi|miles|ft|feet|min(ute)?s?|seconds",
+    "minutes": "s|secs?|seconds|h|hrs?|hours|km|met(re|er)s|miles",
 }
+SCALED = r"thousand|million|percent|%|(?<![\d,.])000"  # a heading that changes the unit
+WKT = r"\s*(SRID=\d+;)?((MULTI)?(POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION)[ ZM]*\("
 
 
 class Header(NamedTuple):
@@ -69,7 +74,10 @@ def find_header(head: Sequence[Sequence[Any]], wanted: Collection[str]) -> Heade
 
 
 def match_columns(
-    source: Located, header: Sequence[Any], wanted: Mapping[str, str]
+    source: Located,
+    header: Sequence[Any],
+    wanted: Mapping[str, str],
+    optional: Collection[str] = (),
 ) -> dict[str, int]:
     """The position of each wanted column. An exact name is preferred to one in another case."""
     names = [as_written(cell) if pd.notna(cell) else "" for cell in header]
@@ -81,10 +89,12 @@ def match_columns(
             positions[key] = found[0]
         elif found:
             problems.append(f"{len(found)} columns are called {name!r}. Rename all but one.")
-        else:
+        elif key not in optional:
             close = get_close_matches(name, names, n=1)
             listed = some(filled(names), 15) or "no columns"
             hint = f"Did you mean {close[0]!r}?" if close else f"It has {listed}."
+            if not name.isascii() and not "".join(names).isascii():
+                hint += f" If these letters look wrong, {NAME_THE_ENCODING}"
             problems.append(f"there is no column {name!r} (for {key}). {hint}")
     if problems:
         raise InputError(*(f"{source.place}: {problem}" for problem in problems))
@@ -109,7 +119,31 @@ def is_units_row(row: Sequence[Any], wanted: Mapping[str, Any]) -> bool:
         return True
     texts = {key: folded("".join(filled([cell]))).strip("()[].") for key, cell in wanted.items()}
     fits = [re.fullmatch(UNITS[key], texts[key]) for key in UNITS if texts.get(key)]
-    return bool(fits) and all(fits)
+    # Beside an id with digits, N is a mark for a missing count.
+    return bool(fits) and all(fits) and not re.search(r"\d", texts.get("id", ""))
+
+
+def is_second_header(row: Sequence[Any], wanted: Mapping[str, Any]) -> bool:
+    """Whether a row describes the columns in words, as the second row of a census download does."""
+    texts = {key: "".join(filled([cell])) for key, cell in wanted.items()}
+    over_numbers = [texts[key] for key in texts if key in UNITS]
+    return (
+        bool(over_numbers)
+        and len(set(texts.values())) == len(texts)
+        and all(re.search(r"[^\W\d_]", text) for text in (*texts.values(), *filled(row)))
+        and not any(map(is_wkt, row))
+        and not any(_is_value(text) or re.search(SCALED, text.lower()) for text in over_numbers)
+    )
+
+
+def _is_value(text: str) -> bool:
+    """Whether a cell with letters in it is still meant as a number, or as a mark for one."""
+    return bool(re.match(r"\W*\d", text) or marks.limit_in(text) or not marks.travel(text))
+
+
+def is_wkt(cell: object) -> bool:
+    """Whether a cell holds a shape as text."""
+    return isinstance(cell, str) and bool(re.match(WKT, cell, re.IGNORECASE))
 
 
 def is_blank(column: pd.Series) -> pd.Series:
@@ -125,7 +159,7 @@ def is_remark(row: Sequence[Any], width: int) -> bool:
     """Whether a row under a table is a total or a footnote, and no record."""
     texts = filled(row)
     is_total = bool(texts) and folded(texts[0]) in TOTALS and len(texts) < width
-    return is_total or (len(texts) == 1 and width > 2 and " " in texts[0])
+    return is_total or (len(texts) == 1 and width > 2 and " " in texts[0] and not is_wkt(texts[0]))
 
 
 def trim(body: pd.DataFrame) -> tuple[pd.DataFrame, pd.Index]:

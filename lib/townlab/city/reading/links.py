@@ -1,4 +1,4 @@
-"""The tables that join other layers by id: purchases and network distances."""
+"""The tables that join other layers by id: purchases and network distances or times."""
 
 from collections.abc import Mapping
 
@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 
 from townlab.city.periods import Periods
 from townlab.city.reading.findings import Findings, cells, rows
+from townlab.city.reading.ids import match, zeros_note
 from townlab.city.reading.schemas import checked
 from townlab.city.reading.sources import Located
-from townlab.city.reading.tables import read_table
+from townlab.city.reading.spec import Distances
+from townlab.city.reading.tables import read_table, read_wide
 from townlab.errors import check_limit, some
 
 BASKET_GAP_S = 300  # lines at one till this close together are one trip
@@ -19,7 +21,10 @@ BASKET_GAP_S = 300  # lines at one till this close together are one trip
 
 def read_links(source: Located, findings: Findings) -> pd.DataFrame:
     """A checked table without shapes."""
-    return checked(read_table(source, source.spec.columns(), findings.notes), findings.log_problems)
+    spec, notes = source.spec, findings.notes
+    if isinstance(spec, Distances) and spec.wide:
+        return checked(read_wide(source, spec.origin, spec.wide, notes), notes)
+    return checked(read_table(source, spec.columns(), notes), notes, findings.log_problems)
 
 
 def _positions(ids: pd.Series, known: pd.Series, source: Located, table: str) -> NDArray[np.int32]:
@@ -102,9 +107,16 @@ def distances(
 
     homes, sites = ids("population", "customers"), ids("candidates", "stores")
     origins = table["origin"].cat.categories
-    if origins.isin(sites).mean() > origins.isin(homes).mean():
+    as_sites, as_homes = (
+        ((match(origins, pd.Index(known)) >= 0).sum(), origins.isin(known).sum())
+        for known in (sites, homes)
+    )
+    if as_sites > as_homes:
         table = table.rename(columns={"origin": "destination", "destination": "origin"})
         notes.append(f"{source.place}: origins are sites, so each pair is read in reverse.")
+    for key, known in {"origin": homes, "destination": sites}.items():
+        quote = key == "destination" or "customers" not in layers
+        table[key] = _with_zeros(table[key], pd.Index(known), source, notes, quote=quote)
     home = _positions(table["origin"], homes, source, "[population] or [customers]")
     site = _positions(table["destination"], sites, source, "[candidates] or [stores]")
     if "candidates" in layers and "stores" in layers:
@@ -115,8 +127,29 @@ def distances(
                 f"{some(twins)} is the id of both a candidate and a store, in different places. "
                 "Give them different ids."
             )
-    table = table[["origin", "destination", "metres"]].iloc[np.lexsort((site, home))]
+    assert isinstance(source.spec, Distances)
+    unit = source.spec.unit
+    table = table[["origin", "destination", unit]].iloc[np.lexsort((site, home))]
     table = table.drop_duplicates()
     if (twice := table.duplicated(["origin", "destination"], keep=False)).any():
         raise source.problem(f"{rows(table.index[twice])}: one pair has two distances. Keep one.")
+    if not (has_route := np.isfinite(table[unit])).all():
+        if not has_route.any():
+            raise source.problem(f"no pair has a number of {unit}. Check the file.")
+        notes.append(
+            f"{source.place}: left out {(~has_route).sum():,} of {len(table):,} pairs, which have "
+            "no route (an empty cell, or a mark such as NA or Inf)."
+        )
+        table = table[has_route]
     return table.astype({"origin": "str", "destination": "str"}).reset_index(drop=True)
+
+
+def _with_zeros(
+    ids: pd.Series, known: pd.Index, source: Located, notes: list[str], *, quote: bool
+) -> pd.Series:
+    """The ids as the other layer writes them, where one of the two files has lost its zeros."""
+    written = ids.cat.categories
+    positions = match(written, known)
+    mended = written.where(positions < 0, known[positions])
+    notes += zeros_note(source.place, written, mended, quote=quote)
+    return ids.cat.rename_categories(mended)

@@ -1,6 +1,5 @@
 """Read the part of a raster that a city needs, and align it with the city's grid."""
 
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -11,12 +10,14 @@ from affine import Affine
 from numpy.typing import NDArray
 from pyproj import CRS
 from rasterio.enums import ColorInterp
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import RasterioError
 from rasterio.warp import Resampling, reproject, transform_bounds
 from rasterio.windows import Window
 
 from townlab.arrays import Floats
 from townlab.city.grid import MAX_CELLS, Grid, Raster
+from townlab.city.reading import gdal
+from townlab.city.reading.formats import reading
 from townlab.city.reading.sources import Located, same_crs
 from townlab.errors import check_limit
 
@@ -27,6 +28,7 @@ ALIGNMENT = {
     "counts": (Resampling.sum, "with totals kept"),
     "amounts": (Resampling.average, "by averaging"),
 }
+SAVE_AGAIN = "Save it as a GeoTIFF."
 UNDECLARED_NODATA = (-9999, -99999, -32767, -32768, -(2**31))
 
 
@@ -89,7 +91,7 @@ class RasterFile:
         if not isinstance(data, Path):
             return (data.values if isinstance(data, Raster) else data)[window.toslices()], 1, 0
         try:
-            with rasterio.open(data, driver="GTiff") as file:
+            with gdal.raster(data) as file:
                 cells = file.read(self.band, window=window, masked=True)
                 for alpha in _alpha_bands(file):  # GDAL applies these only in 8 and 16 bit images
                     cells[file.read(alpha, window=window) == 0] = np.ma.masked
@@ -140,11 +142,13 @@ def _alpha_bands(file: rasterio.DatasetReader) -> list[int]:
     return [band for band in file.indexes if file.colorinterp[band - 1] == ColorInterp.alpha]
 
 
-def open_raster(source: Located, grid: Grid | None = None) -> RasterFile:
-    """The position and size of a GeoTIFF, a Raster, or a bare array on `grid`."""
-    if not source.is_raster:
-        raise source.problem("a GeoTIFF is needed here.")
+def open_raster(source: Located, grid: Grid | None = None, cure: str = SAVE_AGAIN) -> RasterFile:
+    """The position and size of a raster file, a Raster, or a bare array on `grid`."""
+    if source.join:
+        raise source.problem("a raster has no ids to join a table to. Remove join.")
     if not isinstance(source.data, Path):
+        if not source.is_raster:
+            raise source.problem(f"a raster is needed here. {cure}")
         raster = source.data
         if isinstance(raster, np.ndarray):
             if grid is None:
@@ -155,10 +159,9 @@ def open_raster(source: Located, grid: Grid | None = None) -> RasterFile:
             raise source.problem(f"the array is {raster.values.shape}, its grid {at.shape}.")
         return RasterFile(source, at.crs, at.transform, at.shape, raster.nodata)
     try:
-        with (
-            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-            rasterio.open(source.data, driver="GTiff") as file,
-        ):
+        with gdal.raster(source.data) as file:
+            if not file.count:
+                raise source.problem("it holds several rasters. Save one of them as a GeoTIFF.")
             bands = [band for band in file.indexes if band not in _alpha_bands(file)]
             band = source.spec.layer or (bands[0] if len(bands) == 1 else 0)
             if str(band) not in map(str, file.indexes):
@@ -168,4 +171,7 @@ def open_raster(source: Located, grid: Grid | None = None) -> RasterFile:
             crs = source.settle_crs(file.crs.to_wkt() if file.crs else None)
             return RasterFile(source, crs, file.transform, file.shape, file.nodata, int(band))
     except RasterioError as error:
-        raise source.problem(f"this is not a readable GeoTIFF ({error}).") from None
+        with reading(source):
+            source.refuse_references()
+        cure = cure if not source.is_raster else f"({error}) {SAVE_AGAIN}"
+        raise source.problem(f"the file cannot be read as a raster. {cure}") from None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from townlab.city.reading import values
+from townlab.city.reading import marks, values
 from townlab.city.reading.findings import Findings, cells, rows
 from townlab.city.reading.spec import Stores, Transactions
 from townlab.city.reading.tables import Table
@@ -28,6 +28,7 @@ class Column:
     rules: tuple[Rule, ...] = ()
     nullable: bool = False
     usually_whole: bool = False
+    unmark: Callable[[str], str] = str  # for the marks that may stand in place of a number
 
 
 UNIQUE = Rule(lambda ids: ~ids.duplicated(keep=False), "the id is repeated. Give each row its own")
@@ -39,9 +40,13 @@ COLUMNS = {
     "id": Column(str, (UNIQUE,)),
     "x": Column(float, (FINITE,)),
     "y": Column(float, (FINITE,)),
-    "count": Column(float, (FINITE, NOT_NEGATIVE), usually_whole=True),
-    "income": Column(float, (FINITE, NOT_NEGATIVE), nullable=True, usually_whole=True),
-    "floor_area_m2": Column(float, (FINITE, POSITIVE), nullable=True, usually_whole=True),
+    "count": Column(float, (FINITE, NOT_NEGATIVE), usually_whole=True, unmark=marks.statistic),
+    "income": Column(
+        float, (FINITE, NOT_NEGATIVE), nullable=True, usually_whole=True, unmark=marks.statistic
+    ),
+    "floor_area_m2": Column(
+        float, (FINITE, POSITIVE), nullable=True, usually_whole=True, unmark=marks.statistic
+    ),
     "own": Column(bool),
     "opened": Column(datetime, nullable=True),
     "closed": Column(datetime, nullable=True),
@@ -55,16 +60,19 @@ COLUMNS = {
     "spend": Column(float, (FINITE,)),
     "origin": Column(str),
     "destination": Column(str),
-    "metres": Column(float, (FINITE, NOT_NEGATIVE), usually_whole=True),
+    "metres": Column(
+        float, (NOT_NEGATIVE,), nullable=True, usually_whole=True, unmark=marks.travel
+    ),
+    "minutes": Column(float, (NOT_NEGATIVE,), nullable=True, unmark=marks.travel),
 }
 
 
-def checked(table: Table, log_problems: list[str] | None = None) -> pd.DataFrame:
+def checked(table: Table, notes: list[str], log_problems: list[str] | None = None) -> pd.DataFrame:
     """The table with typed values, or an error that lists every bad cell."""
-    findings = Findings(log_problems=[] if log_problems is None else log_problems)
-    frame = _typed(table, findings)
+    findings = Findings(notes=notes, log_problems=[] if log_problems is None else log_problems)
+    frame, marked = _typed(table, findings)
     for key, column in frame.items():
-        problems = _problems(column, COLUMNS[key])
+        problems = _problems(column.drop(marked[key]) if key in marked else column, COLUMNS[key])
         findings.problems += [f"{table.place(key)}, {problem}." for problem in problems]
     findings.stop_on_problems()
     return frame
@@ -79,16 +87,23 @@ def _problems(column: pd.Series, declared: Column) -> Iterator[str]:
             yield f"{cells(column[fails])}: {rule.message}"
 
 
-def _typed(table: Table, findings: Findings) -> pd.DataFrame:
+def _typed(table: Table, findings: Findings) -> tuple[pd.DataFrame, dict[str, pd.Index]]:
+    """The values, and for each column the rows that are marked as missing."""
     kinds = {key: COLUMNS[key].kind for key in table.frame if key != "date"}
-    numbers = {key: values.Numbers(table, key) for key in kinds if kinds[key] is float}
+    numbers = {
+        key: values.Numbers(table, key, COLUMNS[key].unmark) for key in kinds if kinds[key] is float
+    }
     proven = [column.marks[0] for column in numbers.values() if len(column.marks) == 1]
-    typed = {}
+    typed, marked = {}, {}
     for key, kind in kinds.items():
         with findings.gather():
             if key in numbers:
                 whole = COLUMNS[key].usually_whole
                 typed[key] = numbers[key].read(proven, usually_whole=whole)
+                if COLUMNS[key].unmark is not str:
+                    missing = _marked_rows(numbers[key], typed[key], findings.notes)
+                    if len(missing):
+                        typed[key].loc[missing], marked[key] = np.nan, missing
             elif kind is bool:
                 typed[key] = values.flags(table, key)
             elif key == "time":
@@ -99,4 +114,20 @@ def _typed(table: Table, findings: Findings) -> pd.DataFrame:
                 typed[key] = store_dates(table, key, table.source.spec.day_first)
             else:
                 typed[key] = values.labels(table.frame[key])
-    return pd.DataFrame(typed, table.frame.index, copy=False)
+    return pd.DataFrame(typed, table.frame.index, copy=False), marked
+
+
+def _marked_rows(column: values.Numbers, numbers: pd.Series, notes: list[str]) -> pd.Index:
+    """Report a column's marks, and return the rows that they say are missing."""
+    place, codes = column.table.place(column.key), marks.missing_codes(numbers)
+    if COLUMNS[column.key].unmark is marks.travel:  # pairs with no route are counted later
+        notes += marks.note(place, codes, "to mean no route")
+        return codes.index
+    unusual = column.unusual()
+    missing = pd.concat([unusual[unusual.map(marks.is_missing).astype(bool)], codes])
+    notes += marks.note(place, missing, "to mean missing or suppressed")
+    limits = unusual[unusual.map(marks.limit_in).notna()]
+    notes += marks.note(
+        place, limits, "as the limit itself, though the true value may be beyond it"
+    )
+    return missing.index

@@ -1,24 +1,34 @@
 """Find the file behind a table of city.toml."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pyproj import CRS
+from rasterio.errors import RasterioError
 
 from townlab.city.grid import Raster
+from townlab.city.reading import gdal, packing
 from townlab.city.reading.spec import Source
 from townlab.errors import InputError
 
 TEXT = (".csv", ".tsv", ".txt")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".geoparquet", ".pq")
-VECTORS = (".gpkg", ".geojson", ".json", ".shp", ".zip", ".fgb")
-RASTERS = (".tif", ".tiff")
-ENDINGS = (*TEXT, *WORKBOOKS, *PARQUET, *VECTORS, *RASTERS)
+# GDAL is asked about any other file. These endings only save asking, and pick files from a folder
+# or a zip, where most others are companions such as .prj and .dbf.
+VECTORS = (
+    *(".gpkg", ".geojson", ".json", ".shp", ".fgb", ".geojsonl", ".topojson"),
+    *(".kml", ".kmz", ".gml", ".tab", ".mif", ".gpx", ".sqlite"),
+)
+RASTERS = (".tif", ".tiff", ".asc", ".img", ".rst", ".bil", ".flt", ".sdat", ".grd", ".nc", ".jp2")
+ENDINGS = (*TEXT, *WORKBOOKS, *PARQUET, *VECTORS, *RASTERS, *packing.COMPRESSED, ".zip", ".gdb")
+GDB_CATALOGUE = "/a00000001.gdbtable"  # every file geodatabase is a folder that holds this
 
 
 def crs_name(crs: CRS) -> str:
@@ -43,14 +53,37 @@ class Located:
     spec: Source
     data: Any
     place: str
+    join: "Located | None" = None
 
-    @property
+    @cached_property
     def ending(self) -> str:
-        return self.data.suffix.lower() if isinstance(self.data, Path) else ""
+        """That of the file's name, or of what it holds if it is compressed or a zip of text."""
+        if not isinstance(path := self.data, Path):
+            return ""
+        if (ending := path.suffix.lower()) in packing.COMPRESSED:
+            return Path(path.stem).suffix.lower() or ".csv"
+        if ending == ".zip" and not packing.members(path, (*VECTORS, GDB_CATALOGUE)):
+            return ".csv" if packing.members(path, TEXT) else ending
+        return ending
 
-    @property
+    @cached_property
     def is_raster(self) -> bool:
-        return self.ending in RASTERS or isinstance(self.data, Raster | np.ndarray)
+        if not isinstance(self.data, Path):
+            return isinstance(self.data, Raster | np.ndarray)
+        if self.ending in RASTERS:
+            return True
+        # An ASCII grid is often named .txt.
+        if self.ending == ".txt" or self.ending not in ENDINGS:
+            with suppress(RasterioError), gdal.raster(self.data):
+                return True
+        return False
+
+    def refuse_references(self, member: str | None = None) -> None:
+        """Refuse a file, or a member of a zip, that holds addresses in place of data."""
+        if self.data.is_file():
+            with packing.unpacked(self.data, member) as file:
+                if gdal.REFERRING_TEXT.search(file.read(gdal.HEAD_BYTES)):
+                    raise self.problem(gdal.REFUSAL)
 
     def problem(self, message: str) -> InputError:
         return InputError(f"{self.place}: {message}")
@@ -73,18 +106,17 @@ class Located:
 
 
 def locate(spec: Source, table: str, folder: Path) -> Located:
-    """Check that the source's file is there, and is of a kind that townlab reads."""
+    """Check that the source's file is there. Some formats are folders."""
+    join = locate(spec.join, f"{table}.join", folder) if spec.join else None
     if not isinstance(spec.file, str | os.PathLike):
-        return Located(spec, spec.file, f"[{table}]")
+        return Located(spec, spec.file, f"[{table}]", join)
     path = folder / Path(os.fspath(spec.file).replace("\\", "/")).expanduser()
-    located = Located(spec, path, f"{spec.file} [{table}]")
-    if not path.is_file():
+    located = Located(spec, path, f"{spec.file} [{table}]", join)
+    if not (path.is_file() or path.is_dir()):
         beside = {file.name.lower(): file.name for file in path.parent.glob("*")}
         close = get_close_matches(path.name.lower(), beside, n=1)
         cure = f"Did you mean {beside[close[0]]!r}?" if close else "Paths start at city.toml."
         raise located.problem(f"there is no file {str(path)!r}. {cure}")
-    if located.ending not in ENDINGS:
-        raise located.problem(f"this kind of file is not read. Save it as {', '.join(ENDINGS)}.")
-    if path.stat().st_size == 0:
+    if path.is_file() and path.stat().st_size == 0:
         raise located.problem("the file is empty. Save it again.")
     return located

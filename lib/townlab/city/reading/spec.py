@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 from zoneinfo import ZoneInfo
 
 import pandas as pd
@@ -17,6 +17,7 @@ from pydantic import (
     ConfigDict,
     Field,
     NonNegativeFloat,
+    PositiveFloat,
     ValidationError,
     model_validator,
 )
@@ -56,6 +57,7 @@ def _listed(value: Any) -> Any:
 
 
 type Crs = Annotated[CRS, BeforeValidator(_crs)]
+type LandClass = Annotated[int | str, Field(union_mode="left_to_right")]
 type Several[T] = Annotated[list[T], BeforeValidator(_listed)]
 
 
@@ -93,6 +95,8 @@ class Source(Labelled):
     id: str | None = None
     x: str | None = None
     y: str | None = None
+    wkt: str | None = None  # the column of shapes as text, where there are several
+    join: "Join | None" = None
     crs: Crs | None = None
     decimal: Literal[".", ","] | None = None
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
@@ -108,17 +112,30 @@ class Source(Labelled):
         present = {folded(name) for name in names}
         if lowered.get("weights"):  # these take the place of a column of weights
             lowered["weight"] = None
+        if "metres" in present or lowered.keys() & {"metres", "minutes", "wide"}:  # only one
+            lowered["minutes"] = lowered.get("minutes")
+        if lowered.get("minutes") or lowered.get("wide"):
+            lowered["metres"] = None
         unnamed = (key for key in cls.COLUMNS if key not in lowered and folded(key) in present)
         return keys | {key: key for key in unnamed}
 
     @property
     def needs_shapes(self) -> bool:
-        return self.x is None and not isinstance(self, Transactions | Distances)
+        return self.x is None and not isinstance(self, Transactions | Distances | Join)
 
     def columns(self) -> dict[str, str]:
         """The file's name for each column that is wanted."""
         given = self.model_dump(include={*self.COLUMNS, "x", "y"}, by_alias=False)
         return {key: name for key, name in given.items() if isinstance(name, str)}
+
+
+class Join(Source):
+    """A table whose columns are added to a layer's. Its `id` is by default named as the layer's."""
+
+    join: None = None
+
+
+Source.model_rebuild()
 
 
 class Population(Source):
@@ -164,6 +181,7 @@ class Customers(Source):
 
 class Transactions(Source):
     COLUMNS = ("customer", "store", "time", "spend")
+    join: None = None
     customer: str
     store: str
     time: str
@@ -177,10 +195,40 @@ class Transactions(Source):
 
 
 class Distances(Source):
-    COLUMNS = ("origin", "destination", "metres")
-    origin: str
-    destination: str
-    metres: str
+    COLUMNS = ("origin", "destination", "metres", "minutes")
+    join: None = None
+    origin: str | None = None  # in a wide table, by default the first column
+    destination: str | None = None
+    metres: str | None = None
+    minutes: str | None = None
+    wide: Literal["metres", "minutes"] | None = None  # the unit, with a column a destination
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if [self.metres, self.minutes, self.wide].count(None) != 2:
+            raise InputError(
+                '[distances] needs one of metres = "…" or minutes = "…", which name a column, or '
+                'wide = "metres" or "minutes" for a table with one column for each destination.'
+            )
+        if self.wide and self.destination:
+            raise InputError(
+                "[distances] is wide, so it has no destination column. Remove that key."
+            )
+        for key in () if self.wide else ("origin", "destination"):
+            if getattr(self, key) is None:
+                raise InputError(f"distances.{key} is missing. Add it.")
+        return self
+
+    @property
+    def unit(self) -> str:
+        return self.wide or ("minutes" if self.minutes else "metres")
+
+
+class LandMap(Source):
+    kind: str | None = Field(None, alias="class")  # for polygons, in place of [land]'s own
+
+    def columns(self) -> dict[str, str]:
+        return super().columns() | ({"class": self.kind} if self.kind else {})
 
 
 class Driver(Source):
@@ -193,9 +241,11 @@ def _by_group(given: Any) -> Any:
 
 
 class LandSpec(Labelled):
-    maps: Annotated[dict[int, Source], Field(min_length=1)]
-    residential: Annotated[Several[int], Field(min_length=1)]
-    convertible: Several[int] | None = None
+    maps: Annotated[dict[int, LandMap], Field(min_length=1)]
+    residential: Annotated[Several[LandClass], Field(min_length=1)]
+    convertible: Several[LandClass] | None = None
+    kind: str | None = Field(None, alias="class")  # the column of classes, in maps of polygons
+    cell_m: PositiveFloat | None = None  # the size of the cells that polygons are put on
     protected: Source | None = None
     population: dict[int, Annotated[dict[str, Source], BeforeValidator(_by_group)]] = {}
     income_groups: list[str] | None = None  # poorest first, where the names do not tell

@@ -3,15 +3,39 @@
 import re
 import unicodedata
 from pathlib import Path
+from typing import NamedTuple
 
 from bs4 import UnicodeDammit
 
+NAME_THE_ENCODING = (
+    'name the encoding, as in encoding = "gbk" (Chinese), "cp1251" (Cyrillic) or "cp1250" '
+    "(Central European)."
+)
 
-def read_text(path: Path, encoding: str | None = None) -> str:
-    """A file in the given encoding, or else in UTF-8, UTF-16 or Windows' Western one."""
+
+class Decoded(NamedTuple):
+    text: str
+    encoding: str
+
+    def notes(self, place: str, asked: str | None) -> list[str]:
+        """Name an encoding that was assumed. Only Unicode's own can be told from the bytes."""
+        if self.encoding == asked or (asked is None and self.encoding.startswith("utf")):
+            return []
+        return [
+            f"{place}: the text is not {asked or 'UTF-8'}, and is read as {self.encoding}. "
+            f"If names look wrong, {NAME_THE_ENCODING}"
+        ]
+
+
+def decode(data: bytes, encoding: str | None = None) -> Decoded:
+    """Text in the given encoding, or else in UTF-8, UTF-16 or Windows' Western one."""
     known = [encoding] if encoding else []
-    decoded = UnicodeDammit(path.read_bytes(), known, user_encodings=["utf-8", "cp1252"])
-    return decoded.unicode_markup or ""
+    decoded = UnicodeDammit(data, known, user_encodings=["utf-8", "cp1252"])
+    return Decoded(decoded.unicode_markup or "", decoded.original_encoding or "utf-8")
+
+
+def read_text(path: Path) -> str:
+    return decode(path.read_bytes()).text
 
 
 def as_written(value: object) -> str:

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from townlab.arrays import Mask
 from townlab.city.reading.findings import Findings, cells
+from townlab.city.reading.marks import MISSING
 from townlab.city.reading.spec import Transactions
 from townlab.city.reading.tables import Table
-from townlab.city.reading.values import MISSING, distinct
+from townlab.city.reading.values import distinct
 from townlab.errors import InputError
 
 EPOCH = datetime(1970, 1, 1)

@@ -11,11 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from townlab.city.reading.findings import cells
+from townlab.city.reading.marks import MISSING
 from townlab.city.reading.tables import Table
 from townlab.city.reading.text import as_written, folded
 from townlab.errors import InputError
 
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", ".", "..", "..."}
 FLAGS = {
     **dict.fromkeys(["1", "1.0", "true", "t", "yes", "y", "x", "oui", "vrai", "ja", "wahr"], True),
     **dict.fromkeys(["0", "0.0", "false", "f", "no", "n", "non", "faux", "nein", "falsch"], False),
@@ -74,7 +74,8 @@ def _tidy(text: str) -> str:
 class Numbers:
     """A column of numbers, some or all of which may be stored as text."""
 
-    def __init__(self, table: Table, key: str) -> None:
+    def __init__(self, table: Table, key: str, unmark: Callable[[str], str] = str) -> None:
+        """`unmark` takes out the marks that this column may have in place of a number."""
         self.table, self.key = table, key
         column = table.frame[key]
         if column.dtype == object:  # a spreadsheet's column may hold both numbers and text
@@ -82,7 +83,9 @@ class Numbers:
         else:
             self.is_text = np.full(len(column), not pd.api.types.is_numeric_dtype(column.dtype))
         self.codes, texts = distinct(column[self.is_text])
-        self.texts = _mended(texts, r"-?[0-9][0-9.,]*", _tidy)
+        self.is_unusual = ~texts.str.fullmatch(r"-?[0-9][0-9.,]*")
+        mended = texts[self.is_unusual].map(lambda text: _tidy(unmark(text)))
+        self.written, self.texts = texts, texts.mask(self.is_unusual, mended)
         empty = self.texts == ""
         self.fits = {mark: empty | self.texts.str.fullmatch(NUMBER[mark]) for mark in NUMBER}
         self.marks = [mark for mark in NUMBER if self.fits[mark].all()]
@@ -101,6 +104,12 @@ class Numbers:
         numbers[self.is_text] = bare.replace("", "nan").astype(float).to_numpy()[self.codes]
         numbers[~self.is_text] = column[~self.is_text].to_numpy(float, na_value=np.nan)
         return pd.Series(numbers, column.index)
+
+    def unusual(self) -> pd.Series:
+        """The cells that hold more than plain digits, as they are written."""
+        which = (self.is_unusual & (self.written.str.strip() != "")).to_numpy(bool)[self.codes]
+        index = self.table.frame.index[self.is_text][which]
+        return pd.Series(self.written.to_numpy(object)[self.codes[which]], index, object)
 
     def _mark(self, elsewhere: set[str], usually_whole: bool) -> str:
         if len(self.marks) < 2:

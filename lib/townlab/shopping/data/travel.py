@@ -85,15 +85,22 @@ class Travel:
 
     network: Network | None = None
     detour: float = 1.0
+    ignores_minutes: bool = False
 
     @classmethod
     def of(cls, city: City) -> Self:
+        if city.has_minutes:
+            return cls(ignores_minutes=True)
         if city.distances is None or not (network := Network.of(city)).metres.nnz:
             return cls()
         return cls(network, network.median_detour())
 
     @property
     def notes(self) -> list[str]:
+        if self.ignores_minutes:
+            return [
+                "[distances] holds minutes, and store choice needs km, so it uses straight lines."
+            ]
         if self.network is None:
             return []
         origin = "the customer" if self.network.zones is None else "the home's zone"

@@ -173,13 +173,14 @@ def _greedy_until(problem: Problem, target: float) -> Ints:
             gain.max() <= 1e-12 and problem.coverage.groups is not None
         ):  # only parts of groups are left
             left = PointIndex.of(problem.demand_xy[~covered])
-            reach = problem.candidates.reach(left, problem.settings.radius_m)
+            reach = problem.candidates.reach(left, problem.radius)
             gain = (reach @ share[~covered]) * episode.legal[0]
         if gain.max() <= 1e-12:
             spaced = " by greedy at this min_spacing_m" if problem.settings.min_spacing_m else ""
             raise InputError(
                 f"Only {coverage:.2%} of demand can be covered{spaced}, which is under the "
-                f"target of {target:.2%}. Lower the target, or raise radius_m."
+                f"target of {target:.2%}. Lower the target, or "
+                f"raise {problem.settings.radius_name}."
             )
         site = gain.argmax(keepdims=True)
         episode.step(site)

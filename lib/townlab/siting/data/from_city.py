@@ -12,7 +12,7 @@ from townlab.city.city import City, coordinates
 from townlab.errors import InputError, some
 from townlab.privacy import HEXAGON_M, LEAST_PEOPLE
 from townlab.siting.data.candidates import default_grid, sites_between
-from townlab.siting.data.geography import Geography
+from townlab.siting.data.geography import NEEDS_MINUTES, NO_MINUTES, Geography
 from townlab.siting.data.layers import Layers
 from townlab.siting.data.places import Places
 from townlab.siting.data.residents import Residents, spread_over_zones
@@ -30,8 +30,15 @@ def geography_of(city: City, s: SitingSettings) -> Geography:
     own, rivals = _open_stores(city, s)
     by_road = not s.straight_lines and _has_network(city)
     notes = []
+    if (by_road and city.has_minutes) != (s.minutes is not None):
+        raise InputError(NEEDS_MINUTES if s.minutes is None else NO_MINUTES)
     if by_road:
-        notes.append("Distances are the city's network distances, so no grid is used.")
+        notes.append(
+            f"A store covers those within {s.minutes:g} minutes by the city's travel times, so "
+            "radius_m and the grid are not used."
+            if s.minutes
+            else "Distances are the city's network distances, so no grid is used."
+        )
         s = s.replace(points=True)
     elif city.distances is not None and not s.straight_lines:
         notes.append("[distances] joins no population to a candidate, so straight lines are used.")
@@ -168,17 +175,18 @@ def _has_network(city: City) -> bool:
 
 
 def _with_network(geography: Geography, city: City) -> Geography:
-    """Attach the listed distances. A pair that is not listed is out of reach."""
+    """Attach the listed distances or times. A pair that is not listed is out of reach."""
     distances, population = (
         city.need(name, "store siting") for name in ("distances", "population")
     )
     column = pd.Index(population["id"]).get_indexer(distances["origin"])
+    unit = "minutes" if city.has_minutes else "metres"
 
     def attach(places: Places) -> Places:
         row = pd.Index(places.ids).get_indexer(distances["destination"])
         listed = (row >= 0) & (column >= 0)
-        entries = distances["metres"].to_numpy(dtype=float)[listed], (row[listed], column[listed])
-        return replace(places, metres=sparse.csr_array(entries, (len(places), len(population))))
+        entries = distances[unit].to_numpy(dtype=float)[listed], (row[listed], column[listed])
+        return replace(places, **{unit: sparse.csr_array(entries, (len(places), len(population)))})
 
     candidates, own, rivals = map(attach, (geography.candidates, geography.own, geography.rivals))
     if geography.settings.own_stores_cover and len(unlisted := _unlisted(own)):
@@ -197,5 +205,5 @@ def _with_network(geography: Geography, city: City) -> Geography:
 
 
 def _unlisted(places: Places) -> list[str]:
-    assert places.metres is not None
-    return list(places.ids[np.diff(places.metres.indptr) == 0])
+    assert places.listed is not None
+    return list(places.ids[np.diff(places.listed.indptr) == 0])

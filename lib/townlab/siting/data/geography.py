@@ -24,6 +24,14 @@ from townlab.siting.settings import SitingSettings
 
 SAME_PLACE_M = 1.0  # a site this near to a store is at that store
 NO_CRS = CRS('LOCAL_CS["metres",UNIT["metre",1]]')
+NEEDS_MINUTES = (
+    "[distances] holds minutes, so a radius in metres does not apply. Give minutes, as in "
+    "--minutes 10, or ignore the table with straight_lines."
+)
+NO_MINUTES = (
+    "minutes needs travel times from [population] to [candidates]: a [distances] table with "
+    'minutes = "…" or wide = "minutes". Add one, or use radius_m.'
+)
 
 # These decide which points and candidates there are, so changing one needs the city again.
 MAP_SETTINGS = (
@@ -79,7 +87,7 @@ class Geography:
         if fixed := [name for name in differences if name in MAP_SETTINGS]:
             raise InputError(f"Changing {some(fixed)} changes the map. Call make_problem again.")
         changed = self._copy(settings=settings)
-        if settings.radius_m == self.settings.radius_m and "reach" in vars(self):
+        if changed.radius == self.radius and "reach" in vars(self):
             vars(changed)["reach"] = self.reach
         return changed
 
@@ -121,9 +129,17 @@ class Geography:
         """Where the search takes people and stores to be. Only `cell_centres` moves them."""
         return xy if self.paper_grid is None or self.layers is None else self.layers.snap(xy)
 
+    @property
+    def radius(self) -> float:
+        """How far a store reaches: in minutes with a table of travel times, and else in metres."""
+        s = self.settings
+        if (s.minutes is None) != (self.candidates.minutes is None):
+            raise InputError(NEEDS_MINUTES if s.minutes is None else NO_MINUTES)
+        return s.minutes or s.radius_m
+
     def covered_by(self, stores: Places) -> Mask:
         """The demand points that these stores cover."""
-        return stores.covered(self.demand_index, self.settings.radius_m)
+        return stores.covered(self.demand_index, self.radius)
 
     def added_coverage(self, covered: Mask) -> float:
         """The share of demand at these points that our existing stores do not cover."""
@@ -150,7 +166,7 @@ class Geography:
     @cached_property
     def reach(self) -> Sparse:
         """Candidates × demand points, true where a store there would cover it. Equation 8."""
-        return self.candidates.reach(self.demand_index, self.settings.radius_m)
+        return self.candidates.reach(self.demand_index, self.radius)
 
     @cached_property
     def already_covered(self) -> Mask:
@@ -164,7 +180,7 @@ class Geography:
 
     @cached_property
     def nearest_serving(self) -> tuple[Floats, Ints]:
-        """For each demand point, the metres to the nearest of `serving`, and its row."""
+        """For each demand point, the metres or minutes to the nearest of `serving`, and its row."""
         return self.serving.nearest(self.demand_xy)
 
     @cached_property
@@ -226,7 +242,7 @@ class Geography:
     @cached_property
     def has_zones(self) -> bool:
         """Whether any demand points stand for people who are spread over a zone."""
-        if self.layers is None or self.candidates.metres is not None:
+        if self.layers is None or self.candidates.listed is not None:
             return False
         return bool(self._population.area.any())
 
@@ -269,7 +285,7 @@ class Geography:
             "population.income": s.objective != "coverage",  # which a user's function may read
             "candidates": True,
             "stores.own": not s.greenfield,
-            "distances": self.candidates.metres is not None,
+            "distances": self.candidates.listed is not None,
             "pois": s.demand == "weighted" or sees_maps,
             "roads": (s.demand == "weighted" and s.road_weight > 0) or sees_maps,
         }
@@ -310,7 +326,9 @@ class Geography:
         return layers.values_at(demand if s.demand == "weighted" else demand / demand.max(), xy)
 
     def __repr__(self) -> str:
+        s = self.settings
+        radius = f"{s.minutes:g} minutes" if s.minutes else f"{s.radius_m:g} m"
         return (
-            f"Problem({self.settings.stores} stores, {self.settings.radius_m:g} m, "
+            f"Problem({s.stores} stores, {radius}, "
             f"{len(self.demand):,} demand points, {len(self.candidates):,} candidates)"
         )

@@ -79,10 +79,10 @@ def within(
     return PointIndex.of(to_xy).within(from_xy, metres, cure, most)
 
 
-def listed_within(metres_by_road: Sparse, metres: float) -> Sparse:
-    """True where a table of network distances lists a pair at most `metres` apart."""
-    near = metres_by_road.astype(bool, copy=True)
-    near.data = metres_by_road.data <= metres + TOLERANCE_M  # a listed 0 is near
+def listed_within(table: Sparse, radius: float) -> Sparse:
+    """True where a table of distances or times lists a pair at most `radius` apart."""
+    near = table.astype(bool, copy=True)
+    near.data = table.data <= radius + TOLERANCE_M  # a listed 0 is near
     near.eliminate_zeros()
     return near
 
@@ -103,57 +103,67 @@ def without_diagonal(matrix: Sparse) -> Sparse:
 
 @dataclass(frozen=True, eq=False)
 class Places:
-    """Candidates or stores. `metres` holds network distances, a row for each, to demand points."""
+    """Candidates or stores.
+
+    `metres` or `minutes` holds the city's table: a row for each place, a column for each demand
+    point. With `minutes`, every radius and distance here is in minutes.
+    """
 
     ids: NDArray[Any] = field(default_factory=lambda: np.empty(0, dtype=object))
     xy: Floats = field(default_factory=lambda: np.empty((0, 2)))
     metres: Sparse | None = None
+    minutes: Sparse | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def listed(self) -> Sparse | None:
+        """The city's table, in either unit. None for straight lines."""
+        return self.metres if self.minutes is None else self.minutes
+
     def take(self, rows: Ints) -> Self:
         """Some of the places."""
-        metres = None if self.metres is None else self.metres[rows]
-        return type(self)(self.ids[rows], self.xy[rows], metres)
+        tables = (None if table is None else table[rows] for table in (self.metres, self.minutes))
+        return type(self)(self.ids[rows], self.xy[rows], *tables)
 
-    def reach(self, demand: PointIndex, radius_m: float) -> Sparse:
+    def reach(self, demand: PointIndex, radius: float) -> Sparse:
         """Places × demand points, true within the radius. N_i of equation 8."""
-        if self.metres is not None:
-            return listed_within(self.metres, radius_m)
+        if self.listed is not None:
+            return listed_within(self.listed, radius)
         cure = "Use a smaller radius_m, a larger cell_m, or fewer candidates."
-        return demand.within(self.xy, radius_m, cure)
+        return demand.within(self.xy, radius, cure)
 
-    def each_reach(self, demand: PointIndex, radius_m: float) -> Iterator[Ints]:
+    def each_reach(self, demand: PointIndex, radius: float) -> Iterator[Ints]:
         """The demand points of one place after another, without holding all the pairs."""
-        if self.metres is None:
-            return (demand.around(xy, radius_m) for xy in self.xy)
-        reach = listed_within(self.metres, radius_m)
+        if self.listed is None:
+            return (demand.around(xy, radius) for xy in self.xy)
+        reach = listed_within(self.listed, radius)
         return iter(np.split(reach.indices, reach.indptr[1:])[:-1])
 
-    def covered(self, demand: PointIndex, radius_m: float) -> Mask:
+    def covered(self, demand: PointIndex, radius: float) -> Mask:
         """The demand points within the radius of any of the places."""
         covered = np.zeros(len(demand.x), dtype=bool)
-        for points in self.each_reach(demand, radius_m):
+        for points in self.each_reach(demand, radius):
             covered[points] = True
         return covered
 
     def nearest(self, demand_xy: Floats) -> tuple[Floats, Ints]:
-        """For each demand point, the metres to the nearest place (inf if none) and its row."""
-        metres, rows = np.full(len(demand_xy), np.inf), np.full(len(demand_xy), -1)
-        if self.metres is not None:
-            listed = self.metres.tocoo()
+        """For each demand point, the distance to the nearest place (inf if none) and its row."""
+        away, rows = np.full(len(demand_xy), np.inf), np.full(len(demand_xy), -1)
+        if self.listed is not None:
+            listed = self.listed.tocoo()
             order = np.argsort(listed.data, kind="stable")
             points, first = np.unique(listed.col[order], return_index=True)
-            metres[points], rows[points] = listed.data[order][first], listed.row[order][first]
+            away[points], rows[points] = listed.data[order][first], listed.row[order][first]
         elif len(self):
-            metres, rows = KDTree(self.xy).query(demand_xy)
-        return metres, rows
+            away, rows = KDTree(self.xy).query(demand_xy)
+        return away, rows
 
     def distances(self, demand_xy: Floats) -> Floats:
-        """Places × demand points, in metres. A pair that the network does not list is inf."""
-        if self.metres is None:
+        """Places × demand points. A pair that the city's table does not list is inf."""
+        if self.listed is None:
             return np.asarray(cdist(self.xy, demand_xy))
-        listed, table = self.metres.tocoo(), np.full(self.metres.shape, np.inf)
+        listed, table = self.listed.tocoo(), np.full(self.listed.shape, np.inf)
         table[listed.row, listed.col] = listed.data
         return table

@@ -25,7 +25,7 @@ def who_is_served(problem: Problem, sites: ArrayLike) -> gpd.GeoDataFrame:
     few are pooled again, with no place.
     """
     stores, areas = locate(problem, sites), problem.areas
-    metres, store = _serving_store(problem, stores)
+    away, store = _serving_store(problem, stores)
     keys = {"area": areas.of_point, "store": store, "before": problem.already_covered}
     points = pd.DataFrame(keys).assign(after=store != NOBODY)
     for column in ("area", "store") if problem.is_private else ():
@@ -48,7 +48,9 @@ def who_is_served(problem: Problem, sites: ArrayLike) -> gpd.GeoDataFrame:
         "covered": rows["after"].to_numpy(),
         "store": pd.array(store_ids[rows["store"]], dtype="string"),
         "store_is_new": rows["store"].to_numpy() >= len(problem.serving),
-        "distance_m": mean(np.where(np.isfinite(metres), metres, np.nan)),
+        "minutes" if problem.settings.minutes else "distance_m": mean(
+            np.where(np.isfinite(away), away, np.nan)
+        ),
     }
     if problem.is_private:
         geometry = _points(areas.xy[rows["area"]])
@@ -70,7 +72,7 @@ def describe_sites(problem: Problem, sites: ArrayLike) -> gpd.GeoDataFrame:
     """
     stores, share = locate(problem, sites), problem.demand / problem.demand.sum()
     first, stores_over = np.full(len(share), NOBODY), problem.already_covered.astype(int)
-    reaches = stores.each_reach(problem.demand_index, problem.settings.radius_m)
+    reaches = stores.each_reach(problem.demand_index, problem.radius)
     for number, points in enumerate(reaches):
         first[points[stores_over[points] == 0]] = number
         stores_over[points] += 1
@@ -99,18 +101,20 @@ def access_by_income(problem: Problem, sites: ArrayLike) -> pd.DataFrame:
     """Coverage and the mean distance to the nearest store, before and after the plan.
 
     People are split into thirds by the income of their district. `km` is to one of our stores
-    and `any_km` to anyone's; each is empty where there is no store to measure to.
+    and `any_km` to anyone's; each is empty where there is no store to measure to. With travel
+    times, the columns say `minutes` in place of `km`.
     """
     stores = locate(problem, sites)
-    ours = problem.nearest_serving[0] / 1000
-    rivals, new = (group.nearest(problem.demand_xy)[0] / 1000 for group in (problem.rivals, stores))
+    unit, per = ("minutes", 1) if problem.settings.minutes else ("km", 1000)
+    ours = problem.nearest_serving[0] / per
+    rivals, new = (group.nearest(problem.demand_xy)[0] / per for group in (problem.rivals, stores))
     measures: dict[str, NDArray[Any]] = {
         "covered_before": problem.already_covered,
         "covered_after": problem.already_covered | problem.covered_by(stores),
-        "km_before": ours,
-        "km_after": np.minimum(ours, new),
-        "any_km_before": np.minimum(ours, rivals),
-        "any_km_after": np.minimum.reduce([ours, rivals, new]),
+        f"{unit}_before": ours,
+        f"{unit}_after": np.minimum(ours, new),
+        f"any_{unit}_before": np.minimum(ours, rivals),
+        f"any_{unit}_after": np.minimum.reduce([ours, rivals, new]),
     }
     rows = []
     for group, members in {**_income_groups(problem), "all": problem.people > 0}.items():
@@ -120,16 +124,16 @@ def access_by_income(problem: Problem, sites: ArrayLike) -> pd.DataFrame:
             rows.append({"income": group, "people": people.sum(), **means})
     table = pd.DataFrame(rows).replace(np.inf, np.nan)
     if problem.is_private and problem.is_new_home.sum() < LEAST_PEOPLE:
-        table[table.filter(like="km_").columns] = np.nan
+        table[table.filter(like=f"{unit}_").columns] = np.nan
     return table
 
 
 def _serving_store(problem: Problem, new: Places) -> tuple[Floats, Ints]:
-    """The metres to the nearest of our stores and, within the radius, its row: old ones first."""
-    (old_m, old), (new_m, nearest) = problem.nearest_serving, new.nearest(problem.demand_xy)
-    store = np.where(new_m < old_m, nearest + len(problem.serving), old)
+    """The distance to the nearest of our stores and, within the radius, its row: old ones first."""
+    (to_old, old), (to_new, nearest) = problem.nearest_serving, new.nearest(problem.demand_xy)
+    store = np.where(to_new < to_old, nearest + len(problem.serving), old)
     covered = problem.already_covered | problem.covered_by(new)
-    return np.minimum(old_m, new_m), np.where(covered, store, NOBODY)
+    return np.minimum(to_old, to_new), np.where(covered, store, NOBODY)
 
 
 def _income_groups(problem: Problem) -> dict[str, Mask]:

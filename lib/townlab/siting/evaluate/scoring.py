@@ -105,7 +105,7 @@ def _at_coordinates(problem: Problem, xy: Floats) -> Places:
     metres, rows = tree.query(xy)
     listed = metres <= CANDIDATE_TOLERANCE_M
     names = np.array([f"({x:.0f}, {y:.0f})" for x, y in xy], dtype=object)
-    if problem.candidates.metres is None:
+    if problem.candidates.listed is None:
         names[listed] = problem.candidates.ids[rows[listed]]
         return Places(names, xy)
     if not listed.all():

@@ -53,7 +53,7 @@ class TrainingLog:
             {
                 "update": update,
                 "episodes": update * len(played.sites),
-                "radius_m": played.problem.settings.radius_m,
+                played.problem.settings.radius_name: played.problem.radius,
                 "coverage": float(np.mean(coverage)),
                 "reward": returns,
                 **{f"{name}_reward": value for name, value in terms.items()},

@@ -75,7 +75,8 @@ def access(result: Result) -> Figure:
     table = result.tables["access"].set_index("income")
     figure, axes = layout.panels(2, (10, 4.5), left=0.8, right=0.1, top=0.75, bottom=0.8, gap=0.85)
     places = np.arange(len(table))
-    labels = {"covered": "People covered", "km": "Mean km to our nearest store"}
+    unit = "minutes" if "minutes_after" in table else "km"
+    labels = {"covered": "People covered", unit: f"Mean {unit} to our nearest store"}
     for ax, (measure, label) in zip(axes, labels.items(), strict=True):
         for shift, when, colour in (
             (-0.2, "before", figures.OWN_STORE),
@@ -113,8 +114,9 @@ def learning(result: Result) -> Figure:
         if curve[column].any():
             terms.plot(curve[column], label=figures.plain(column.removesuffix("_reward")))
     terms.set_ylabel("Reward in an episode, by term")
-    radius.plot(curve["radius_m"] / 1000)
-    radius.set(ylabel="Training radius (km)", ylim=(0, None))
+    unit = "minutes" if "minutes" in curve else "km"
+    radius.plot(curve["minutes"] if unit == "minutes" else curve["radius_m"] / 1000)
+    radius.set(ylabel=f"Training radius ({unit})", ylim=(0, None))
     entropy.plot(curve["entropy"])
     entropy.set(ylabel="Entropy of a pick (nats)", ylim=(0, None))
     losses.plot(curve["policy_loss"], label="Policy")

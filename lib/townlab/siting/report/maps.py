@@ -58,9 +58,11 @@ def plan(result: Result) -> Figure:
     before = summary["coverage"] - summary["added_coverage"]
     change = f"raise coverage from {before:.1%} to" if before > 1e-9 else "cover"
     whom = "people" if settings["demand"] == "people" else "weighted demand"
+    minutes = settings.get("minutes")  # older results have no such setting
+    radius = f"{minutes:g} minutes" if minutes else f"{settings['radius_m'] / 1000:g} km"
     finding = (
         f"{summary['stores']} new stores {change} {summary['coverage']:.1%} of {whom} "
-        f"within {settings['radius_m'] / 1000:g} km ({summary['method']})"
+        f"within {radius} ({summary['method']})"
     )
     if name := summary.get("objective_name"):
         ax.set_title(figures.plain(f"Chosen for {name}, not for coverage"), fontsize=10, y=1)

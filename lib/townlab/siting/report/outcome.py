@@ -147,7 +147,7 @@ def _measures(
         "proof_scope": proof_scope(problem),
         "time_limit_hit": plan.time_limit_hit,
         "search_seconds": plan.seconds,
-        "network_distances": problem.candidates.metres is not None,
+        "network_distances": problem.candidates.listed is not None,
         "demand_points": len(problem.demand),
         "candidates": len(problem.candidates),
         "pooled": problem.is_private,

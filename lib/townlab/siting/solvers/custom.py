@@ -24,9 +24,16 @@ class Task:
 
     def __init__(self, problem: Problem, timer: Timer) -> None:
         self._problem, self._timer = problem, timer
-        self.stores, self.radius_m = problem.picks, problem.settings.radius_m
+        self.stores = problem.picks
         self.site_xy = read_only(problem.candidates.xy)
         self.demand_xy, self.demand = read_only(problem.demand_xy), read_only(problem.demand)
+
+    @property
+    def radius_m(self) -> float:
+        """How far a store reaches."""
+        if self._problem.settings.minutes:
+            raise InputError("task.radius_m has no value with minutes. Use task.gains or value.")
+        return self._problem.radius
 
     def value(self, sites: ArrayLike) -> float:
         """The summed reward of opening these sites, which is what to maximise."""
