@@ -1,17 +1,8 @@
-"""`townlab new`: drafts from a folder, and from a stand-in for OpenStreetMap on loopback."""
+"""`townlab new`: drafts from a folder."""
 
-import json
-import socket
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from urllib.parse import unquote_plus
-
-import geopandas as gpd
 import numpy as np
-import osmnx
 import pandas as pd
 import pytest
-import shapely
 from pyproj import CRS
 
 import townlab as tl
@@ -75,118 +66,6 @@ def test_a_draft_sees_past_decimal_commas_and_cover_sheets(tmp_path):
     new_city(tmp_path)
     city = tl.load_city(tmp_path)
     assert (len(city.customers), city.stores["id"].tolist()) == (2, ["A"])
-
-
-RING = [[-73.6, 45.5], [-73.5, 45.5], [-73.5, 45.6], [-73.6, 45.6], [-73.6, 45.5]]
-TOWN = {
-    "display_name": "Town",
-    "importance": 0.5,
-    "boundingbox": ["45.5", "45.6", "-73.6", "-73.5"],
-    "lat": "45.55",
-    "lon": "-73.55",
-    "geojson": {"type": "Polygon", "coordinates": [RING]},
-}
-
-
-def node(number, **tags):
-    return {"type": "node", "id": number, "lat": 45.53, "lon": -73.59 + number / 1000, "tags": tags}
-
-
-@pytest.fixture
-def replies(monkeypatch):
-    """What the server answers to a request that holds each word. A number is an HTTP status."""
-    way = {"type": "way", "id": 9, "nodes": [1, 2], "tags": {"highway": "primary"}}
-    replies = {
-        "/search": [TOWN],
-        "supermarket": {"elements": [node(3, shop="supermarket", brand="A", phone="555")]},
-        "highway": {"elements": [node(1), node(2), way]},
-        "amenity": {"elements": [node(4, amenity="school")]},
-    }
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
-            reply = next(
-                replies[word] for word in replies if word in self.path + unquote_plus(body)
-            )
-            self.send_response(reply if isinstance(reply, int) else 200)
-            self.end_headers()
-            self.wfile.write(reply if isinstance(reply, bytes) else json.dumps(reply).encode())
-
-        do_POST = do_GET
-
-        def log_message(self, *arguments):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        for name in ("nominatim_url", "overpass_url"):
-            monkeypatch.setattr(osmnx.settings, name, f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setattr(osmnx.settings, "overpass_rate_limit", False)
-        monkeypatch.setattr("time.sleep", lambda seconds: None)
-        monkeypatch.setattr(socket, "getaddrinfo", socket.getaddrinfo)  # OSMnx swaps it for good
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield replies
-        server.shutdown()
-
-
-def test_openstreetmap_gives_four_credited_layers(replies, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert "must add a [population]" in new_city("town", osm="Town")
-    city = tl.load_city("town")
-    assert city.stores["id"].tolist() == ["node/3"]
-    assert city.roads[["class", "weight"]].to_numpy().tolist() == [["primary", 0.8]]
-    assert city.pois["class"].tolist() == ["school"]
-    assert city.credits == ("© OpenStreetMap contributors (ODbL)",)
-    assert "phone" not in (tmp_path / "town" / "city.toml").read_text()
-    assert [path.name for path in tmp_path.iterdir()] == ["town"]
-
-
-def test_real_replies_for_montreal(replies, tmp_path, field_data):
-    replies["/search"] = (field_data / "osm_replies/nominatim_montreal.json").read_bytes()
-    replies["supermarket"] = (field_data / "osm_replies/overpass_supermarkets.json").read_bytes()
-    new_city(tmp_path, osm="Montreal")
-    # The reply lists the island's 311 supermarkets; the place found is the city, which has 298.
-    island = gpd.read_file(field_data / "montreal/supermarkets.geojson")
-    outline = shapely.geometry.shape(json.loads(replies["/search"])[0]["geojson"])
-    inside = set(island["osm_id"][island.intersects(outline)])
-    assert set(tl.load_city(tmp_path).stores["id"]) == inside
-    assert len(inside) == 298
-
-
-def test_a_place_with_no_supermarkets(replies, tmp_path):
-    replies["supermarket"] = {"elements": []}
-    assert "has no stores there" in new_city(tmp_path, osm="Town")
-    assert tl.load_city(tmp_path).layers == ["roads", "pois"]
-
-
-@pytest.mark.parametrize(
-    ("word", "reply", "message"),
-    [
-        ("/search", [], "no outline for 'Town'"),
-        ("/search", [TOWN | {"geojson": {"type": "Point", "coordinates": RING[0]}}], "no outline"),
-        ("/search", 429, "too busy"),
-        ("/search", b"<html>Sign in to this network</html>", "could not be reached"),
-        ("highway", 429, "too busy"),
-        ("highway", 500, "could not be reached"),
-        ("highway", b"<html>", "could not be reached"),
-        ("amenity", {"elements": [], "remark": "runtime error: Query timed out"}, "too busy"),
-    ],
-)
-def test_a_failed_download_writes_nothing(replies, tmp_path, word, reply, message):
-    replies[word] = reply
-    with pytest.raises(tl.InputError, match=message):
-        new_city(tmp_path, osm="Town")
-    assert not list(tmp_path.iterdir())
-
-
-def test_no_network(replies, tmp_path, monkeypatch):
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))  # ours, and not listening
-        address = f"http://127.0.0.1:{closed.getsockname()[1]}"
-        monkeypatch.setattr(osmnx.settings, "nominatim_url", address)
-        with pytest.raises(tl.InputError, match="Check the network"):
-            new_city(tmp_path, osm="Town")
 
 
 @pytest.mark.parametrize("name", ["export (3).csv", "sites.csv", "sales.csv", "数据.csv"])

@@ -37,10 +37,9 @@ def new_city(folder: str | Path, *, osm: str | None = None, overwrite: bool = Fa
     guesses = guess(folder, files)
     if not osm and not guesses.tables and not guesses.unused:
         raise InputError(f'{folder} has no data files. Put some there, or add --osm "PLACE".')
-    fetched = openstreetmap.fetch(osm) if osm else {}
-    told = guesses.told + [
-        f"OpenStreetMap has no {name} there." for name in OSM_KEYS if osm and name not in fetched
-    ]
+    fetched, stopped = openstreetmap.fetch(osm, folder) if osm else ({}, None)
+    absent = [name for name in OSM_KEYS if osm and not stopped and name not in fetched]
+    told = guesses.told + [f"OpenStreetMap has no {name} there." for name in absent]
     for name, layer in fetched.items():
         if any(own.is_sure for own in guesses.tables.get(name, ())):  # the user's file comes first
             guesses.unused.append(f"osm_{name}.gpkg")
@@ -59,6 +58,11 @@ def new_city(folder: str | Path, *, osm: str | None = None, overwrite: bool = Fa
         for name, layer in fetched.items():
             write_geopackage(layer, scratch / f"osm_{name}.gpkg")
         (scratch / "city.toml").write_text(text, encoding="utf-8")
+    if stopped:
+        raise InputError(
+            f"{stopped}\n{folder / 'city.toml'} has the finished layers: {', '.join(fetched)}. To "
+            "get the rest, run the command again with --overwrite, before you edit that file."
+        )
     if guesses.unused:
         told.append(f"Files and layers that are not used ({len(guesses.unused)}) are listed there.")
     gaps = text.count("TO DO")

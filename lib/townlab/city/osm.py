@@ -1,10 +1,16 @@
 """A place's boundary, supermarkets, main roads and points of interest, from OpenStreetMap."""
 
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
 
-from townlab.errors import InputError
+from townlab.errors import InputError, some
 
 CREDIT = "© OpenStreetMap contributors (ODbL)"
 MAIN_ROADS = ["motorway", "trunk", "primary", "secondary", "tertiary"]
@@ -15,68 +21,135 @@ QUERIES: dict[str, tuple[dict[str, Any], str, list[str]]] = {
     "pois": ({"amenity": True}, "Point|Polygon", ["amenity"]),
 }
 MAX_AREA_KM2 = 20_000
-MAX_BUSY_REPLIES = 3  # OSMnx waits about a minute after each
+MAX_BUSY_REPLIES = 3  # in a row. OSMnx waits about a minute after each
+REPLIES = ".townlab-osm"  # the folder that keeps the replies of an unfinished download
+# A search also finds hotels, stations and parks that have the city's name.
+AREA_CLASSES = {"boundary", "place"}
+NOT_TOWNS = {"house", "houses", "farm", "plot", "square", "isolated_dwelling", "city_block"}
+NOT_TOWNS |= {"national_park", "protected_area", "forest"}
 
 
-def fetch(place: str) -> dict[str, gpd.GeoDataFrame]:
-    """The layers by name, in lon/lat. A layer that the place has nothing of is left out."""
-    try:
-        import osmnx
-        import requests
-        from osmnx._errors import InsufficientResponseError, ResponseStatusCodeError
-    except ImportError:
+def fetch(place: str, folder: Path) -> tuple[dict[str, gpd.GeoDataFrame], str | None]:
+    """The layers by name, in lon/lat, and the problem that stopped the download, if one did.
+
+    A layer that the place has nothing of is left out. After a problem, the finished replies stay
+    in `folder`, and the next call asks only for the others.
+    """
+    if find_spec("osmnx") is None:
         raise InputError(
             "OpenStreetMap needs the osm extra. In the townlab folder: pip install '.[osm]'"
-        ) from None
+        )
+    with _requesting():
+        boundary = _boundary(place)
+    layers = {"boundary": boundary}
+    for number, name in enumerate(QUERIES):
+        try:
+            with _requesting(cache=folder / REPLIES):
+                found = _layer(name, boundary)
+        except InputError as error:
+            return layers, f"Not downloaded: {', '.join([*QUERIES][number:])}. {error}"
+        if found is not None:
+            layers[name] = found
+    shutil.rmtree(folder / REPLIES, ignore_errors=True)
+    return layers, None
+
+
+def _boundary(place: str) -> gpd.GeoDataFrame:
+    """The outline of the best-known town, district or region of that name."""
+    # OSMnx's public geocoder takes the first polygon of any kind.
+    from osmnx._nominatim import _download_nominatim_element
+
+    matches = _download_nominatim_element(place, limit=50)
+    outlines = [one for one in matches if "Polygon" in one.get("geojson", {}).get("type", "")]
+    towns = [one for one in outlines if _is_town(one)]
+    if not towns:
+        others = [f"{one['display_name']} ({one['type']})" for one in outlines]
+        raise InputError(
+            f"OpenStreetMap has no outline for {place!r}"
+            + (f" as a town or district. It has only {some(others, 2)}" if others else "")
+            + '. Check the spelling and add the country, as in "Lyon, France", '
+            "or name the district that the town is in."
+        )
+    best = max(towns, key=lambda one: one["importance"])
+    feature = {"geometry": best["geojson"], "properties": {"display_name": best["display_name"]}}
+    boundary = gpd.GeoDataFrame.from_features([feature], 4326, ["display_name", "geometry"])
+    if boundary.to_crs("ESRI:54009").area.sum() / 1e6 > MAX_AREA_KM2:
+        raise InputError(f"{place!r} is over {MAX_AREA_KM2:,} km². Name a city.")
+    return boundary
+
+
+def _is_town(match: dict[str, Any]) -> bool:
+    return match.get("class", "place") in AREA_CLASSES and match.get("type") not in NOT_TOWNS
+
+
+def _layer(name: str, boundary: gpd.GeoDataFrame) -> gpd.GeoDataFrame | None:
+    import osmnx
+    from osmnx._errors import InsufficientResponseError
+
+    tags, shapes, columns = QUERIES[name]
+    try:
+        found = osmnx.features_from_polygon(boundary.geometry.iloc[0], tags)
+    except InsufficientResponseError as error:
+        if error.__cause__:  # a reply that is not JSON, as opposed to an empty one
+            raise
+        return None
+    layer = _tidy(found[found.geom_type.str.contains(shapes)], columns)
+    if name == "stores":
+        area = layer.to_crs(boundary.estimate_utm_crs()).area
+        layer["footprint_m2"] = area.round().where(area >= 1)
+    return layer if len(layer) else None
+
+
+@contextmanager
+def _requesting(cache: Path | None = None) -> Iterator[None]:
+    """Set OSMnx up for townlab's requests, and turn each way of failing into its own message."""
+    import requests
+    from osmnx import settings
+    from osmnx._errors import InsufficientResponseError, ResponseStatusCodeError
+
     busy = 0
 
-    def stop_when_refused(response: requests.Response, **options: Any) -> None:
+    def check(response: requests.Response, **options: Any) -> None:
         # OSMnx retries a busy server for ever, and takes a reply that was cut short as whole.
         nonlocal busy
+        status = f"HTTP {response.status_code} {response.reason}"
         if response.status_code in (429, 502, 504):
             busy += 1
-        else:
-            response.raise_for_status()
+        elif response.status_code >= 500:
+            raise InputError(f"OpenStreetMap's server failed ({status}). Try again later.")
+        elif not response.ok:
+            raise InputError(
+                f"OpenStreetMap's server, or a proxy, refused the request ({status}). It may "
+                "limit an address that many people share. Try later, or from another network."
+            )
+        elif not response.is_redirect and not response.url.endswith("/status"):
+            busy = 0  # OSMnx reads /status before each try, and a busy server still answers that
         if busy >= MAX_BUSY_REPLIES or b'"remark": "runtime error' in response.content[-500:]:
             raise InputError("OpenStreetMap's server is too busy. Try again in a few minutes.")
 
-    settings = osmnx.settings
-    before = settings.use_cache, settings.requests_kwargs
-    settings.use_cache = False  # it would leave a cache folder wherever the command is run
-    settings.requests_kwargs = {**before[1], "hooks": {"response": stop_when_refused}}
+    ours = {
+        "http_user_agent": f"townlab/{version('townlab')} OSMnx/{version('osmnx')}",
+        "requests_kwargs": {**settings.requests_kwargs, "hooks": {"response": check}},
+        "use_cache": cache is not None,
+        "cache_folder": cache,
+    }
+    before = {name: getattr(settings, name) for name in ours}
+    vars(settings).update(ours)
     try:
-        try:
-            boundary = osmnx.geocode_to_gdf(place)[["display_name", "geometry"]]
-        except (InsufficientResponseError, TypeError) as error:  # TypeError: only a point
-            if isinstance(error.__cause__, ValueError):  # the reply was not JSON
-                raise
-            raise InputError(
-                f"OpenStreetMap has no outline for {place!r}. "
-                'Check the spelling, and add the country, as in "Lyon, France".'
-            ) from None
-        if boundary.to_crs("ESRI:54009").area.sum() / 1e6 > MAX_AREA_KM2:
-            raise InputError(f"{place!r} is over {MAX_AREA_KM2:,} km². Name a city.")
-        layers = {"boundary": boundary}
-        for name, (tags, shapes, columns) in QUERIES.items():
-            try:
-                found = osmnx.features_from_polygon(boundary.geometry.iloc[0], tags)
-            except InsufficientResponseError as error:
-                if error.__cause__:  # a reply that is not JSON, as opposed to an empty one
-                    raise
-                continue
-            if len(found := found[found.geom_type.str.contains(shapes)]):
-                layers[name] = _tidy(found, columns)
-    except (requests.RequestException, ResponseStatusCodeError, InsufficientResponseError) as error:
+        yield
+    except requests.ReadTimeout:
+        raise InputError("OpenStreetMap's server did not answer in time. Try again.") from None
+    except requests.RequestException as error:
         raise InputError(
-            f"OpenStreetMap could not be reached ({type(error).__name__}). "
-            "Check the network, or try again later."
+            f"OpenStreetMap could not be reached ({type(error).__name__}). Check the network."
+        ) from None
+    except (ResponseStatusCodeError, InsufficientResponseError):
+        raise InputError(
+            "OpenStreetMap could not be reached: the reply is not its data. "
+            "Check in a browser whether this network asks you to sign in."
         ) from None
     finally:
-        settings.use_cache, settings.requests_kwargs = before
-    if "stores" in layers:
-        area = layers["stores"].to_crs(boundary.estimate_utm_crs()).area
-        layers["stores"]["footprint_m2"] = area.round().where(area >= 1)
-    return layers
+        vars(settings).update(before)
 
 
 def _tidy(found: gpd.GeoDataFrame, columns: list[str]) -> gpd.GeoDataFrame:
