@@ -5,12 +5,13 @@ kernels, townlab uses `numpy.random.Generator`.
 """
 
 import numpy as np
-from numba import njit
+
+from townlab.compiling import kernel
 
 INCREMENT = np.uint64(0x9E3779B97F4A7C15)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def mix(state: np.uint64) -> np.uint64:
     """The 64 random bits that follow a state. This also serves as a hash of the state."""
     bits = state + INCREMENT
@@ -19,13 +20,13 @@ def mix(state: np.uint64) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def draw(state: np.uint64) -> tuple[np.uint64, np.uint64]:
     """The next state of a sequence, and 64 random bits."""
     return state + INCREMENT, mix(state)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def uniform(bits: np.uint64) -> float:
     """Random bits as a number strictly between 0 and 1."""
     return (float(bits >> np.uint64(12)) + 0.5) / 2.0**52

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from townlab import splitmix
+from townlab import compiling, splitmix
 from townlab.city.income import income_third
 from townlab.errors import InputError
 from townlab.replicates import replicate
@@ -37,3 +37,14 @@ def test_every_case_runs_on_the_same_seeds():
     assert runs == [("a", 1, "a"), ("b", 1, "b"), ("a", 2, "aa"), ("b", 2, "bb")]
     with pytest.raises(InputError, match="at least one"):
         list(replicate(max, "ab", []))
+
+
+def test_a_kernel_runs_where_no_cache_can_be_written(monkeypatch):
+    def refuse(locator):
+        raise PermissionError
+
+    monkeypatch.setattr("numba.core.caching._CacheLocator.ensure_cache_path", refuse)
+    compiling._warn_once.cache_clear()
+    with pytest.warns(UserWarning, match="NUMBA_CACHE_DIR"):
+        double = compiling.kernel()(lambda number: 2 * number)
+    assert double(21) == 42 and double.signatures

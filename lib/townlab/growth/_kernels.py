@@ -5,16 +5,16 @@ tests/growth/test_choice.py checks its draws against `equations.logit`.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from townlab import splitmix
+from townlab.compiling import kernel
 
 NOWHERE = -1
 HALF = np.uint64(32)  # bits
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def choose(
     groups: NDArray[np.uint8],
     vision: NDArray[np.int64],

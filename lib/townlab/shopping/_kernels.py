@@ -1,14 +1,14 @@
 """Compiled loops and other fast paths. tests/shopping compares each with its plain definition."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from townlab.arrays import Floats, Ints
+from townlab.compiling import kernel
 from townlab.splitmix import mix, uniform
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def uniforms(stream: int, keys: NDArray[np.uint64]) -> NDArray[np.float64]:
     """For each agent's key, a number strictly between 0 and 1."""
     salt = mix(np.uint64(stream))
@@ -18,7 +18,7 @@ def uniforms(stream: int, keys: NDArray[np.uint64]) -> NDArray[np.float64]:
     return numbers
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def draw_options(
     stream: int,
     keys: NDArray[np.uint64],
@@ -54,7 +54,7 @@ def largest_columns(values: Floats, count: int) -> Ints:
     return np.sort(keys, axis=1)[:, :count] & 0xFFFFFFFF
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def best_cycles(
     worth: Floats, need: Floats, cost: Floats, slots: Ints
 ) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
@@ -94,7 +94,7 @@ def best_cycles(
     return gain, waits
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def _profitable_cycle(profit: Floats, tolerance: float) -> tuple[int, NDArray[np.int64]]:
     """Bellman-Ford: a node on a cycle of positive profit (or −1), and each node's predecessor."""
     count = len(profit)

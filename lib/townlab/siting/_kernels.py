@@ -4,12 +4,12 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
 from townlab import splitmix
 from townlab.arrays import Floats, Ints, Mask
+from townlab.compiling import kernel
 
 JUMP_SHARE = 0.15  # of annealing's swaps go to any candidate, and the others to a near one
 TRIES = 12  # sites tried each time a store is removed, which spreads the cost of removing it
@@ -49,7 +49,7 @@ class Covering(NamedTuple):
     pair_reward: Floats  # for each of `partners.items`
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def linked(links: Links, row: int) -> NDArray[np.uint32]:
     """What one row is linked to."""
     return links.items[links.starts[row] : links.starts[row + 1]]
@@ -58,7 +58,7 @@ def linked(links: Links, row: int) -> NDArray[np.uint32]:
 # Coverage
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def weight_in_reach(covers: Links, weight: Floats) -> Floats:
     """For each site, the summed weight of the points that it covers."""
     total = np.zeros(len(covers.starts) - 1)
@@ -68,7 +68,7 @@ def weight_in_reach(covers: Links, weight: Floats) -> Floats:
     return total
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def covered_weight(covers: Links, weight: Floats, sites: Ints) -> float:
     """The summed weight of the points that any of the sites covers."""
     covered, total = np.zeros(len(weight), dtype=np.bool_), 0.0
@@ -79,7 +79,7 @@ def covered_weight(covers: Links, weight: Floats, sites: Ints) -> float:
     return total
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def cover(
     covers: Links,
     covered_by: Links,
@@ -102,7 +102,7 @@ def cover(
     return added
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def value_of(covering: Covering, sites: Ints) -> float:
     """The value of distinct sites."""
     covered = np.zeros(len(covering.weight), dtype=np.bool_)
@@ -122,7 +122,7 @@ def value_of(covering: Covering, sites: Ints) -> float:
 # Annealing
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def swap(
     covering: Covering,
     sites: Ints,
@@ -171,7 +171,7 @@ def swap(
             best[:] = sites
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _gain(covering: Covering, site: int, open_weight: Floats, bonus: Floats) -> float:
     starts, items = covering.covers
     total = bonus[site]
@@ -180,7 +180,7 @@ def _gain(covering: Covering, site: int, open_weight: Floats, bonus: Floats) -> 
     return float(total)
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _change(
     covering: Covering,
     site: int,
@@ -204,7 +204,7 @@ def _change(
 # The evolutionary methods
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def nearest_legal(allowed: Mask, conflicts: Links, site_xy: Floats, wanted_xy: Floats) -> Ints:
     """The nearest legal candidate to each place in turn, until none is legal."""
     legal = allowed.copy()
@@ -226,7 +226,7 @@ def nearest_legal(allowed: Mask, conflicts: Links, site_xy: Floats, wanted_xy: F
 # Distances
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def scan(index: Any, from_xy: Floats, metres: float, found: Ints) -> Ints:
     """Count a `PointIndex`'s points near each place, and list them if `found` has room."""
     counts, total = np.zeros(len(from_xy), dtype=np.int64), 0
