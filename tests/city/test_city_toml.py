@@ -76,6 +76,8 @@ def test_labels_and_credits_travel_with_the_city(load):
         (POPULATION.replace("32618", '"metres"'), "not a CRS"),
         (POPULATION.replace("places", "Place"), "Did you mean 'places.csv'"),
         (POPULATION.replace("/", "\\"), "not valid TOML.*line 2.*/ between folders"),
+        (POPULATION.replace("/places", "\\tracts"), r"backslash.*data\\tracts.csv.*/ between"),
+        ('[land.maps]\n2001 = "maps\\before.tif"', "backslash.*/ between folders"),
         (f'[stores]\n{PLACES}own = {{ brand = "Aldi" }}', "no store has 'Aldi'.*'Metro'"),
         ("", "no layer"),
     ],

@@ -157,3 +157,10 @@ def test_a_book_replaces_its_own_pages_until_one_is_edited(refused):
     page = Path("book/index.html")
     page.write_bytes(page.read_bytes().replace(b"<body>", b"<body>Welcome"))
     assert "'index.html', which" in refused("course", "book", "book")
+
+
+def test_help_can_be_piped_in_a_windows_code_page():
+    command = [sys.executable, "-m", "townlab", "shop", "-h"]
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run(command, env=environment, capture_output=True, check=True)
+    assert b"--distance-decay" in done.stdout

@@ -163,6 +163,24 @@ def test_a_users_file_under_one_of_our_names_stays(result, earlier, quick, name)
     assert held(earlier) == before
 
 
+def test_a_csv_with_accents_is_marked_for_excel_and_replaces_one_from_0_1_0(
+    result, tmp_path, quick
+):
+    places = pd.DataFrame({"name": ["Côte"]})
+    result = replace(result, tables=result.tables | {"places": places})
+    result.save(tmp_path)
+    marked = (tmp_path / "places.csv").read_bytes()
+    assert marked.split() == [b"\xef\xbb\xbfname", b"C\xc3\xb4te"]
+    assert (tmp_path / "stores.csv").read_bytes().isascii()
+
+    places.to_csv(tmp_path / "places.csv", index=False)  # no mark and no digests, as in 0.1.0
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    del summary["contents"]["sha256"]
+    (tmp_path / "summary.json").write_text(json.dumps(summary))
+    result.save(tmp_path, overwrite=True)
+    assert (tmp_path / "places.csv").read_bytes() == marked
+
+
 def test_an_edited_file_and_an_input_outlive_the_result_that_they_were_in(result, earlier, quick):
     (earlier / "trips.csv").write_text("customer\nprivate-008\n")
     reader = replace(result, inputs=(earlier / "stores.csv",))

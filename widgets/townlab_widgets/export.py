@@ -5,13 +5,12 @@ Each is made in memory and saved by the browser, so the server's disk is never w
 
 import io
 import zipfile
-from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from townlab import figures
-from townlab.results.tables import write_csv
+from townlab.results.tables import as_csv
 from townlab_widgets import still
 from townlab_widgets.run import Run
 
@@ -23,9 +22,7 @@ def data(run: Run, source: str | None) -> bytes:
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, table in run.scene.tables().items():
-            text: Any = io.StringIO()
-            write_csv(table, text)
-            archive.writestr(f"{name}.csv", text.getvalue())
+            archive.writestr(f"{name}.csv", as_csv(table))
         archive.writestr("run.json", recipe(run, source))
         archive.writestr("run.py", script(run, source))
         if generated := run.picture().generated:

@@ -12,6 +12,7 @@ second_core.py  how they share work with a second process
 
 import atexit
 import errno
+import io
 import os
 import sys
 import threading
@@ -32,7 +33,7 @@ def townlab(context: click.Context) -> None:
 
     CITY is a folder with a city.toml, or a sample: montreal, san_francisco or toledo.
     """
-    if context.invoked_subcommand != "app":  # a server runs for long, and must free memory
+    if context.invoked_subcommand not in ("app", "lab"):  # a server must free memory as it runs
         context.with_resource(rare_collections())
 
 
@@ -44,6 +45,9 @@ for module in (models, studies, cities, launch, course, pretraining):
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A user's mistake gets one message and no traceback."""
     is_program = arguments is None
+    if is_program and isinstance(sys.stdout, io.TextIOWrapper):
+        # On Windows a pipe or a file has the local code page, which lacks most letters and signs.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         townlab.main(arguments, "townlab", standalone_mode=False, obj=is_program and PROGRAM)
     except click.ClickException as error:

@@ -1,6 +1,5 @@
 """Which files of a folder belong to an earlier result, and so may be replaced by a new one."""
 
-import io
 import json
 from base64 import b64encode
 from collections.abc import Collection
@@ -15,7 +14,7 @@ from pyogrio.errors import DataSourceError
 
 from townlab.files import check_free, unchanged
 from townlab.moving import recover
-from townlab.results.tables import read_parquet, write_csv
+from townlab.results.tables import as_csv, read_parquet
 
 
 def check_folder(
@@ -56,9 +55,8 @@ def _looks_unchanged(file: Path) -> bool:
     try:
         match file.suffix:
             case ".csv":
-                again: Any = io.StringIO()
-                write_csv(read_parquet(file.with_suffix(".parquet")), again)
-                return file.read_text("utf-8").split() == str(again.getvalue()).split()
+                again = as_csv(read_parquet(file.with_suffix(".parquet"))).decode("utf-8-sig")
+                return file.read_text("utf-8-sig").split() == again.split()
             case ".gpkg":
                 table, copy = read_parquet(file.with_suffix(".parquet")), gpd.read_file(file)
                 is_alone = list(gpd.list_layers(file)["name"]) == [file.stem]

@@ -17,7 +17,7 @@ from townlab.errors import InputError
 from townlab.files import check_format, staged
 from townlab.moving import digests, recover
 from townlab.results.replacing import earlier_files
-from townlab.results.tables import read_parquet, write_csv
+from townlab.results.tables import as_csv, read_parquet
 
 FORMAT_VERSION = 1
 MAX_CSV_ROWS = 100_000  # longer tables are Parquet only
@@ -50,7 +50,7 @@ def writing(
             if isinstance(table, gpd.GeoDataFrame):
                 write_geopackage(table, scratch / f"{name}.gpkg")
             if list(table.columns) != ["geometry"]:
-                write_csv(table, scratch / f"{name}.csv")
+                (scratch / f"{name}.csv").write_bytes(as_csv(table))
         for name, raster in rasters.items():
             write_geotiff(raster, scratch / f"{name}.tif")
         yield scratch

@@ -25,7 +25,7 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from townlab.city.reading.text import folded, read_text
-from townlab.errors import InputError
+from townlab.errors import InputError, some
 from townlab.settings import explain
 
 TO_DO = r"# (\w+) = \.\.\.  TO DO: (.*)"  # a line of a draft
@@ -292,6 +292,18 @@ def _left_to_do(text: str, given: Mapping[str, Any]) -> Iterator[str]:
                 yield f"line {number}: [{table}] {key} is missing. TO DO: {advice.strip()}"
 
 
+def _escaped_paths(value: Any, key: str = "") -> Iterator[str]:
+    r"""Windows paths in which TOML read \t, \n, \r, \b or \f as a control character."""
+    if isinstance(value, dict):
+        for name, part in value.items():
+            yield from _escaped_paths(part, name.lower())
+    elif isinstance(value, list):
+        for part in value:
+            yield from _escaped_paths(part, key)
+    elif key not in ("name", "credit") and re.search(r"[\t\n\r\x08\f].*\.\w{2,8}\Z", str(value)):
+        yield value
+
+
 def read_spec(path: Path) -> CitySpec:
     """Read a city.toml. The city is named after its folder unless it says otherwise."""
     text = read_text(path)
@@ -302,6 +314,11 @@ def read_spec(path: Path) -> CitySpec:
             f"{path} is not valid TOML: {error}. Put text in straight quotes, "
             'as in file = "data/stores.csv", with / between folders.'
         ) from None
+    if paths := list(_escaped_paths(given)):
+        raise InputError(
+            f"{path}: in double quotes a backslash changes the letter after it, so {some(paths)} "
+            'is not the path that you typed. Put / between folders, as in "data/tracts.gpkg".'
+        )
     if left := list(_left_to_do(text, given)):
         raise InputError(*(f"{path}, {one}" for one in left))
     spec = parse_spec(given, str(path))
