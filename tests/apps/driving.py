@@ -1,6 +1,7 @@
 """Start townlab's servers and drive them with Chromium. The benchmarks use this too."""
 
 import io
+import json
 import os
 import re
 import shutil
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -66,6 +68,22 @@ def serving(*arguments, module="townlab", **environment):
                 process.wait(10)
             except subprocess.TimeoutExpired:
                 process.kill()
+
+
+def in_terminal(url, line):
+    """What a new terminal of the Jupyter server at `url`, with its token, shows for a command."""
+    from websockets.sync.client import connect
+
+    root, token = re.fullmatch(r"(.*)/lab\b.*token=(\w+)", url).groups()
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    name = json.load(direct.open(f"{root}/api/terminals?token={token}", b"{}"))["name"]
+    with connect(f"ws{root[4:]}/terminals/websocket/{name}?token={token}", proxy=None) as terminal:
+        terminal.send(json.dumps(["stdin", f"{line}; echo status $?\n"]))
+        shown = ""
+        while not re.search(r"status \d", shown):
+            kind, text = json.loads(terminal.recv(PATIENCE_S))[:2]
+            shown += text if kind == "stdout" else ""
+    return shown
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Each app in Chromium, with every outside request blocked and any console error a failure."""
 
 import json
+import os
 import re
 import signal
 import urllib.error
@@ -174,6 +175,19 @@ def test_the_server_is_private_and_serves_only_what_it_holds(server):
         connect(address, origin="http://127.0.0.1:1", proxy=None)
 
 
+def test_the_apps_work_under_a_base_url(driving, visit):
+    options = ["--port", 0, "--no-browser", "--base-url", "/user/ada/apps"]
+    with driving.serving("app", "san_francisco", *options) as server:
+        tab = visit(server.url.rstrip("/"))
+        tab.page.locator("a[href=siting]").click()
+        tab.wait_for_map()
+        assert urlsplit(tab.page.url).path == "/user/ada/apps/siting"
+        tab.page.go_back()
+        tab.page.locator("a[href=siting] img").wait_for()
+        tab.page.goto("about:blank")  # before its server goes
+        assert "Warning" not in server.log.read_text()
+
+
 def test_ctrl_c_ends_the_server_quietly_while_it_is_working(driving):
     with driving.serving("app", "--port", 0, "--no-browser") as server:
         process = psutil.Process(server.process.pid)
@@ -192,11 +206,13 @@ def test_an_app_in_jupyterlab(driving, visit, tmp_path):
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
     book = {"cells": [cell | {"execution_count": None}], "metadata": kernel}
     (tmp_path / "00_tour.ipynb").write_text(json.dumps(book | {"nbformat": 4, "nbformat_minor": 5}))
-    with driving.serving("lab", tmp_path, "--port", driving.free_port(), "--no-browser") as lab:
+    options = ["--port", driving.free_port(), "--no-browser"]
+    with driving.serving("lab", tmp_path, *options, PATH=os.defpath, SHELL="/bin/sh") as lab:
         url = lab.wait_for(r"http://127\.0\.0\.1:\d+/\S*token=\w{20,}")
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with pytest.raises(urllib.error.HTTPError, match="403"):
             direct.open(f"http://{urlsplit(url).netloc}/api/contents")
+        assert "townlab, version" in driving.in_terminal(url, "townlab --version")
         tab = visit(url, (1400, 900))
         tab.page.get_by_text("| Idle").wait_for()
         # A key pressed while JupyterLab is still starting can be lost.

@@ -19,9 +19,9 @@ from townlab_widgets.ui import bundle
 
 @pytest.fixture
 def started(monkeypatch):
-    """The command that would have taken this process's place."""
+    """The options that JupyterLab would have been started with."""
     commands = []
-    monkeypatch.setattr(os, "execv", lambda program, command: commands.append(command))
+    monkeypatch.setattr("jupyterlab.labapp.main", commands.append)
     monkeypatch.setattr(os, "environ", dict(os.environ))
     return commands
 
@@ -46,6 +46,22 @@ def test_lab_copies_the_course_when_installed_and_keeps_a_students_work(
     assert all(f"--ServerApp.root_dir={tour.parent}" in command for command in started)
 
 
+def test_lab_copies_the_course_from_a_checkout_that_cannot_be_written(
+    started, monkeypatch, tmp_path
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "access", lambda path, mode: path != bundled("notebooks"))
+    main(["lab"])
+    assert f"--ServerApp.root_dir={tmp_path / 'townlab-course'}" in started[0]
+
+
+def test_course_copy_adds_only_what_is_missing(tmp_path):
+    (tmp_path / "00_tour.ipynb").write_text("mine")
+    main(["course", "copy", str(tmp_path)])
+    assert (tmp_path / "00_tour.ipynb").read_text() == "mine"
+    assert len(list(tmp_path.glob("*.ipynb"))) == len(tl.course.chapters())
+
+
 def test_a_port_in_use_is_a_plain_message(capsys):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(SystemExit, match="2"):
         main(["app", "san_francisco", "--no-browser", "--port", str(taken.getsockname()[1])])
@@ -63,15 +79,17 @@ def test_offline_takes_each_file_from_its_package_once(empty_cache, monkeypatch)
     def pack(command, cwd, **options):
         with tarfile.open(Path(cwd, "r.tgz"), "w:gz") as archive:
             (entry := tarfile.TarInfo("package/require.js")).size = 2
+            entry.mode = 0o600
             archive.addfile(entry, io.BytesIO(b"ok"))
-        listing = b'[{"id": "requirejs@2.3.6", "filename": "r.tgz"}]'
-        return subprocess.CompletedProcess(command, 0, listing)
+        return subprocess.CompletedProcess(command, 0, b"{}")  # its form differs by version
 
     wanted = "requirejs@2.3.6/require.min.js"
     monkeypatch.setattr(offline, "ASSETS", {wanted: offline.ASSETS[wanted]})
     monkeypatch.setattr(subprocess, "run", pack)
     assert (offline.fetch(), offline.fetch()) == ([wanted], [])
     assert [path.read_text() for path in empty_cache.rglob("*.js")] == ["ok"]
+    (empty_cache / "usual").touch()
+    assert (empty_cache / wanted).stat().st_mode == (empty_cache / "usual").stat().st_mode
 
 
 def test_without_npm_or_a_network_the_map_falls_back_to_the_cdn(empty_cache, monkeypatch, capsys):

@@ -1,6 +1,6 @@
 """Keep the apps off the network: local copies of what they would fetch, and no usage reports."""
 
-import json
+import os
 import shutil
 import subprocess
 import tarfile
@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from townlab.errors import InputError
+from townlab.files import staged
 
 WASM = "parquet-wasm@0.7.1/esm/parquet_wasm_bg.wasm"
 EARCUT = "@geoarrow/geoarrow-js@0.3.0/dist/earcut-worker.min.js"
@@ -43,24 +44,35 @@ def fetch() -> list[str]:
         return []
     if (npm := shutil.which("npm")) is None:
         raise InputError(f"npm was not found. Install Node.js. {NEEDS_NETWORK}")
-    packages = sorted({ASSETS[path] for path in wanted})
-    command = [npm, "pack", "--json", "--ignore-scripts", "--fetch-retries=0", *packages]
-    with tempfile.TemporaryDirectory(dir=folder()) as scratch:
-        try:
-            packed = subprocess.run(
-                command, cwd=scratch, capture_output=True, check=True, timeout=NPM_LIMIT_S
-            )
-        except subprocess.SubprocessError:
-            raise InputError(f"npm could not get {', '.join(packages)}. {NEEDS_NETWORK}") from None
-        archives = {entry["id"]: entry["filename"] for entry in json.loads(packed.stdout)}
-        for path in wanted:
-            # The CDN minifies require.js itself, so npm holds only the plain file.
-            name = "package" + path.removeprefix(ASSETS[path]).replace("require.min", "require")
-            with tarfile.open(Path(scratch, archives[ASSETS[path]])) as archive:
-                archive.extract(name, scratch, filter="data")
-            (folder() / path).parent.mkdir(parents=True, exist_ok=True)
-            Path(scratch, name).replace(folder() / path)
+    if not os.access(folder(), os.W_OK):
+        raise InputError(f"You cannot write in {folder()}. Ask its owner to run `townlab offline`.")
+    for package in sorted({ASSETS[path] for path in wanted}):
+        with tempfile.TemporaryDirectory() as scratch:
+            _pack(npm, package, scratch)
+            # npm's versions list the archive's name in different ways, but it is the only one here.
+            with tarfile.open(next(Path(scratch).glob("*.tgz"))) as archive:
+                for path in wanted:
+                    if ASSETS[path] == package:
+                        _extract(archive, path)
     return wanted
+
+
+def _pack(npm: str, package: str, scratch: str) -> None:
+    command = [npm, "pack", "--ignore-scripts", "--fetch-retries=0", package]
+    try:
+        subprocess.run(command, cwd=scratch, capture_output=True, check=True, timeout=NPM_LIMIT_S)
+    except subprocess.SubprocessError:
+        raise InputError(f"npm could not get {package}. {NEEDS_NETWORK}") from None
+
+
+def _extract(archive: tarfile.TarFile, path: str) -> None:
+    """Write a new file. One moved from a temporary folder keeps owner-only rights on Windows."""
+    # The CDN minifies require.js itself, so npm holds only the plain file.
+    name = "package" + path.removeprefix(ASSETS[path]).replace("require.min", "require")
+    packed, target = archive.extractfile(name), folder() / path
+    assert packed is not None
+    with staged(target.parent) as scratch:
+        (scratch / target.name).write_bytes(packed.read())
 
 
 def silence_solara() -> None:

@@ -15,7 +15,14 @@ folder_argument = click.argument(
 
 @click.group()
 def course() -> None:
-    """Make a hand-out or a book from the course's notebooks."""
+    """Make a copy, a hand-out or a book from the course's notebooks."""
+
+
+@course.command()
+@folder_argument
+def copy(folder: Path) -> None:
+    """Copy the notebooks, with their solutions. A file that is already there is never replaced."""
+    click.echo(f"The course is in {tl.course.copy_course(folder)}")
 
 
 @course.command()

@@ -1,7 +1,8 @@
 """The commands that start a server, and the one that prepares the apps to run offline."""
 
 import os
-import sys
+import shlex
+import sysconfig
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
@@ -21,7 +22,7 @@ PORTS = click.IntRange(0, 65535)
 
 def need(package: str, extra: str) -> None:
     if find_spec(package) is None:
-        raise InputError(f"This needs {package}. Install it with: pip install 'townlab[{extra}]'")
+        raise InputError(f'This needs {package}. In the townlab folder: pip install ".[{extra}]"')
 
 
 @click.command()
@@ -33,13 +34,27 @@ def need(package: str, extra: str) -> None:
     show_default=True,
     help="The address to listen on. Others can reach any but a loopback one, with no password.",
 )
+@click.option(
+    "--base-url",
+    metavar="URL",
+    default="/",
+    help="Behind a proxy, the address that browsers use, such as https://example.org/townlab/. "
+    "Its path alone will do with --socket, or where the host's name stays the same.",
+)
+@click.option(
+    "--socket",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Listen on this Unix socket, which other users cannot open, and on no port.",
+)
 @browser_option
-def app(city: str, port: int, host: str, no_browser: bool) -> None:
+def app(
+    city: str, port: int, host: str, base_url: str, socket: Path | None, no_browser: bool
+) -> None:
     """Serve the live apps for a city, by default montreal."""
     need("solara", "apps")
     from townlab_widgets.web.server import serve
 
-    serve(city, host, port, open_browser=not no_browser)
+    serve(city, host, port, base_url=base_url, socket_file=socket, open_browser=not no_browser)
     # Nothing is left to write. A usual exit would abort if a worker were still inside torch.
     os._exit(0)
 
@@ -67,24 +82,33 @@ def lab(folder: Path | None, port: int | None, no_browser: bool) -> None:
     """
     need("jupyterlab", "course")
     in_a_checkout = not bundled("notebooks").is_relative_to(Path(tl.__file__).parent)
-    if folder is None and in_a_checkout:
+    if folder is None and in_a_checkout and os.access(bundled("notebooks"), os.W_OK):
         folder = bundled("notebooks")
     else:
         from townlab.course import copy_course
 
         folder = copy_course(folder or COURSE_COPY)
-    command = lab_command(folder, port, open_browser=not no_browser)
     os.environ["SOLARA_TELEMETRY_MIXPANEL_ENABLE"] = "false"
     # Without this, JupyterLab would still ask every student whether they want its news.
-    config = [str(files("townlab_widgets") / "jupyter"), os.environ.get("JUPYTER_CONFIG_PATH")]
-    os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, config))
-    os.execv(command[0], command)
+    _put_first("JUPYTER_CONFIG_PATH", str(files("townlab_widgets") / "jupyter"))
+    _put_first("PATH", sysconfig.get_path("scripts"))  # so that its terminals find `townlab`
+    from jupyterlab import labapp
+
+    options = lab_options(folder, port, open_browser=not no_browser)
+    labapp.main(options)  # type: ignore[no-untyped-call]
 
 
-def lab_command(folder: Path, port: int | None, *, open_browser: bool) -> list[str]:
+def _put_first(variable: str, folder: str) -> None:
+    os.environ[variable] = os.pathsep.join(filter(None, [folder, os.environ.get(variable)]))
+
+
+def lab_options(folder: Path, port: int | None, *, open_browser: bool) -> list[str]:
     """JupyterLab on loopback, with its token, and with every request to the internet turned off."""
+    # JupyterLab may otherwise start a login shell, which sets PATH anew.
+    shell = shlex.quote(os.environ.get("SHELL") or "sh")
     return [
-        *(sys.executable, "-m", "jupyterlab", "--allow-root", "--ip=127.0.0.1"),
+        *("--allow-root", "--ip=127.0.0.1"),
+        *([] if os.name == "nt" else [f"--ServerApp.terminado_settings=shell_command={shell}"]),
         f"--ServerApp.root_dir={folder.resolve()}",
         f"--LabApp.default_url=/lab/tree/{FIRST_CHAPTER}",
         "--ServerApp.answer_yes=True",  # one Ctrl+C stops it, as it does `townlab app`

@@ -4,13 +4,16 @@ import contextlib
 import ipaddress
 import os
 import socket
+import sys
 import threading
 import webbrowser
+from pathlib import Path
 from typing import Any
 
 from townlab.city.city import City
 from townlab.city.load import load_city, samples
 from townlab.errors import InputError
+from townlab_widgets.web.addresses import Address
 
 # Read by Solara when it is first imported.
 ENVIRONMENT = {
@@ -41,23 +44,59 @@ def listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
-def serve(source: str, host: str, port: int, *, open_browser: bool) -> None:
+def listen_privately(file: Path) -> socket.socket:
+    """A Unix socket that only this user can open."""
+    if sys.platform == "win32":
+        raise InputError("Windows has no Unix sockets. Use --port.")
+    listener = socket.socket(socket.AF_UNIX)
+    try:
+        if file.is_socket():  # an earlier server left it
+            file.unlink()
+        listener.bind(str(file))
+        file.chmod(0o600)
+    except OSError as error:
+        listener.close()
+        raise InputError(f"Cannot listen on {file} ({error}). Choose another --socket.") from None
+    listener.listen()
+    return listener
+
+
+def serve(
+    source: str,
+    host: str,
+    port: int,
+    *,
+    base_url: str = "/",
+    socket_file: Path | None = None,
+    open_browser: bool,
+) -> None:
     """Run until interrupted. `source` is a sample's name or a city's folder."""
-    with listen(host, port) as listener:
+    with listen_privately(socket_file) if socket_file else listen(host, port) as listener:
+        if socket_file:  # no browser can open it, so the proxy decides who may enter
+            address, url, private = Address.parse(base_url, None), str(socket_file), True
+        else:
+            ip, port = listener.getsockname()[:2]
+            private = ipaddress.ip_address(ip).is_loopback
+            address = Address.parse(base_url, {host.lower(), ip, "localhost"} if private else None)
+            url = f"http://{f'[{host}]' if ':' in host else host}:{port}{address.path}/"
+        private = private and not address.origin
         city = load_city(source)
-        address, port = listener.getsockname()[:2]
-        private = ipaddress.ip_address(address).is_loopback
         # Compressing the page's scripts pays only if they must cross a network.
-        os.environ.update(ENVIRONMENT, SOLARA_SERVER_HTTP_GZIP=str(not private))
+        is_remote = bool(socket_file) or not private
+        os.environ.update(ENVIRONMENT, SOLARA_SERVER_HTTP_GZIP=str(is_remote))
+        if address.path:
+            os.environ["SOLARA_ROOT_PATH"] = address.path
+            os.environ["SOLARA_BASE_URL"] = f"{address.origin}{address.path}/"
         import uvicorn
 
         from townlab_widgets.web.application import application
 
-        url = f"http://{f'[{host}]' if ':' in host else host}:{port}/"
         # Exported scripts name the city's folder, which is no business of other computers.
         served.update(city=city, source=source if private or source in samples() else None)
-        app = application({host, address, "localhost"} if private and ":" not in host else None)
+        app = application(address)
         print(f"townlab is serving {city.name} at {url} (Ctrl+C stops it)", flush=True)
+        if address.origin:
+            print(f"Through the proxy, it is at {address.origin}{address.path}/", flush=True)
         if not private:
             print("Anyone who can reach this address can see the city's data.", flush=True)
         options: dict[str, Any] = {"ws_max_size": MAX_MESSAGE_BYTES, "timeout_graceful_shutdown": 2}
@@ -65,7 +104,7 @@ def serve(source: str, host: str, port: int, *, open_browser: bool) -> None:
         config = uvicorn.Config(app, log_level="warning", ws_per_message_deflate=False, **options)
         with contextlib.suppress(KeyboardInterrupt):
             threading.Thread(target=_warm_up, args=(city,), daemon=True).start()
-            if open_browser:
+            if open_browser and not socket_file:
                 webbrowser.open(url)
             uvicorn.Server(config).run([listener])
 
