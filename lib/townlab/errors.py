@@ -16,6 +16,10 @@ class InputError(ValueError):
         return "\n- ".join([f"{len(self.problems)} problems:", *self.problems])
 
 
+class FontWarning(UserWarning):
+    """A figure has letters that no installed font can draw."""
+
+
 def check_limit(count: float, limit: int, what: str, cure: str) -> None:
     """Refuse a job that is too large, before any memory is spent on it."""
     if count > limit:

@@ -18,7 +18,7 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from numpy.typing import NDArray
 
 from townlab import fonts
-from townlab.errors import some
+from townlab.errors import FontWarning, some
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -40,7 +40,8 @@ class Figure(matplotlib.figure.Figure):
     def draw(self, renderer: RendererBase) -> None:
         if not (unknown := fonts.add_fallbacks(self.findobj(Text))):
             return super().draw(renderer)
-        warnings.warn(fonts.ADVICE.format(letters=some(sorted(unknown))), stacklevel=1)
+        advice = fonts.ADVICE.format(letters=some(sorted(unknown)))
+        warnings.warn(advice, FontWarning, stacklevel=1)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from font")  # one for each letter
             return super().draw(renderer)

@@ -9,12 +9,13 @@ import pickle
 import pkgutil
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from townlab.errors import InputError
+from townlab.errors import FontWarning, InputError
 from townlab.memory import rare_collections
 
 
@@ -47,10 +48,12 @@ class SecondProcess(ThreadPoolExecutor):
         try:
             self._pickler.dump(call)
             self._jobs.flush()
-            answer = pickle.load(self._answers)  # noqa: S301 (only our own process writes there)
+            answer, advice = pickle.load(self._answers)  # noqa: S301 (our own process wrote it)
         except Exception as error:
             self.process.kill()  # half a message may be in the pipe
             raise BrokenExecutor from error
+        for warning in advice:
+            warnings.warn(warning, stacklevel=1)
         if isinstance(answer, InputError):
             raise answer
         return answer
@@ -84,7 +87,11 @@ def _serve() -> None:
     with rare_collections(), suppress(EOFError):
         preload(*sys.argv[1:])
         while True:
-            pickle.dump(_answer(*jobs.load()), answers, protocol=5)
+            # Nobody sees what this process prints, so a warning for the user goes with the answer.
+            with warnings.catch_warnings(record=True) as caught:
+                answer = _answer(*jobs.load())
+            advice = [one.message for one in caught if one.category is FontWarning]
+            pickle.dump((answer, advice), answers, protocol=5)
             answers.flush()
 
 

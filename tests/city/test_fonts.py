@@ -8,6 +8,8 @@ from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib import font_manager, get_data_path
 
 from townlab import figures, fonts
+from townlab.errors import FontWarning
+from townlab.second_process import SecondProcess
 
 
 @pytest.fixture
@@ -54,6 +56,11 @@ def test_an_installed_font_draws_what_the_usual_one_lacks(installed, tmp_path):
 
 
 def test_without_such_a_font_one_warning_says_what_to_install(installed):
-    with pytest.warns(UserWarning, match="'武', '汉'.*fonts-noto-cjk") as caught:
+    with pytest.warns(FontWarning, match="'武', '汉'.*fonts-noto-cjk") as caught:
         drawn("武汉")
     assert len(caught) == 1
+
+
+def test_the_warning_reaches_the_user_from_a_commands_second_process():
+    with SecondProcess() as second, pytest.warns(FontWarning, match="Install a font"):
+        second.submit(warnings.warn, FontWarning("Install a font")).result()
