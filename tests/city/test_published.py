@@ -80,6 +80,11 @@ def test_a_join_does_not_guess_a_doubtful_prefix(joined, ours, theirs):
         joined(zones(*ours.split()), "key,people\n" + "".join(f"{k},1\n" for k in theirs.split()))
 
 
+def test_a_prefix_ends_before_the_number_where_it_can(joined):
+    table = "key,people\n" + "".join(f"W{number},{number}\n" for number in range(1, 30))
+    assert counts(joined(zones("1", "2"), table)) == {"1": 1, "2": 2}
+
+
 def test_zeros_that_tell_two_ids_apart_are_kept(joined):
     assert counts(joined(zones("007", "8"), "key,people\n7,1\n007,2\n8,3\n")) == {"007": 2, "8": 3}
     assert counts(joined(zones("007", "07", "8"), "key,people\n7,1\n8,3\n")) == {"8": 3}

@@ -43,7 +43,8 @@ def read_features(source: Located, allowed: tuple[int, ...], notes: list[str]) -
         table, frame = read_table(source, spec.columns(), notes), None
     if table.shapes is None and spec.x is None:
         raise source.problem(
-            'there are no shapes. Name the columns, such as x = "lon" and y = "lat".'
+            'there are no shapes. Name the columns, such as x = "lon" and y = "lat", or a column '
+            'of shapes as text, such as wkt = "geometry".'
         )
     if isinstance(spec, Population) and spec.count is None:
         _refuse_unread_counts(source)

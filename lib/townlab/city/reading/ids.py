@@ -42,6 +42,8 @@ def prefix_of(ids: pd.Index, known: pd.Index) -> str:
         if letter := re.search(r"[^\W\d_]", name):
             cuts = (at for at in range(letter.end(), len(name)) if name[at - 1] != "0")
             found.update(name[:at] for at in cuts if _without_zeros(name[at:]) in short)
+    # W12 is more likely W and 12 than W1 and 2. Some prefixes do end in digits, as Canada's do.
+    found = Counter({key: n for key, n in found.items() if not key[-1].isdigit()}) or found
     (best, most), (_, next_most) = [*found.most_common(2), ("", 0), ("", 0)][:2]
     return best if most > next_most and 2 * most >= min(len(ids), len(known)) else ""
 
