@@ -84,7 +84,7 @@ def test_market_from_the_home_page(server, visit, tmp_path):
     tab.wait_for_map()
     changes_the_map(tab, lambda: tab.play_to(12))
     changes_the_map(tab, lambda: tab.press("Dominance"))
-    tab.click_map(0.5, 0.5)
+    tab.click_map(0.55, 0.4)  # several homes are drawn near here
     tab.see(f"Reward for a trip to {MARKUP}")
     tab.click_map(0.02, 0.2)
 
