@@ -22,8 +22,8 @@ FLAGS = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
 PATIENCE_S = 120
 
 
-def until(condition, what, patience_s=PATIENCE_S, rest=lambda: time.sleep(0.1)):
-    deadline = time.monotonic() + patience_s
+def until(condition, what, patience_s=None, rest=lambda: time.sleep(0.1)):
+    deadline = time.monotonic() + (patience_s or PATIENCE_S)
     while not (answer := condition()):
         assert time.monotonic() < deadline, (
             f"Gave up waiting for {what() if callable(what) else what}"
