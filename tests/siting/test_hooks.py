@@ -148,7 +148,7 @@ def test_a_method_that_cannot_take_an_objective_says_so(scattered, method):
 @pytest.mark.parametrize(
     ("objective", "message"),
     [
-        (lambda: 1, r"calls it as lambda\(plan\)"),
+        (lambda: 1, r"calls it as lambda\(layout\)"),
         (lambda plan: plan.covered, r"shape \(30,\). It must return one number"),
         (lambda plan: None, "returned nothing"),
         (lambda plan: plan.income.mean(), "NaN"),
