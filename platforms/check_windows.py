@@ -25,7 +25,11 @@ sys.path.insert(0, str(ROOT / "tests" / "apps"))
 import driving  # noqa: E402
 
 COPIED = ("lib", "widgets", "data_samples", "notebooks", "tests", "experiments", "docs")
-STUDY = 'city = "san_francisco"\nmodel = "site"\nseeds = 2\n[settings]\nmethod = "greedy"\n'
+STUDY = """city = "san_francisco"
+model = "site"
+seeds = 2
+settings = { method = "greedy", stores = 2 }
+"""
 
 
 def run(*arguments):
@@ -97,9 +101,10 @@ def app():
 
 def lab():
     with serving("lab", "mon cours") as server:
-        root, token = server.wait_for(r"http://127\.0\.0\.1:\d+/lab\?token=\w{20,}").split("/lab")
+        url = server.wait_for(r"http://127\.0\.0\.1:\d+/\S*token=\w{20,}")
+        listing = url.replace("lab/tree/00_tour.ipynb", "api/contents")
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        assert b"00_tour.ipynb" in direct.open(f"{root}/api/contents{token}").read()
+        assert b"00_tour.ipynb" in direct.open(listing).read()
 
 
 def tests():
