@@ -1,4 +1,4 @@
-"""Short names for the kinds of array that all the models pass around, and two aids."""
+"""Short names for the kinds of array that all the models pass around, and three aids."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,6 +17,11 @@ def frozen[T: NDArray[Any]](array: T) -> T:
     """The same array, now read-only, so that it can be shared with a snapshot."""
     array.flags.writeable = False
     return array
+
+
+def read_only[T: NDArray[Any]](array: T) -> T:
+    """A view that a user's function cannot write to. The array itself stays as it is."""
+    return frozen(array.view())
 
 
 def blocks(rows: int, width: int) -> Iterator[slice]:

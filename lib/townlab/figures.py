@@ -74,6 +74,32 @@ def panels(
     return figure, axes
 
 
+def fixed_panels(
+    rows: int,
+    columns: int,
+    size: tuple[float, float],
+    margins: tuple[float, float, float, float],
+    gap: tuple[float, float],
+    **options: Any,
+) -> tuple[Figure, list[Axes]]:
+    """`panels` with margins in inches, which is quicker than a layout that measures every label.
+
+    `margins` are left, right, top and bottom. `gap` is between columns and between rows.
+    """
+    (width, height), (left, right, top, bottom) = size, margins
+    figure, axes = panels(rows, columns, size=size, **options)
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(
+        left=left / width,
+        right=1 - right / width,
+        top=1 - top / height,
+        bottom=bottom / height,
+        wspace=gap[0] / ((width - left - right - (columns - 1) * gap[0]) / columns),
+        hspace=gap[1] / ((height - top - bottom - (rows - 1) * gap[1]) / rows),
+    )
+    return figure, axes
+
+
 def plain(text: object) -> str:
     """A user's text, escaped so that matplotlib does not read it as mathematics."""
     return str(text).replace("$", r"\$")

@@ -1,6 +1,6 @@
 """Settings are declared once. Command options, sliders and the reference derive from them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
@@ -70,8 +70,7 @@ class Validated(BaseModel):
         try:
             super().__init__(**values)
         except ValidationError as error:
-            known = {name: name for name in type(self).model_fields} | dict(self.OTHER_NAMES)
-            raise InputError(*explain(error, known)) from None
+            raise InputError(*explain(error, type(self).model_fields, self.OTHER_NAMES)) from None
 
 
 class Settings(Validated):
@@ -83,7 +82,7 @@ class Settings(Validated):
     @classmethod
     def _accept_function(cls, value: Any, check: Callable[[Any], Any], field: Any) -> Any:
         option = cls._option(field.field_name)
-        if not option.hook or (value is None and option.default is None):
+        if not option.hook:
             return check(value)
         if callable(value):
             return Hook.of(value, option.name, option.hook, option.choices)
@@ -160,10 +159,12 @@ class Settings(Validated):
         )
 
 
-def explain(error: ValidationError, known: Mapping[str, str] | list[str]) -> list[str]:
+def explain(
+    error: ValidationError, known: Iterable[str], other_names: Mapping[str, str] = {}
+) -> list[str]:
     """Put pydantic's findings into plain sentences. `known` names help to spot a misspelling."""
     problems = []
-    names = known if isinstance(known, Mapping) else {name: name for name in known}
+    names = {**{name: name for name in known}, **other_names}
     for found in error.errors():
         place = ".".join(str(part) for part in found["loc"])
         message = found["msg"].removeprefix("Value error, ")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from townlab.arrays import Cells, Floats, Ints, Layer, Mask, frozen
+from townlab.arrays import Cells, Floats, Ints, Layer, Mask, frozen, read_only
 from townlab.errors import InputError, some
 from townlab.growth.data.cells import distance_m
 from townlab.growth.data.training import Past
@@ -59,8 +59,8 @@ class OwnUtility:
     def _maps(self, surfaces: Surfaces) -> Layer:
         groups, homes = surfaces.preferences.groups, surfaces.homes
         cells = CellMaps(
-            _read_only("income group", dict(zip(groups, surfaces.attractiveness, strict=True))),
-            _read_only("driver", _without_gaps(surfaces.drivers)),
+            _by_name("income group", dict(zip(groups, surfaces.attractiveness, strict=True))),
+            _by_name("driver", _without_gaps(surfaces.drivers)),
             homes,
             frozen(distance_m(homes, surfaces.land.grid)),
         )
@@ -105,7 +105,7 @@ class OwnDeveloper:
             for counts in (sites.choosers, sites.capacity, sites.neighbours)
         )
         drivers = {name: values.ravel()[cell] for name, values in self.drivers.items()}
-        chosen = ChosenSites(choosers, capacity, neighbours, _read_only("driver", drivers), cell)
+        chosen = ChosenSites(choosers, capacity, neighbours, _by_name("driver", drivers), cell)
         meaning = "True or False for each site"
         builds = self.hook.numbers(chosen, shape=rows.shape, meaning=meaning)
         if (other := builds[(builds != 0) & (builds != 1)]).size:
@@ -113,14 +113,14 @@ class OwnDeveloper:
         return np.asarray(rows[builds == 0])
 
 
-def _read_only(kind: str, arrays: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
+def _by_name(kind: str, arrays: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
     """The arrays by name. A wrong name gets an error that lists the right ones."""
     return MappingProxyType(_Named(kind, arrays))
 
 
 class _Named(dict[str, NDArray[Any]]):
     def __init__(self, kind: str, arrays: Mapping[str, NDArray[Any]]) -> None:
-        super().__init__({name: frozen(values.view()) for name, values in arrays.items()})
+        super().__init__({name: read_only(values) for name, values in arrays.items()})
         self.kind = kind
 
     def __missing__(self, name: str) -> NDArray[Any]:

@@ -32,19 +32,7 @@ def panels(
     **options: Any,
 ) -> tuple[Figure, list[Axes]]:
     """A figure and its axes. `gap` is between columns and between rows. `titled` adds margins."""
-    figure, axes = figures.panels(rows, columns, size=size, **options)
-    figure.set_layout_engine(None)
-    width = (size[0] - left - right - (columns - 1) * gap[0]) / columns
-    height = (size[1] - top - bottom - (rows - 1) * gap[1]) / rows
-    figure.subplots_adjust(
-        left=left / size[0],
-        right=1 - right / size[0],
-        top=1 - top / size[1],
-        bottom=bottom / size[1],
-        wspace=gap[0] / width,
-        hspace=gap[1] / height,
-    )
-    return figure, axes
+    return figures.fixed_panels(rows, columns, size, (left, right, top, bottom), gap, **options)
 
 
 def titled(figure: Figure, finding: str, result: Contents) -> Figure:

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from townlab.arrays import Floats, Ints, Mask
+from townlab.arrays import Floats, Ints, Mask, read_only
 from townlab.errors import check_limit
 from townlab.hooks import Hook
 from townlab.siting.data import grouping
@@ -30,13 +30,6 @@ COLUMNS = (
     *("objective", "objective_sd", "seconds", "seed", "service_pressure", "spacing", "stores"),
     "competition_weight",
 )
-
-
-def read_only[T: np.ndarray](values: T) -> T:
-    """A view that a user's function cannot write to."""
-    view = values.view()
-    view.flags.writeable = False
-    return view
 
 
 class _Points:

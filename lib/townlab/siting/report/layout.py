@@ -1,7 +1,5 @@
 """Fixed margins, which are quicker to draw than a layout that measures every label."""
 
-from typing import Any
-
 from matplotlib.axes import Axes
 
 from townlab import figures
@@ -18,14 +16,4 @@ def panels(
     gap: float = 0,
 ) -> tuple[figures.Figure, list[Axes]]:
     """A row of axes. The size, the margins and the gap between the axes are in inches."""
-    width, height = size
-    each = (width - left - right - gap * (columns - 1)) / columns
-    places: dict[str, Any] = {
-        "left": left / width,
-        "right": 1 - right / width,
-        "wspace": gap / each,
-    }
-    places |= {"top": 1 - top / height, "bottom": bottom / height}
-    figure, axes = figures.panels(1, columns, size=size, gridspec_kw=places)
-    figure.set_layout_engine(None)
-    return figure, axes
+    return figures.fixed_panels(1, columns, size, (left, right, top, bottom), (gap, 0))

@@ -3,11 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from townlab.arrays import Floats, Ints, Mask
+from townlab.arrays import Floats, Ints, Mask, read_only
 from townlab.errors import InputError
 from townlab.hooks import Hook
 from townlab.siting.environment import Environment
-from townlab.siting.objectives.custom import read_only
 from townlab.siting.problem import Problem
 from townlab.siting.solvers.timer import Timer
 
