@@ -62,6 +62,9 @@ class SitingSettings(Settings):
     demand: Literal["people", "weighted"] = setting(
         "people", "Cover people, or people weighted by amenities and roads (equation 7)."
     )
+    travel: Literal["straight", "walk", "drive"] | None = setting(
+        None, "How people reach a store. If unset, [distances] if given, or else straight lines."
+    )
     straight_lines: bool = setting(False, "Ignore the city's network distances.")
     required: tuple[str, ...] = setting((), "Ids of candidates that must get a store.")
     closed: tuple[str, ...] = setting((), "Ids of existing stores to treat as closed.")
