@@ -5,6 +5,7 @@ from . import growth as growth
 from . import rl as rl
 from . import shopping as shopping
 from . import siting as siting
+from . import spatial as spatial
 from . import studies as studies
 from .city.city import City as City
 from .city.generator import generate_city as generate_city

@@ -8,7 +8,6 @@ from matplotlib.text import Text
 
 import townlab as tl
 from townlab.city.drawing import draw_layers
-from townlab.shopping.data.travel import Travel
 
 LONG = {"origin": "from", "destination": "to", "minutes": "time"}
 TABLES = {
@@ -127,6 +126,3 @@ def test_what_cannot_use_minutes_says_so(timed):
     with pytest.raises(tl.InputError, match="holds minutes"):
         tl.siting.make_problem(timed, stores=1, minutes=5).replace(minutes=None)
     assert tl.siting.make_problem(timed, straight_lines=True).candidates.listed is None
-    travel = Travel.of(timed)
-    assert travel.network is None
-    assert "uses straight lines" in travel.notes[0]

@@ -117,8 +117,7 @@ def prepare(
     stores, market_row = _market(city, periods, settings.rivals, record)
     travel = Travel.of(city)
     record.notes += [*travel.notes, *periods.notes]
-    if travel.network is not None:
-        record.used += ["distances"] + ["population.geometry"] * (travel.network.zones is not None)
+    record.used += travel.routes.layers_used
 
     known, evidence = None, None
     if city.transactions is not None:

@@ -1,0 +1,11 @@
+"""Distances and travel times, which all the models share.
+
+travel.py     `Travel`: the one place that models ask for a distance
+places.py     what may be given as origins and destinations
+straight.py   straight lines
+table.py      the city's own `[distances]`
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

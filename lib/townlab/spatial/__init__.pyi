@@ -1,0 +1,2 @@
+from .places import Points as Points
+from .travel import Travel as Travel

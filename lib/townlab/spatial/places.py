@@ -1,0 +1,59 @@
+"""Origins and destinations: points in the city's CRS, with or without ids."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import geopandas as gpd
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from townlab.arrays import Floats
+from townlab.city.city import coordinates
+from townlab.errors import InputError
+
+SAME_PLACE_M = 1.0
+
+type Unit = Literal["metres", "minutes"]
+
+
+class Named(Protocol):
+    """Any places with ids, such as a model's customers, stores or candidates."""
+
+    @property
+    def ids(self) -> NDArray[Any]: ...
+    @property
+    def xy(self) -> Floats: ...
+
+
+type Where = Named | gpd.GeoDataFrame | gpd.GeoSeries | ArrayLike
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Places as rows of x and y. An id is None where the place has none."""
+
+    ids: NDArray[Any]
+    xy: Floats
+
+    def __len__(self) -> int:
+        return len(self.xy)
+
+    def take(self, rows: Any) -> "Points":
+        """Some of the places."""
+        return Points(self.ids[rows], self.xy[rows])
+
+    @classmethod
+    def of(cls, where: Any) -> "Points":
+        """From a city's layer (a polygon counts as its centroid), named places, or x and y."""
+        if isinstance(where, gpd.GeoDataFrame | gpd.GeoSeries):
+            ids, xy = where.get("id") if where.ndim == 2 else None, coordinates(where)
+            if len(xy) < len(where):
+                raise InputError("Some of these places have no location, so they have no distance.")
+        else:
+            ids, xy = getattr(where, "ids", None), getattr(where, "xy", where)
+        xy = np.asarray(xy, dtype=float)
+        if xy.ndim == 1 and len(xy) in (0, 2):
+            xy = xy.reshape(-1, 2)
+        if xy.ndim != 2 or xy.shape[1] != 2 or not np.isfinite(xy).all():
+            raise InputError("Give places as rows of finite x and y, in the city's CRS.")
+        return cls(np.full(len(xy), None) if ids is None else np.asarray(ids, dtype=object), xy)
