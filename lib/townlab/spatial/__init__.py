@@ -4,6 +4,7 @@ travel.py     `Travel`: the one place that models ask for a distance
 places.py     what may be given as origins and destinations
 straight.py   straight lines
 table.py      the city's own `[distances]`
+logit.py      the multinomial logit, fitted to arrays
 """
 
 import lazy_loader
