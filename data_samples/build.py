@@ -25,6 +25,9 @@ TOLEDO_CRS = CRS.from_epsg(32122)  # NAD83 / Ohio North, in metres
 TOLEDO_YEARS = (1958, 1978, 1998)
 NO_HOME, HOMES = 0, 1
 
+BUSIEST_STORES = 112
+FIRST_MONDAY = pd.Timestamp("2016-12-26")  # of the source's week 1, which ends on 1 January
+
 
 def rewrite(city: tl.City, folder: Path) -> None:
     """Saving never replaces a file that it has no record of, so the old sample goes first."""
@@ -116,8 +119,40 @@ def toledo(sources: Path, folder: Path) -> None:
     rewrite(city, folder)
 
 
+def complete_journey(sources: Path, folder: Path) -> None:
+    """Grocery trips to the busiest stores, with incomes and promotions."""
+    baskets = pd.read_parquet(sources / "trips.parquet")
+    baskets = baskets[baskets["spend"] > baskets["fuel_spend"] + 0.005]
+    baskets = baskets[baskets["store"].isin(baskets["store"].value_counts().index[:BUSIEST_STORES])]
+    day = baskets["time"].dt.normalize().rename("day")
+    trips = baskets.groupby(["customer", "store", day]).agg({"time": "min", "spend": "sum"})
+    trips = trips.reset_index().drop(columns="day").round({"spend": 2})
+    trips.to_parquet(folder / "trips.parquet", index=False, compression="zstd")
+
+    households = pd.read_csv(sources / "households.csv")
+    households = households[households["household_id"].isin(trips["customer"])]
+    # The middle of a band such as 35-49K. The two open bands are taken at their one limit.
+    limits = households["income"].str.extract(r"(\d+)(?:-(\d+))?").astype(float)
+    income = 1000 * (limits + np.array([0, 1])).mean(axis=1)
+    table = pd.DataFrame({"id": households["household_id"], "income": income.astype(int)})
+    table.sort_values("id").to_csv(folder / "households.csv", index=False)
+
+    weeks = pd.read_csv(sources / "promotions_by_store_week.csv").rename(
+        columns={"store_id": "store"}
+    )
+    weeks["week"] = FIRST_MONDAY + pd.to_timedelta(7 * (weeks["week"] - 1), "D")
+    weeks["featured"] = weeks["on_display"] + weeks["in_mailer"]
+    monday = baskets["time"].dt.to_period("W").dt.start_time.rename("week")
+    paid = baskets.groupby(["store", monday])[["spend", "loyalty_discount"]].sum()
+    discount = (paid["loyalty_discount"] / paid.sum(axis=1)).round(4).rename("discount")
+    weeks = weeks.merge(discount.reset_index())[["store", "week", "discount", "featured"]]
+    weeks.to_csv(folder / "promotions.csv", index=False)
+
+
 if __name__ == "__main__":
-    builders = {build.__name__: build for build in (montreal, san_francisco, toledo)}
+    builders = {
+        build.__name__: build for build in (complete_journey, montreal, san_francisco, toledo)
+    }
     parser = argparse.ArgumentParser(description="Rebuild the sample cities.")
     parser.add_argument("sources", type=Path, help="the folder of public sources")
     parser.add_argument("names", nargs="*", choices=list(builders), help="by default, all")

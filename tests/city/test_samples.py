@@ -14,11 +14,11 @@ from townlab.studies.fingerprints import fingerprint
 SAMPLES = bundled("data_samples")
 
 
-@pytest.mark.parametrize("name", ["montreal", "san_francisco", "toledo"])
+@pytest.mark.parametrize("name", tl.city.samples())
 def test_a_sample_loads_with_its_credit_and_a_line_on_every_layer(name):
     city = tl.load_city(name)
     assert city.credits
-    assert not city.imputed
+    assert set(city.imputed) <= {"customers.income"}
     readme = (SAMPLES / name / "README.md").read_text(encoding="utf-8")
     for layer in city.layers:
         [line] = [line for line in readme.splitlines() if line.startswith(f"| `{layer}` |")]
@@ -47,6 +47,15 @@ def test_four_stores_cover_the_published_optimum_in_san_francisco():
     reach, counts = metres[people.index].to_numpy() <= 5000, people.to_numpy()
     best = max(counts @ np.any(four, axis=0) for four in itertools.combinations(reach, 4))
     assert best == 875_247
+
+
+def test_complete_journey_has_one_trip_for_each_household_store_and_day():
+    city = tl.load_city("complete_journey")
+    log = city.transactions
+    assert (len(log), len(city.stores), len(city.customers)) == (122_719, 112, 2450)
+    assert not log.assign(time=log["time"].dt.date).duplicated(["customer", "store", "time"]).any()
+    assert (city.promotions["week"].dt.day_of_week == 0).all()
+    assert not city.has_map
 
 
 def test_toledo_keeps_every_home_in_three_price_groups():

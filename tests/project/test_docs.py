@@ -11,7 +11,7 @@ import pytest
 import tomlkit
 
 import townlab as tl
-from townlab.city.reading.spec import parse_spec
+from townlab.city.reading.city_toml import parse_spec
 from townlab.cli import main, townlab
 from townlab.studies import Study, designs
 

@@ -26,6 +26,7 @@ TABLES = (
     "candidates",
     "customers",
     "transactions",
+    "promotions",
     "distances",
 )
 
@@ -34,20 +35,24 @@ TABLES = (
 class City:
     """Make one with `load_city`, `make_city` or `generate_city`. A missing layer is None.
 
-    population    id, count, income (only if given), geometry: points or polygons
-    stores        id, own, floor_area_m2, opened and closed (only if given), geometry: points.
+    population    id, count, [income, spend, further counts], geometry: points or polygons
+    stores        id, own, floor_area_m2, [opened, closed, sales, brand, name], geometry: points.
                   Those that are open today are `open_stores`
-    roads         class, weight, geometry: lines
+    roads         class, weight, [speed_kmh, oneway, name], geometry: lines. A one-way line runs in
+                  the direction of travel
     pois          class, weight, geometry: points
-    candidates    id, required, geometry: points
-    customers     id, income (only if given), geometry: homes as points
-    transactions  customer, store, time, spend: one row a trip, in local clock time, sorted by
+    candidates    id, required, [floor_area_m2, cost, capacity], geometry: points
+    customers     id, [income], geometry: homes as points
+    transactions  customer, store, time, [spend]: one row a trip, in local clock time, sorted by
                   customer and time. The ids are categoricals whose codes are row numbers in
                   `customers` and `stores`
+    promotions    store, week (its first day), [discount, featured]
     distances     origin (a population or customer id), destination (a candidate or store id),
                   and metres or minutes. A pair with no route has no row
 
-    Ids are text. No column has gaps, but for stores' dates. No row order depends on a file's.
+    Columns in brackets are there only if they were given. Ids are text. Only dates, sales, speeds
+    and capacities have gaps. No row order depends on a file's. With a log, customers and stores
+    may have empty points (see `is_located`).
     """
 
     name: str
@@ -71,6 +76,7 @@ class City:
     count_unit: str = "people"  # what the population counts, such as "homes"
     # The files that were read. Their paths do not affect any result.
     inputs: tuple[Path, ...] = field(default=(), compare=False)
+    promotions: pd.DataFrame | None = None
 
     @property
     def layers(self) -> list[str]:
@@ -85,7 +91,23 @@ class City:
     @property
     def open_stores(self) -> gpd.GeoDataFrame | None:
         """`stores`, without those that have closed or are not open yet."""
-        return None if self.stores is None else self.stores[self.periods.open_today]
+        if self.stores is None:
+            return None
+        if not self.is_located("stores"):
+            raise InputError(
+                f"The stores of {self.name} have no coordinates, so no distance to them is known. "
+                "Add a [stores] table with their places. Only store choice runs without it."
+            )
+        return self.stores[self.periods.open_today]
+
+    @property
+    def has_map(self) -> bool:
+        """False for a log that stands alone. Its boundary is empty, and its CRS means nothing."""
+        return not self.boundary.is_empty
+
+    def is_located(self, layer: str) -> bool:
+        """Whether the city has this layer, with a place for each row."""
+        return getattr(self, layer) is not None and not getattr(self, layer).is_empty.any()
 
     @property
     def has_minutes(self) -> bool:

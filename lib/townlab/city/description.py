@@ -16,10 +16,12 @@ def contents(city: City) -> dict[str, str]:
         found["stores"] += f", {city.stores['own'].sum():,} of them ours"
         if shut := np.count_nonzero(~city.periods.open_today):
             found["stores"] += f", {shut:,} not open today"
+    for name in {"stores", "customers"} & set(found):
+        found[name] += "" if city.is_located(name) else ", with no coordinates"
     if (log := city.transactions) is not None:
         first, last = log["time"].min(), log["time"].max()
         found["transactions"] = f"{len(log):,} trips from {first:%Y-%m-%d} to {last:%Y-%m-%d}"
-        if log["customer"].nunique() >= LEAST_PEOPLE:
+        if "spend" in log and log["customer"].nunique() >= LEAST_PEOPLE:
             found["transactions"] += f", mean spend {log['spend'].mean():,.2f}"
     if city.has_minutes:
         found["distances"] += ", in minutes"
@@ -60,7 +62,8 @@ def describe(city: City) -> str:
     area_km2 = city.boundary.area / 1e6
     dates = () if city.stores is None else city.periods.notes
     verdict = "it can be used, but check the dates below" if dates else "no problems found"
-    lines = [f"{city.name}: {verdict}. {area_km2:,.0f} km², in {crs_name(city.crs)}."]
+    place = f"{area_km2:,.0f} km², in {crs_name(city.crs)}" if city.has_map else "It has no map"
+    lines = [f"{city.name}: {verdict}. {place}."]
     sections = {
         "Dates to check": dates,
         "Layers": [f"{name:<14}{text}" for name, text in contents(city).items()],

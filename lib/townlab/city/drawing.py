@@ -34,6 +34,8 @@ type Panel = Callable[[Axes], None]
 
 def draw_layers(city: City) -> figures.Figure:
     """Every layer of a city. Individuals appear only pooled, in cells that hold five or more."""
+    if not city.has_map:
+        return _weekly_trips(city)
     drawn = _vector_panels(city) | (_land_panels(city.land, city.count_unit) if city.land else {})
     drawn = drawn or {("boundary", "boundary"): lambda ax: None}
     columns = min(len(drawn), math.ceil(math.sqrt(len(drawn))), 4)
@@ -55,6 +57,17 @@ def draw_layers(city: City) -> figures.Figure:
         label = " (generated)" if layer in city.generated else ""
         ax.set_title(figures.plain(title + label), fontsize=11, y=1)
     return figures.headline(figure, f"{city.name}, layer by layer", city.generated)
+
+
+def _weekly_trips(city: City) -> figures.Figure:
+    """All that can be drawn of a log with no map. Gaps and stray dates show in it."""
+    weeks = city.need("transactions", "").resample("W", on="time")["customer"]
+    trips = weeks.size().where(~weeks.nunique().between(1, LEAST_PEOPLE - 1))
+    figure = figures.Figure(figsize=(8, 4), layout="constrained")
+    ax = figure.subplots()
+    ax.bar(trips.index, trips, width=-6, align="edge", color=figures.OWN_STORE)
+    ax.set(xlabel=f"week (left out if it has under {LEAST_PEOPLE} customers)", ylabel="trips")
+    return figures.headline(figure, f"{city.name}: trips in each week", city.generated)
 
 
 def layers_png(city: City) -> bytes:
@@ -166,7 +179,7 @@ def _vector_panels(city: City) -> dict[tuple[str, str], Panel]:
         are_homes = lists_homes(people)
         panel = homes_density if are_homes else density
         panels["population", "population"] = panel(people, people["count"], city.count_unit)
-    if city.stores is not None:
+    if city.is_located("stores"):
         panels["stores", "stores"] = dots(city.stores, "own", ("rivals", "ours"))
     if city.candidates is not None:
         panels["candidates", "candidates"] = dots(city.candidates, "required", ("free", "required"))
@@ -174,9 +187,9 @@ def _vector_panels(city: City) -> dict[tuple[str, str], Panel]:
         panels["roads", "roads"] = roads
     if city.pois is not None:
         panels["pois", "points of interest"] = density(city.pois, city.pois["weight"], "weight")
-    if (homes := city.customers) is not None:
+    if (homes := city.customers) is not None and city.is_located("customers"):
         panels["customers", "customers"] = homes_density(homes, np.ones(len(homes)), "customers")
-    if city.transactions is not None:
+    if city.transactions is not None and city.is_located("stores"):
         panels["transactions", "trips to each store"] = trips
     listed = city.distances
     if listed is not None and people is not None and people["id"].isin(listed["origin"]).any():

@@ -11,13 +11,15 @@ from pyproj import CRS
 from townlab.city.city import TABLES, City
 from townlab.city.land import Land
 from townlab.city.reading import layers, links, outline
+from townlab.city.reading.city_toml import CitySpec, parse_spec, read_spec
 from townlab.city.reading.features import LINES, POINTS, POLYGONS, Layer, project, read_features
 from townlab.city.reading.findings import Findings
 from townlab.city.reading.land import LandReader
 from townlab.city.reading.projection import check_together, choose_crs, footprint
 from townlab.city.reading.rasters import RasterFile, open_raster
-from townlab.city.reading.sources import locate
-from townlab.city.reading.spec import CitySpec, Labelled, Source, parse_spec, read_spec
+from townlab.city.reading.sources import Located, locate
+from townlab.city.reading.spec import Labelled, Source
+from townlab.city.reading.unlocated import LOG_COLUMNS, NO_MAP_CRS, with_log_ids
 from townlab.errors import InputError
 from townlab.files import bundled
 
@@ -38,7 +40,9 @@ RULES = {
     "roads": layers.roads,
     "pois": layers.pois,
 }
-LINKS = {"transactions": links.trips, "distances": links.distances}
+LINKS = {"transactions": links.trips, "promotions": links.promotions, "distances": links.distances}
+
+type Linked = dict[str, tuple[pd.DataFrame, Located]]
 
 
 def samples() -> list[str]:
@@ -88,22 +92,25 @@ def _assemble(spec: CitySpec, folder: Path) -> City:
             with findings.gather():
                 source = locate(table, name, folder)
                 as_raster = name == "population" and source.is_raster
+                in_log = name in LOG_COLUMNS and spec.transactions is not None
                 opened[name] = (
                     open_raster(source)
                     if as_raster
-                    else read_features(source, allowed, findings.notes)
+                    else read_features(source, allowed, findings.notes, may_lack_shapes=in_log)
                 )
     if spec.land:
         with findings.gather():
             land_reader = LandReader(spec.land, folder, findings)
             opened["land"] = land_reader.first
 
-    crs = _settle_place(spec, opened, findings)
-    frames, boundary = _apply_rules(opened, crs, findings) if crs else ({}, None)
+    linked = _read_links(spec, folder, findings)
+    unlocated = _take_unlocated(spec, opened, linked, findings.notes)
+    crs = _settle_place(spec, opened, findings) if opened or not unlocated else NO_MAP_CRS
+    frames, boundary = _apply_rules(opened | unlocated, crs, findings) if crs else ({}, None)
     if land_reader and crs:
         with findings.gather():
             land = land_reader.read(crs)
-    _join_links(spec, folder, frames, findings)
+    _join_links(spec, linked, frames, findings)
     findings.stop_on_problems()
 
     if boundary is None:
@@ -134,7 +141,10 @@ def _boundary(
         return outline.around_people(frames["population"])
     if land:
         return outline.around_land(land)
-    name = next(name for name in SHAPES if name in frames)
+    located = [name for name in SHAPES if name in frames and not frames[name].is_empty.any()]
+    if not located:
+        return shapely.Polygon()
+    name = located[0]
     return (outline.around_homes if name == "customers" else outline.around_places)(frames[name])
 
 
@@ -184,12 +194,37 @@ def _apply_rules(
                 frame = layers.population(frame, layer.source, boundary, findings)
             else:
                 frame = RULES[name](frame, layer.source, findings)
-            frames[name] = frame[[key for key in layers.COLUMN_ORDER if key in frame]]
+            frames[name] = layers.in_order(frame)
     return frames, boundary
 
 
+def _read_links(spec: CitySpec, folder: Path, findings: Findings) -> Linked:
+    linked = {}
+    for name in LINKS:
+        if table := getattr(spec, name):
+            with findings.gather():
+                source = locate(table, name, folder)
+                linked[name] = links.read_links(source, findings), source
+    return linked
+
+
+def _take_unlocated(
+    spec: CitySpec, opened: dict[str, Layer | RasterFile], linked: Linked, notes: list[str]
+) -> dict[str, Layer]:
+    """The log's customers and stores, if they have no places. They are taken out of `opened`."""
+    unlocated = {}
+    for name in LOG_COLUMNS:
+        layer = opened.get(name)
+        listed = layer if isinstance(layer, Layer) and layer.frame.crs is None else None
+        if listed:
+            del opened[name]
+        if "transactions" in linked and (listed or getattr(spec, name) is None):
+            unlocated[name] = with_log_ids(name, listed, *linked["transactions"], notes)
+    return unlocated
+
+
 def _join_links(
-    spec: CitySpec, folder: Path, frames: dict[str, pd.DataFrame], findings: Findings
+    spec: CitySpec, linked: Linked, frames: dict[str, pd.DataFrame], findings: Findings
 ) -> None:
     # Ids cannot be matched against a layer that failed to load.
     joinable = all(
@@ -198,14 +233,11 @@ def _join_links(
         if getattr(spec, name)
     )
     # Nor against the numbers that rows are given where their file's ids are not named.
-    with_ids = {name: frames[name] for name in frames if getattr(spec, name).id}
-    for name, join in LINKS.items():
-        if table := getattr(spec, name):
-            with findings.gather():
-                source = locate(table, name, folder)
-                links_read = links.read_links(source, findings)
-                if joinable:
-                    frames[name] = join(links_read, source, with_ids, findings.notes)
+    tables = {name: getattr(spec, name) for name in frames}
+    with_ids = {name: frames[name] for name, table in tables.items() if table is None or table.id}
+    for name, (table, source) in linked.items() if joinable and frames else ():
+        with findings.gather():
+            frames[name] = LINKS[name](table, source, with_ids, findings.notes)
 
 
 def _parts(spec: CitySpec) -> list[tuple[str, Labelled]]:

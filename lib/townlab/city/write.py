@@ -15,6 +15,7 @@ from townlab.city.geopackage import write_geopackage
 from townlab.city.geotiff import write_geotiff
 from townlab.city.grid import Raster
 from townlab.city.land import NO_CLASS, Land
+from townlab.city.reading.spec import Population
 from townlab.city.reading.words import names_tell_order
 from townlab.files import recorded
 
@@ -33,17 +34,23 @@ def write_city(city: City, folder: str | Path, *, overwrite: bool = False) -> Pa
     if city.credits:
         spec["credit"] = city.credits[0] if len(city.credits) == 1 else list(city.credits)
     with recorded(folder, "city", overwrite=overwrite, inputs=city.inputs) as scratch:
-        outline = gpd.GeoDataFrame(geometry=[city.boundary], crs=city.crs)
-        spec["boundary"] = {"file": _write_shapes(outline, scratch / "boundary.gpkg")}
+        if city.has_map:
+            outline = gpd.GeoDataFrame(geometry=[city.boundary], crs=city.crs)
+            spec["boundary"] = {"file": _write_shapes(outline, scratch / "boundary.gpkg")}
+        else:
+            del spec["crs"]
         for name in TABLES:
             if (layer := getattr(city, name)) is None:
                 continue
-            if isinstance(layer, gpd.GeoDataFrame):
+            keys = [key for key in layer if key != "geometry"]
+            if isinstance(layer, gpd.GeoDataFrame) and city.is_located(name):
                 file = _write_shapes(layer, scratch / f"{name}.gpkg")
             else:
                 file = f"{name}.parquet"
-                layer.to_parquet(scratch / file, index=False, compression="zstd")
-            spec[name] = {"file": file} | {key: key for key in layer if key != "geometry"}
+                layer[keys].to_parquet(scratch / file, index=False, compression="zstd")
+            counts = [key for key in keys if name == "population" and key not in Population.COLUMNS]
+            spec[name] = {"file": file} | {key: key for key in keys if key not in counts}
+            spec[name] |= {"demand": counts} if counts else {}
         if city.land is not None:
             spec["land"] = _write_land(city.land, scratch)
         if city.population is not None and city.count_unit != "people":

@@ -70,7 +70,7 @@ class Result:
             "seconds": seconds,
             "seed": seed,
             "settings": settings.model_dump(mode="json"),
-            "crs": city.crs.to_string(),
+            "crs": city.crs.to_string() if city.has_map else None,
             "generated": sorted({*city.generated_in(used), *generated}),
             "imputed": sorted({*city.imputed_in(used), *imputed}),
             "notes": list(notes),

@@ -1,7 +1,7 @@
 """Read users' files into checked layers. `townlab.city.load` calls these steps in order.
 
 1. Find the files:
-    spec.py        the keys of a city.toml
+    city_toml.py   a city.toml; spec.py and land_spec.py have the keys of its tables
     sources.py     the file behind each of its tables; packing.py unpacks it
     gdal.py        what keeps GDAL to local files
 2. Find the table in each file:
@@ -20,7 +20,9 @@
 5. Apply each layer's own rules:
     layers.py      population, stores, roads and the other vector layers
     land.py        land maps, residents and drivers; polygons.py for maps of polygons
-    links.py       purchases and distances, which refer to other layers by id
+    roads.py       speeds and one-way streets
+    links.py       purchases, promotions and distances, which refer to other layers by id
+    unlocated.py   a log's customers and stores that have no coordinates
     outline.py     a boundary for a city that gives none
 
 findings.py collects problems and notes. text.py and words.py decode text and compare names.

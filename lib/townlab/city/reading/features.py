@@ -12,6 +12,7 @@ from pyproj import CRS
 
 from townlab.city.reading.findings import rows
 from townlab.city.reading.joining import read_joined
+from townlab.city.reading.roads import directions
 from townlab.city.reading.schemas import checked
 from townlab.city.reading.sources import Located, crs_name, same_crs
 from townlab.city.reading.spec import Population, Stores
@@ -21,6 +22,7 @@ from townlab.city.reading.words import PEOPLE, has_word
 
 POINTS, LINES, POLYGONS = 0, 1, 2
 ROW_NUMBER = "(f|o|g|gml|object)?id|ogcfid|index|row|no|#"
+COORDINATES = "x|y|lon|lng|long|lat|longitude?|latitude?|easting|northing|coord[a-z]*"
 DECIMALS = 4  # of a metre: coarser than the noise of reprojecting, finer than any survey
 
 
@@ -32,8 +34,13 @@ class Layer:
     frame: gpd.GeoDataFrame
 
 
-def read_features(source: Located, allowed: tuple[int, ...], notes: list[str]) -> Layer:
-    """Read a table that has shapes of the allowed kinds, or an x and a y."""
+def read_features(
+    source: Located, allowed: tuple[int, ...], notes: list[str], *, may_lack_shapes: bool = False
+) -> Layer:
+    """Read a table that has shapes of the allowed kinds, or an x and a y.
+
+    A table that may lack shapes and has none gets empty points, and no CRS.
+    """
     spec = source.spec
     if (spec.x is None) != (spec.y is None):
         raise source.problem("x and y go together. Name both columns.")
@@ -42,6 +49,9 @@ def read_features(source: Located, allowed: tuple[int, ...], notes: list[str]) -
     else:
         table, frame = read_table(source, spec.columns(), notes), None
     if table.shapes is None and spec.x is None:
+        if may_lack_shapes and spec.id and not _has_coordinates(source):
+            frame = checked(table, notes) if frame is None else frame
+            return Layer(source, gpd.GeoDataFrame(frame, geometry=[shapely.Point()] * len(frame)))
         raise source.problem(
             'there are no shapes. Name the columns, such as x = "lon" and y = "lat", or a column '
             'of shapes as text, such as wkt = "geometry".'
@@ -76,6 +86,12 @@ def read_features(source: Located, allowed: tuple[int, ...], notes: list[str]) -
     if isinstance(spec, Stores) and spec.id is None:
         frame = _without_repeats(frame, source, notes)
     return Layer(source, frame)
+
+
+def _has_coordinates(source: Located) -> bool:
+    """Whether the user has forgotten to name x and y."""
+    names = read_table(source, None, []).frame
+    return source.spec.crs is not None or any(has_word(name, COORDINATES) for name in names)
 
 
 def _without_repeats(
@@ -117,7 +133,7 @@ def _repair(shapes: NDArray[np.object_]) -> NDArray[np.bool_]:
 
 def project(layer: Layer, crs: CRS, notes: list[str]) -> gpd.GeoDataFrame:
     """The layer in the city's CRS, the same whatever the file's CRS, format or row order."""
-    frame = layer.frame
+    frame = layer.frame.set_crs(crs) if layer.frame.crs is None else layer.frame
     if not same_crs(frame.crs, crs):
         notes.append(f"{layer.source.place}: reprojected from {crs_name(frame.crs)}.")
     shapes = frame.to_crs(crs).geometry.to_numpy()
@@ -126,7 +142,14 @@ def project(layer: Layer, crs: CRS, notes: list[str]) -> gpd.GeoDataFrame:
     # Formats differ in which way rings wind, and in calling one part a collection.
     lone = (shapely.get_type_id(shapes) > 3) & (shapely.get_num_geometries(shapes) == 1)
     shapes[lone] = shapely.get_geometry(shapes[lone], 0)
-    frame = frame.set_geometry(gpd.GeoSeries(shapely.normalize(shapes), frame.index, crs))
+    normal = shapely.normalize(shapes)
+    if "oneway" in frame:
+        direction = directions(frame["oneway"], layer.source)
+        normal = np.select(
+            [direction > 0, direction < 0], [shapes, shapely.reverse(shapes)], normal
+        )
+        frame = frame.assign(oneway=direction != 0)
+    frame = frame.set_geometry(gpd.GeoSeries(normal, frame.index, crs))
     frame = frame.astype(dict.fromkeys(frame.select_dtypes("category"), "str"))
     if "id" in frame:
         keys = pd.DataFrame({"length": frame["id"].str.len(), "id": frame["id"]})  # 2 before 10

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from townlab.city.reading import ids, values
 from townlab.city.reading.findings import rows
-from townlab.city.reading.schemas import COLUMNS, checked
+from townlab.city.reading.schemas import checked, declared
 from townlab.city.reading.sources import Located
 from townlab.city.reading.spec import Customers, Population
 from townlab.city.reading.tables import Table, read_table
@@ -42,9 +42,9 @@ def read_joined(source: Located, notes: list[str]) -> tuple[Table, pd.DataFrame]
     columns = checked(replace(added, frame=added.frame[~spare]), notes).drop(columns="id")
     columns.index = frame.index[row[~spare]]
 
-    flags = [key for key in columns if COLUMNS[key].kind is bool]
+    flags = [key for key in columns if declared(key, source).kind is bool]
     if len(alone := frame.index.difference(columns.index)):
-        is_needed = any(not COLUMNS[key].nullable and key not in flags for key in columns)
+        is_needed = any(not declared(key, source).nullable and key not in flags for key in columns)
         notes.append(
             f"{source.place}: {len(alone):,} shapes have no row in the joined table, and "
             f"{'are left out' if is_needed else 'get no values from it'}: "

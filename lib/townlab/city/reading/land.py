@@ -13,11 +13,12 @@ from townlab.city.grid import Grid
 from townlab.city.land import NO_CLASS, Features, Land
 from townlab.city.reading.features import LINES, POINTS, POLYGONS, Layer, project, read_features
 from townlab.city.reading.findings import Findings
+from townlab.city.reading.land_spec import Driver, LandSpec
 from townlab.city.reading.polygons import Legend, classes_on
 from townlab.city.reading.projection import check_together, footprint
 from townlab.city.reading.rasters import RasterFile, open_raster
 from townlab.city.reading.sources import Located, locate, same_crs
-from townlab.city.reading.spec import Driver, LandSpec, Source
+from townlab.city.reading.spec import Source
 from townlab.city.reading.words import poorest_first
 from townlab.errors import InputError
 

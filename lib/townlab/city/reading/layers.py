@@ -11,6 +11,7 @@ from townlab.city.reading.features import Layer
 from townlab.city.reading.findings import Findings
 from townlab.city.reading.formats import MAX_FEATURES
 from townlab.city.reading.rasters import RasterFile
+from townlab.city.reading.roads import with_speeds
 from townlab.city.reading.sources import Located
 from townlab.city.reading.spec import Candidates, Classed, Stores
 from townlab.city.reading.text import as_written, folded
@@ -22,18 +23,12 @@ ROAD_WEIGHTS = {"motorway": 0.9, "trunk": 0.9, "primary": 0.8, "secondary": 0.7,
 LEAST_SHARE_INSIDE = 0.1  # below this, a zone is a neighbour that only overlaps by a sliver
 
 COLUMN_ORDER = (
-    "id",
-    "count",
-    "income",
-    "own",
-    "floor_area_m2",
-    "opened",
-    "closed",
-    "required",
-    "class",
-    "weight",
-    "geometry",
+    *("id", "count", "income", "spend"),
+    *("own", "floor_area_m2", "opened", "closed", "sales", "brand"),
+    *("required", "cost", "capacity"),
+    *("class", "weight", "speed_kmh", "oneway", "name"),
 )
+LEAST_SPEND = 0.5  # a week for each person. Less suggests a column of spend per person
 
 type Frame = gpd.GeoDataFrame
 
@@ -43,6 +38,14 @@ def with_ids(frame: Frame) -> Frame:
     if "id" in frame:
         return frame
     return frame.assign(id=pd.Series(np.arange(1, len(frame) + 1), frame.index).astype("str"))
+
+
+def in_order(frame: Frame) -> Frame:
+    """townlab's columns in one order, and then the further counts under their own names."""
+    counts = {key: key.partition(":")[2] for key in frame if key.startswith("demand:")}
+    known = [key for key in COLUMN_ORDER if key in frame]
+    frame = frame.fillna({key: "" for key in ("name", "brand") if key in frame})
+    return frame[[*known, *counts, "geometry"]].rename(columns=counts)
 
 
 def as_points(frame: Frame) -> Frame:
@@ -108,15 +111,10 @@ def population(
                 f"{(~inside).sum():,} rows outside the boundary."
             )
             frame = frame[inside].reset_index(drop=True)
-    if (unknown := frame["count"].isna()).any():
-        if unknown.all():
-            raise source.problem("every count is marked as missing. Name another column.")
-        findings.imputed.append("population.count")
-        findings.notes.append(
-            f"{source.place}: count is missing or suppressed in {unknown.sum():,} of "
-            f"{len(frame):,} rows, and is taken as 0. The total is therefore too low."
-        )
-        frame = frame.fillna({"count": 0.0})
+    for key in [key for key in frame if key.partition(":")[0] in ("count", "demand")]:
+        frame = _fill_counts(frame, key, source, findings)
+    if "spend" in frame:
+        frame = _fill_spend(frame, source, findings)
     if "income" in frame and (zero := frame["income"] == 0).any():
         findings.notes.append(
             f"{source.place}: took an income of 0 to mean missing, in {zero.sum():,} of "
@@ -124,6 +122,39 @@ def population(
         )
         frame = frame.assign(income=frame["income"].mask(zero))
     return fill_gaps(frame, "income", "population", source, findings)
+
+
+def _fill_counts(frame: Frame, key: str, source: Located, findings: Findings) -> Frame:
+    name = key.removeprefix("demand:")
+    if (unknown := frame[key].isna()).all():
+        raise source.problem(f"every {name} is marked as missing. Name another column.")
+    if unknown.any():
+        findings.imputed.append(f"population.{name}")
+        findings.notes.append(
+            f"{source.place}: {name} is missing or suppressed in {unknown.sum():,} of "
+            f"{len(frame):,} rows, and is taken as 0. The total is therefore too low."
+        )
+    return frame.fillna({key: 0.0})
+
+
+def _fill_spend(frame: Frame, source: Located, findings: Findings) -> Frame:
+    """A row with no spend gets its people times the others' spend for each person."""
+    known = frame["spend"].notna()
+    if not (people := frame["count"][known].sum()) or not frame["spend"].sum():
+        raise source.problem("no row with people has a spend. Fill the column, or remove spend.")
+    each = frame["spend"].sum() / people
+    if each < LEAST_SPEND:
+        findings.notes.append(
+            f"{source.place}: spend is read as each row's total for a week, which is only "
+            f"{each:.2g} for each person. If it is spend per person, multiply it by the count."
+        )
+    if not known.all():
+        findings.imputed.append("population.spend")
+        findings.notes.append(
+            f"{source.place}: spend is missing in {(~known).sum():,} of {len(frame):,} rows, "
+            "where each person is taken to spend the mean of the others."
+        )
+    return frame.fillna({"spend": each * frame["count"]})
 
 
 def _share_inside(frame: Frame, boundary: shapely.Geometry) -> pd.Series:
@@ -137,9 +168,8 @@ def _share_inside(frame: Frame, boundary: shapely.Geometry) -> pd.Series:
 
 
 def stores(frame: Frame, source: Located, findings: Findings) -> Frame:
-    assert isinstance(source.spec, Stores)
     frame = as_points(with_ids(frame))
-    if isinstance(source.spec.own, dict):
+    if isinstance(source.spec, Stores) and isinstance(source.spec.own, dict):
         [(column, ours)] = source.spec.own.items()
         chain = frame.pop("chain").fillna("")
         frame["own"] = chain.map(folded).isin([folded(value) for value in ours])
@@ -160,11 +190,13 @@ def stores(frame: Frame, source: Located, findings: Findings) -> Frame:
         )
     findings.notes += Periods.of(frame, None).notes
     alike = frame.filter(["own", "opened", "closed"]).assign(x=frame.geometry.x, y=frame.geometry.y)
-    if (twice := alike.round({"x": 0, "y": 0}).duplicated(keep=False)).any():
+    if (twice := alike.round({"x": 0, "y": 0}).duplicated(keep=False) & ~frame.is_empty).any():
         findings.notes.append(
             f"{source.place}: stores {some(frame['id'][twice])} each stand at the same place as "
             "another, and all are kept. If one store is listed twice, delete the repeat."
         )
+    if frame.is_empty.any() and "floor_area_m2" not in frame:  # of no use without distances
+        frame = frame.assign(floor_area_m2=USUAL_FLOOR_AREA_M2)
     defaults = {"own": True, "floor_area_m2": np.nan}
     frame = frame.assign(**{key: defaults[key] for key in defaults if key not in frame})
     return fill_gaps(frame, "floor_area_m2", "stores", source, findings)
@@ -187,11 +219,11 @@ def _weighted(frame: Frame, source: Located, usual: dict[str, float], findings: 
         other = min(weights.values()) if usual else 1.0
         by_class = {name: weights.get(key, other) for name, key in present.items()}
         frame["weight"] = frame["class"].map(by_class).astype(float)
-    return frame[["class", "weight", "geometry"]]
+    return frame.drop(columns="id", errors="ignore")
 
 
 def roads(frame: Frame, source: Located, findings: Findings) -> Frame:
-    return _weighted(frame, source, ROAD_WEIGHTS, findings)
+    return with_speeds(_weighted(frame, source, ROAD_WEIGHTS, findings), source, findings.notes)
 
 
 def pois(frame: Frame, source: Located, findings: Findings) -> Frame:
@@ -200,7 +232,7 @@ def pois(frame: Frame, source: Located, findings: Findings) -> Frame:
 
 def candidates(frame: Frame, source: Located, findings: Findings) -> Frame:
     assert isinstance(source.spec, Candidates)
-    frame = as_points(with_ids(frame))
+    frame = fill_gaps(as_points(with_ids(frame)), "floor_area_m2", "candidates", source, findings)
     if "required" in frame:
         return frame
     required = [as_written(one) for one in source.spec.required or []]

@@ -17,6 +17,7 @@ HEAD_ROWS = 100  # the header must be among these
 TOTALS = {"total", "totals", "grandtotal", "sum", "total:"}
 METRES = "m|met(re|er)s?"
 MONEY = "[a-z]{0,2}[$€£¥₹]|usd|cad|aud|eur|gbp|chf|jpy|cny|inr|dollars?|euros?|pounds?"
+WEEKLY_MONEY = f"({MONEY})((/|per|a)week)?"
 COORDINATE = f"{METRES}|ft|feet|(decimal)?deg(rees?)?(east|north|[en])?|°[en]?|dd"
 # What may stand under the name of each column of numbers, once it is folded.
 UNITS = {
@@ -26,12 +27,17 @@ UNITS = {
     "income": f"({MONEY})((/|per|a)(year|yr|month|annum))?",
     "floor_area_m2": rf"m\^?2|sq\.?m|square({METRES})",
     "weight": "weight|index",
-    "spend": MONEY,
+    "spend": WEEKLY_MONEY,
+    "sales": WEEKLY_MONEY,
+    "cost": MONEY,
+    "speed_kmh": "km/?h|kph",
     "metres": METRES,
     "minutes": "min(ute)?s?",
 }
 OTHER_UNITS = {
     "floor_area_m2": r"ft\^?2|sq\.? ?ft|square feet|km\^?2|ha|hectares|acres",
+    "sales": "year(ly)?|yr|annum|annual|month(ly)?|day|daily",
+    "speed_kmh": "mph",
     "metres": "km|kilomet(re|er)s|mi|miles|ft|feet|min(ute)?s?|seconds",
     "minutes": "s|secs?|seconds|h|hrs?|hours|km|met(re|er)s|miles",
 }
@@ -102,7 +108,7 @@ def match_columns(
 
 
 def check_units(source: Located, names: Mapping[str, str], first: Mapping[str, Any]) -> None:
-    """Refuse a length or an area whose name, or the cell under it, gives another unit."""
+    """Refuse a measure whose name, or the cell under it, gives another unit."""
     for key in names.keys() & OTHER_UNITS.keys():
         for text in (names[key], str(first[key])):
             words = text.lower().replace("²", "2").replace("_", " ")

@@ -1,4 +1,4 @@
-"""The tables that join other layers by id: purchases and network distances or times."""
+"""The tables that join other layers by id: purchases, promotions, and distances or times."""
 
 from collections.abc import Mapping
 
@@ -44,7 +44,7 @@ def trips(
     """One row a trip: a basket's lines are summed, and refunds count against their basket."""
     for table in ("customers", "stores"):
         if table not in layers:
-            raise source.problem(f'a log needs a [{table}] table that names its ids: id = "…".')
+            raise source.problem(f'with a log, [{table}] must name its ids: id = "…".')
     if (anonymous := log["customer"].isna()).any():
         notes.append(f"{source.place}: left out {anonymous.sum():,} rows with no customer.")
         log = log[~anonymous]
@@ -55,6 +55,8 @@ def trips(
     with findings.gather():
         store = _positions(log["store"], stores, source, "[stores]")
     findings.stop_on_problems()
+    if not (has_spend := "spend" in log):
+        log = log.assign(spend=1.0)
     if not (log["spend"] > 0).any():
         raise source.problem("no row has a customer and a spend above zero.")
 
@@ -85,11 +87,27 @@ def trips(
         "customer": pd.Categorical.from_codes(customer[first], pd.Index(customers).rename(None)),
         "store": pd.Categorical.from_codes(store[first], pd.Index(stores).rename(None)),
         "time": time[first].view("datetime64[s]"),
-        "spend": total,
-    }
+    } | ({"spend": total} if has_spend else {})
     log = pd.DataFrame(columns, copy=False)
     notes += Periods.of(layers["stores"], log).notes
     return log
+
+
+def promotions(
+    table: pd.DataFrame, source: Located, layers: Mapping[str, pd.DataFrame], notes: list[str]
+) -> pd.DataFrame:
+    """One row for each store and week."""
+    if "stores" not in layers:
+        raise source.problem('promotions need a log, or [stores] with its ids named: id = "…".')
+    store = _positions(table["store"], layers["stores"]["id"], source, "[stores]")
+    table = table.iloc[np.lexsort((table["week"], store))].drop_duplicates()
+    if (twice := table.duplicated(["store", "week"], keep=False)).any():
+        raise source.problem(
+            f"{rows(table.index[twice])}: a store has two rows for one week. Give one row for "
+            "each store and week."
+        )
+    columns = table.filter(["store", "week", "discount", "featured"])
+    return columns.astype({"store": "str"}).reset_index(drop=True)
 
 
 def distances(

@@ -12,6 +12,7 @@ MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", ".
 SUPPRESSED = (
     r"[(\[]?(\*+|-+|[:/cdfnsuxz]|n\.?[acds]\.?|np|suppressed|confidential|secret)[)\]]?|: ?[cuz]"
 )
+KM_PER_MILE = 1.609344
 NO_ROUTE = r"\+?(inf|infinity|∞)|unreachable|no route"
 # -666666666 in the United States, -99997 in the Netherlands, -999 in many places.
 MISSING_CODE = r"-(([1-9])\2{2,}|99+\d?)"
@@ -49,6 +50,13 @@ def statistic(text: str) -> str:
 def travel(text: str) -> str:
     """A distance or a time, or nothing where there is no route."""
     return "" if is_missing(text) or re.fullmatch(NO_ROUTE, _plain(text)) else text
+
+
+def speed(text: str) -> str:
+    """A speed in km/h. OpenStreetMap also writes 30 mph, 50;60, or a word such as signals."""
+    if not (found := re.match(r"(\d+(?:[.,]\d+)?)\s*(mph)?", _plain(text))):
+        return ""
+    return str(round(float(found[1].replace(",", ".")) * (KM_PER_MILE if found[2] else 1)))
 
 
 def missing_codes(numbers: pd.Series) -> pd.Series:

@@ -1,10 +1,7 @@
-"""What a city.toml may say."""
+"""What each table of a city.toml may say. land_spec.py has [land]."""
 
 import codecs
-import re
-import tomllib
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -18,17 +15,13 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     PositiveFloat,
-    ValidationError,
     model_validator,
 )
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
-from townlab.city.reading.text import folded, read_text
+from townlab.city.reading.text import folded
 from townlab.errors import InputError, some
-from townlab.settings import explain
-
-TO_DO = r"# (\w+) = \.\.\.  TO DO: (.*)"  # a line of a draft
 
 
 def _crs(value: Any) -> CRS:
@@ -57,7 +50,6 @@ def _listed(value: Any) -> Any:
 
 
 type Crs = Annotated[CRS, BeforeValidator(_crs)]
-type LandClass = Annotated[int | str, Field(union_mode="left_to_right")]
 type Several[T] = Annotated[list[T], BeforeValidator(_listed)]
 
 
@@ -121,7 +113,7 @@ class Source(Labelled):
 
     @property
     def needs_shapes(self) -> bool:
-        return self.x is None and not isinstance(self, Transactions | Distances | Join)
+        return self.x is None and not isinstance(self, Transactions | Promotions | Distances | Join)
 
     def columns(self) -> dict[str, str]:
         """The file's name for each column that is wanted."""
@@ -139,14 +131,31 @@ Source.model_rebuild()
 
 
 class Population(Source):
-    COLUMNS = ("id", "count", "income")
+    COLUMNS = ("id", "count", "income", "spend")
     count: str | Literal[1] | None = None  # 1: each point is one person
     income: str | None = None
+    spend: str | None = None  # a week, by all the row's people together
+    demand: Several[str] = []  # further counts, which keep their own names
     unit: str = "people"  # what is counted
+
+    @model_validator(mode="after")
+    def _own_names(self) -> Self:
+        if taken := {*self.COLUMNS, "x", "y", "geometry"} & set(self.demand):
+            raise InputError(
+                f"population.demand names {some(sorted(taken))}, which townlab uses for a column "
+                "of its own. Rename that column in the file."
+            )
+        return self
+
+    def columns(self) -> dict[str, str]:
+        return super().columns() | {f"demand:{name}": name for name in self.demand}
 
 
 class Stores(Source):
-    COLUMNS = ("id", "floor_area_m2", "own", "opened", "closed")
+    COLUMNS = ("id", "name", "brand", "floor_area_m2", "sales", "own", "opened", "closed")
+    name: str | None = None
+    brand: str | None = None
+    sales: str | None = None  # a week
     floor_area_m2: str | None = None
     opened: str | None = None
     closed: str | None = None
@@ -160,7 +169,7 @@ class Stores(Source):
 
 
 class Classed(Source):
-    COLUMNS = ("id", "class", "weight")
+    COLUMNS: ClassVar[tuple[str, ...]] = ("id", "class", "weight")
     kind: str | None = Field(None, alias="class")
     weight: str | None = None
     weights: dict[str, NonNegativeFloat] = {}
@@ -169,8 +178,18 @@ class Classed(Source):
         return super().columns() | ({"class": self.kind} if self.kind else {})
 
 
+class Roads(Classed):
+    COLUMNS = (*Classed.COLUMNS, "name", "speed_kmh", "oneway")
+    name: str | None = None
+    speed_kmh: str | dict[str, PositiveFloat] | None = None  # a column, or speeds by class
+    oneway: str | None = None
+
+
 class Candidates(Source):
-    COLUMNS = ("id", "required")
+    COLUMNS = ("id", "required", "cost", "capacity", "floor_area_m2")
+    cost: str | None = None
+    capacity: str | None = None
+    floor_area_m2: str | None = None
     required: str | list[str | int] | None = None  # a column of yes and no, or ids
 
 
@@ -185,13 +204,29 @@ class Transactions(Source):
     customer: str
     store: str
     time: str
-    spend: str
+    spend: str | None = None
     date: str | None = None  # where `time` holds only the time of day
     timezone: Annotated[str, AfterValidator(_timezone)] | None = None
     day_first: bool | None = None
 
     def columns(self) -> dict[str, str]:
         return super().columns() | ({"date": self.date} if self.date else {})
+
+
+class Promotions(Source):
+    COLUMNS = ("store", "week", "discount", "featured")
+    join: None = None
+    store: str
+    week: str  # its first day
+    discount: str | None = None  # as a share of the normal price
+    featured: str | None = None  # any measure of advertising, such as products in a leaflet
+    day_first: bool | None = None
+
+    @model_validator(mode="after")
+    def _has_measure(self) -> Self:
+        if self.discount is None and self.featured is None:
+            raise InputError('[promotions] needs a column: discount = "…" or featured = "…".')
+        return self
 
 
 class Distances(Source):
@@ -222,105 +257,3 @@ class Distances(Source):
     @property
     def unit(self) -> str:
         return self.wide or ("minutes" if self.minutes else "metres")
-
-
-class LandMap(Source):
-    kind: str | None = Field(None, alias="class")  # for polygons, in place of [land]'s own
-
-    def columns(self) -> dict[str, str]:
-        return super().columns() | ({"class": self.kind} if self.kind else {})
-
-
-class Driver(Source):
-    kind: Literal["distance", "density"] | None = None
-
-
-def _by_group(given: Any) -> Any:
-    is_groups = isinstance(given, Mapping) and not {"file", "data"} & set(given)
-    return given if is_groups else {"all": given}
-
-
-class LandSpec(Labelled):
-    maps: Annotated[dict[int, LandMap], Field(min_length=1)]
-    residential: Annotated[Several[LandClass], Field(min_length=1)]
-    convertible: Several[LandClass] | None = None
-    kind: str | None = Field(None, alias="class")  # the column of classes, in maps of polygons
-    cell_m: PositiveFloat | None = None  # the size of the cells that polygons are put on
-    protected: Source | None = None
-    population: dict[int, Annotated[dict[str, Source], BeforeValidator(_by_group)]] = {}
-    income_groups: list[str] | None = None  # poorest first, where the names do not tell
-    drivers: dict[str, Driver] = {}
-    crs: Crs | None = None  # for any of the files that names none
-    grid: Any = None  # from Python: the Grid of any bare arrays
-
-
-class CitySpec(Part):
-    name: Annotated[str, Field(min_length=1)] = "City"
-    crs: Crs | None = None
-    credit: Several[str] = []
-    boundary: Source | None = None
-    population: Population | None = None
-    stores: Stores | None = None
-    roads: Classed | None = None
-    pois: Classed | None = None
-    candidates: Candidates | None = None
-    customers: Customers | None = None
-    transactions: Transactions | None = None
-    distances: Distances | None = None
-    land: LandSpec | None = None
-
-
-def parse_spec(given: Mapping[str, Any], place: str) -> CitySpec:
-    """Check the tables and keys, before any file is opened."""
-    try:
-        return CitySpec.model_validate(given)
-    except ValidationError as error:
-        parts: list[type[Part]] = [CitySpec, LandSpec, *Source.__subclasses__()]
-        known = [field.alias or key for part in parts for key, field in part.model_fields.items()]
-        raise InputError(*(f"{place}: {found}" for found in explain(error, known))) from None
-
-
-def _left_to_do(text: str, given: Mapping[str, Any]) -> Iterator[str]:
-    """The keys that a draft left to its user, and that have neither been given nor deleted."""
-    table = None
-    for number, line in enumerate(text.split("\n"), 1):
-        if header := re.match(r"\s*\[(\w+)]", line):
-            table = header[1]
-        elif (gap := re.match(TO_DO, line)) and isinstance(keys := given.get(table or ""), dict):
-            key, advice = gap.groups()
-            if key not in map(str.lower, keys):
-                yield f"line {number}: [{table}] {key} is missing. TO DO: {advice.strip()}"
-
-
-def _escaped_paths(value: Any, key: str = "") -> Iterator[str]:
-    r"""Windows paths in which TOML read \t, \n, \r, \b or \f as a control character."""
-    if isinstance(value, dict):
-        for name, part in value.items():
-            yield from _escaped_paths(part, name.lower())
-    elif isinstance(value, list):
-        for part in value:
-            yield from _escaped_paths(part, key)
-    elif key not in ("name", "credit") and re.search(r"[\t\n\r\x08\f].*\.\w{2,8}\Z", str(value)):
-        yield value
-
-
-def read_spec(path: Path) -> CitySpec:
-    """Read a city.toml. The city is named after its folder unless it says otherwise."""
-    text = read_text(path)
-    try:
-        given = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f"{path} is not valid TOML: {error}. Put text in straight quotes, "
-            'as in file = "data/stores.csv", with / between folders.'
-        ) from None
-    if paths := list(_escaped_paths(given)):
-        raise InputError(
-            f"{path}: in double quotes a backslash changes the letter after it, so {some(paths)} "
-            'is not the path that you typed. Put / between folders, as in "data/tracts.gpkg".'
-        )
-    if left := list(_left_to_do(text, given)):
-        raise InputError(*(f"{path}, {one}" for one in left))
-    spec = parse_spec(given, str(path))
-    named = "name" in spec.model_fields_set
-    return spec if named else spec.model_copy(update={"name": path.resolve().parent.name})

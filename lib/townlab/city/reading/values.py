@@ -31,7 +31,10 @@ TWO_READINGS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 
 def distinct(column: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
     """Each row's position among the distinct cells, and those as text. An empty cell is last."""
-    codes, values = pd.factorize(column)
+    try:
+        codes, values = pd.factorize(column)
+    except TypeError:  # OSMnx puts lists in cells
+        codes, values = pd.factorize(column.astype("str"))
     if not pd.api.types.is_string_dtype(values) and values.dtype.kind != "i":
         values = pd.Index([as_written(value) for value in values])
     return codes, pd.Series(values.astype("str").append(pd.Index([""])))
