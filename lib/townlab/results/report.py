@@ -24,6 +24,9 @@ class Overview:
     """The part of a result that may be shown to anyone."""
 
     title: str
+    question: str
+    answer: str
+    caveat: str
     summary: Mapping[str, Any]
     headlines: Mapping[str, Any]
     tables: Mapping[str, pd.DataFrame]
@@ -58,8 +61,9 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def text(overview: Overview) -> str:
-    """The headline figures and the first table."""
-    lines = [overview.title]
+    """The answer, the headline figures and the first table."""
+    sentences = overview.question, overview.answer, overview.caveat
+    lines = [overview.title, *filter(None, sentences)]
     lines += [f"  {key:<23} {readable(value, key)}" for key, value in overview.headlines.items()]
     for table in list(overview.tables.values())[:1]:
         lines += ["", as_text(table).to_string(index=False), ""]

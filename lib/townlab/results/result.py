@@ -24,7 +24,7 @@ from townlab.settings import Validated
 class Result:
     """Plain data only, so a loaded result draws the same figures as a fresh one.
 
-    A model's subclass sets the class variables and overrides `figures`.
+    A model's subclass sets the class variables, and overrides `figures` and the three sentences.
     """
 
     summary: dict[str, Any]
@@ -91,6 +91,21 @@ class Result:
         """The layers behind this result that are not real."""
         return list(self.summary["generated"])
 
+    @property
+    def question(self) -> str:
+        """What the run was asked, as one sentence."""
+        return ""
+
+    @property
+    def answer(self) -> str:
+        """The main finding as a sentence, with its units and its range."""
+        return ""
+
+    @property
+    def caveat(self) -> str:
+        """What a reader most needs to know before they trust the answer."""
+        return ""
+
     def figures(self) -> dict[str, Callable[[], Figure]]:
         """How to draw each figure, by name. The first is the main one."""
         raise NotImplementedError
@@ -147,6 +162,9 @@ class Result:
     def _overview(self) -> report.Overview:
         return report.Overview(
             title=f"{self.TITLE}: {self.summary['city']}",
+            question=self.question,
+            answer=self.answer,
+            caveat=self.caveat,
             summary=self.summary,
             headlines={key: self.summary[key] for key in self.HEADLINES if key in self.summary},
             tables={name: self.tables[name] for name in self.REPORTED if name in self.tables},
