@@ -2,6 +2,7 @@
 
 travel.py     `Travel`: the one place that models ask for a distance
 places.py     what may be given as origins and destinations
+residents.py  spreads a zone's people over points
 straight.py   straight lines
 table.py      the city's own `[distances]`
 logit.py      the multinomial logit, fitted to arrays

@@ -3,7 +3,6 @@
 geography.py    `Geography`: demand points, candidates and stores, and who reaches whom
 from_city.py    makes one from a city's layers
 layers.py       population, amenities and roads on a grid (equations 1 to 4 and 15)
-residents.py    spreads a zone's people over points
 candidates.py   the grid of sites in a city that lists none
 places.py       candidates or stores, and the search for the points near them
 grouping.py     groups of demand points, which make a search quicker

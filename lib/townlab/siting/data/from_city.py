@@ -15,11 +15,13 @@ from townlab.siting.data.candidates import default_grid, sites_between
 from townlab.siting.data.geography import NEEDS_MINUTES, NO_MINUTES, Geography
 from townlab.siting.data.layers import Layers
 from townlab.siting.data.places import Places
-from townlab.siting.data.residents import Residents, spread_over_zones
 from townlab.siting.settings import SitingSettings
+from townlab.spatial.residents import POINTS, Residents, spread_over_zones
 
 # These get one candidate to a cell, since a finer grid slows them too much.
 COARSE_METHODS = ("exact", "geoppo", "ppo", "pretrained", "ga", "pso")
+# Errors in coverage arise at the edges of the stores' circles, so more stores get more points.
+POINTS_PER_STORE, MOST_POINTS = 2000, 4_000_000
 
 
 def geography_of(city: City, s: SitingSettings) -> Geography:
@@ -51,7 +53,8 @@ def geography_of(city: City, s: SitingSettings) -> Geography:
         xy, people, rows = Residents(coordinates(population), counts, np.arange(len(counts)))
     else:
         circles = city.boundary.area / (np.pi * s.radius_m**2)
-        xy, people, rows = spread_over_zones(population, int(min(s.stores, circles)))
+        total = min(max(POINTS_PER_STORE * int(min(s.stores, circles)), POINTS), MOST_POINTS)
+        xy, people, rows = spread_over_zones(population, total)
     demand = people if s.demand == "people" else people * paper_layers.demand_per_person(s, xy)
     if not demand.any():
         raise InputError(

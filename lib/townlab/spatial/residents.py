@@ -8,7 +8,7 @@ import shapely
 
 from townlab.arrays import Floats, Ints
 
-LEAST_POINTS, POINTS_PER_STORE, MOST_POINTS = 200_000, 2000, 4_000_000
+POINTS = 200_000
 MOST_TRIES = 20  # for each point wanted, in a zone that fills little of its bounding box
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
@@ -19,11 +19,8 @@ class Residents(NamedTuple):
     rows: Ints  # of the city's population
 
 
-def spread_over_zones(population: gpd.GeoDataFrame, stores: int) -> Residents:
-    """Points stay as they are. Zones get points in proportion to their people.
-
-    Errors in coverage arise at the edges of the stores' circles, so more stores get more points.
-    """
+def spread_over_zones(population: gpd.GeoDataFrame, total: int = POINTS) -> Residents:
+    """Points stay as they are. Zones share about `total` points, in proportion to their people."""
     shapes, counts = population.geometry.to_numpy(), population["count"].to_numpy(dtype=float)
     area = shapely.area(shapes)
     points, zones = np.flatnonzero(area == 0), np.flatnonzero((area > 0) & (counts > 0))
@@ -38,7 +35,6 @@ def spread_over_zones(population: gpd.GeoDataFrame, stores: int) -> Residents:
     parts, rows = np.r_[shapes[whole], parts], np.r_[whole, split[zone]]
     people = counts[rows] * shapely.area(parts) / area[rows]
     parts, rows, people = parts[people > 0], rows[people > 0], people[people > 0]
-    total = np.clip(POINTS_PER_STORE * stores, LEAST_POINTS, MOST_POINTS)
     inside, part = _points_inside(parts, np.ceil(total * people / people.sum()))
     each = people / np.bincount(part)
     return Residents(
