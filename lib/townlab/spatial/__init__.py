@@ -5,6 +5,7 @@ places.py     what may be given as origins and destinations
 residents.py  spreads a zone's people over points
 straight.py   straight lines
 table.py      the city's own `[distances]`
+streets/      routes on the city's `[roads]`
 logit.py      the multinomial logit, fitted to arrays
 """
 

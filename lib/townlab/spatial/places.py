@@ -7,7 +7,7 @@ import geopandas as gpd
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from townlab.arrays import Floats
+from townlab.arrays import Floats, Ints
 from townlab.city.city import coordinates
 from townlab.errors import InputError
 
@@ -57,3 +57,13 @@ class Points:
         if xy.ndim != 2 or xy.shape[1] != 2 or not np.isfinite(xy).all():
             raise InputError("Give places as rows of finite x and y, in the city's CRS.")
         return cls(np.full(len(xy), None) if ids is None else np.asarray(ids, dtype=object), xy)
+
+
+def z_order(xy: Floats) -> Ints:
+    """An order in which points that follow each other are mostly near each other."""
+    if not len(xy):
+        return np.empty(0, np.int64)
+    cells = ((xy - xy.min(axis=0)) * (65_535 / max(np.ptp(xy, axis=0).max(), 1))).astype(np.int64)
+    for shift, mask in (8, 0x00FF00FF), (4, 0x0F0F0F0F), (2, 0x33333333), (1, 0x55555555):
+        cells = (cells | cells << shift) & mask  # puts a 0 between each two bits
+    return np.argsort(cells[:, 0] | cells[:, 1] << 1, kind="stable")

@@ -1,8 +1,14 @@
 """Straight lines."""
 
+from collections.abc import Iterator
+
+import numpy as np
 from scipy.spatial.distance import cdist
 
-from townlab.arrays import Floats, blocks
+from townlab.arrays import Floats, Ints, blocks
+from townlab.spatial.places import z_order
+
+ORIGINS_AT_ONCE = 1024
 
 
 def fill_straight(out: Floats, from_xy: Floats, to_xy: Floats, factor: float) -> None:
@@ -10,3 +16,15 @@ def fill_straight(out: Floats, from_xy: Floats, to_xy: Floats, factor: float) ->
     for rows in blocks(*out.shape):
         out[rows] = cdist(from_xy[rows], to_xy)
     out *= factor
+
+
+def straight_blocks(
+    from_xy: Floats, to_xy: Floats, limit_m: float
+) -> Iterator[tuple[Ints, Ints, Floats]]:
+    """Groups of neighbouring origins, the destinations around each group, and their metres."""
+    order = z_order(from_xy)
+    for group in np.split(order, np.arange(ORIGINS_AT_ONCE, len(order), ORIGINS_AT_ONCE)):
+        low, high = from_xy[group].min(axis=0) - limit_m, from_xy[group].max(axis=0) + limit_m
+        near = np.flatnonzero(((to_xy >= low) & (to_xy <= high)).all(axis=1))
+        for rows in blocks(len(group), len(near)):
+            yield group[rows], near, cdist(from_xy[group[rows]], to_xy[near])
