@@ -28,8 +28,17 @@ async function load(model) {
   return import(await addressOf(model.get("_script"), "text/javascript"));
 }
 
+// In a notebook the wheel belongs to the page. The map gets it only with Ctrl, as from a pinch.
+function shareWheel(el) {
+  el.addEventListener("wheel", event => {
+    if (!event.ctrlKey && !event.metaKey) event.stopPropagation();
+  }, { capture: true, passive: true });
+}
+
 export default {
   async render(context) {
+    if (context.model.get("_script").byteLength) shareWheel(context.el);
+    globalThis.townlabText ??= value => new Option(String(value)).innerHTML;
     globalThis.townlabRedraws ??= redraws();
     globalThis.townlabMap ??= load(context.model);
     return (await globalThis.townlabMap).default.render(context);

@@ -16,7 +16,7 @@
       <div class="tl-corner">
         <button title="Show the whole city" @click="ask(['fit'])">Fit</button>
         <button v-if="!state.titles.length" :aria-pressed="String(streets)"
-                title="A street map from CARTO, which needs a network"
+                title="A street map from OpenFreeMap, which needs a network"
                 @click="streets = !streets">Streets</button>
       </div>
       <div v-if="state.scale" class="tl-scale" :style="{ width: state.pixels + 'px' }">

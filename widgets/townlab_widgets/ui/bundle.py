@@ -21,6 +21,9 @@ REPAIRS = {
     'await this.state?.earcutWorkerPool?.terminate(),console.log("terminated")': "",
     # An image that is decoded after a later one would delete that one, and leave the map black.
     "this.component&&(o=": "this.component&&n>=i.resolvedLoadCount&&(o=",
+    # A tooltip would run the markup in a column's name or value, such as a store's name.
+    "<td>${t}</td>": "<td>${townlabText(t)}</td>",
+    "<td>${r}</td>": "<td>${townlabText(r)}</td>",
     # Several lines a frame would fill the browser's console.
     'console.time("readParquet");': "",
     'console.timeEnd("readParquet"),': "",

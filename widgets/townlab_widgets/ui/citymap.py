@@ -9,9 +9,7 @@ import lonboard
 import numpy as np
 import pyarrow as pa
 import shapely
-import traitlets
 from arro3.core import Table
-from lonboard.basemap import MaplibreBasemap
 from numpy.typing import NDArray
 
 from townlab.arrays import Floats
@@ -19,18 +17,11 @@ from townlab.city.city import City
 from townlab_widgets.picture import LAND, Cells, Dots, Panel, data_url, rgba
 from townlab_widgets.places import outline
 from townlab_widgets.sheet import Sheet, pixel_m, scale_bar, shifted
-from townlab_widgets.ui import bundle
-from townlab_widgets.ui.parts import template
+from townlab_widgets.ui.offline_map import OfflineMap, online_basemap
 
 SMALL_SCREEN_PIXELS = 500  # the height of a map on which dots have their stated size
 IMAGE_PIXELS = 1200
 ONE_CHUNK = 10**7
-
-
-class _Map(lonboard.Map):
-    _esm = template("map.js")  # type: ignore[assignment]
-    _script = traitlets.Bytes().tag(sync=True)
-    _wasm = traitlets.Bytes().tag(sync=True)
 
 
 def _close(widget: Any) -> None:
@@ -84,10 +75,9 @@ class CityMap:
                 point, get_line_color=[255, 255, 255], get_line_width=1.5, **edged, **pixels
             ),
         }
-        options: dict[str, Any] = {"view_state": self.sheet.view}
-        options |= {} if served else {"_script": bundle.script(), "_wasm": bundle.wasm()}
-        options |= {"basemap": None, "controls": [], "height": "100%", "show_side_panel": False}
-        self.widget: Any = _Map(list(self.layers.values()), **options)
+        options: dict[str, Any] = {"view_state": self.sheet.view, "height": "100%", "controls": []}
+        options |= {"show_tooltip": False, "show_side_panel": False}
+        self.widget: Any = OfflineMap(list(self.layers.values()), served=served, **options)
         self.widget.observe(lambda _: None if self._put_right() else on_move(), "view_state")
 
     def show(self, panels: Sequence[Panel]) -> None:
@@ -111,9 +101,9 @@ class CityMap:
         self.widget.view_state = self.sheet.view
 
     def use_basemap(self, wanted: bool) -> None:
-        """Streets under the city. They come from CARTO, so they need a network."""
+        """An online street map under the city, in place of its own."""
         self._close_basemap()
-        self.widget.basemap = MaplibreBasemap(mode="reverse-controlled") if wanted else None
+        self.widget.basemap = online_basemap() if wanted else None
         self.layers["land"].visible = not wanted
 
     def under(self, right: float, down: float) -> tuple[int, Floats]:
