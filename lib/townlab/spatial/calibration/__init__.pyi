@@ -1,0 +1,2 @@
+from .evidence import calibrate as calibrate
+from .result import Calibration as Calibration
