@@ -1,8 +1,8 @@
 """Huff's model: people divide their spending among stores in proportion to each store's pull.
 
-    pull = attraction × nearness
-    attraction = (floor area / 1,000 m²)^size_exponent × exp(own effect + brand effect + quality)
-    nearness = km^−distance_decay (power), or exp(−distance_decay × km) (exponential)
+pull = attraction × nearness
+attraction = (floor area / 1,000 m²)^size_exponent × exp(own effect + brand effect + quality)
+nearness = km^−distance_decay (power), or exp(−distance_decay × km) (exponential)
 """
 
 from collections.abc import Mapping
@@ -64,9 +64,15 @@ class Huff:
         effect = self.own_effect + self.brands.get(self.new_brand or "", 0.0)
         return np.asarray(self._size_term(floor_area_m2) * np.exp(effect))
 
+    def log_nearness(self, km: ArrayLike) -> Floats:
+        """−distance_decay × impedance, and −inf where there is no route. Single precision stays."""
+        away = impedance(np.asarray(km) * 1.0, self.decay)
+        with np.errstate(invalid="ignore"):
+            return np.where(np.isfinite(away), -float(self.distance_decay) * away, -np.inf)
+
     def nearness(self, km: ArrayLike) -> Floats:
         """How much of a store's attraction is left at this distance; 0 where there is no route."""
-        return np.exp(self._log_nearness(km))
+        return np.exp(self.log_nearness(km))
 
     def shares(self, km: ArrayLike, attraction: ArrayLike) -> Floats:
         """P_ij = pull_ij / Σ_k pull_ik, with a row for each origin and a column for each store.
@@ -74,7 +80,7 @@ class Huff:
         A closed store has an attraction of 0. An origin that reaches no store has a row of 0.
         """
         with np.errstate(divide="ignore"):
-            utility = self._log_nearness(km) + np.log(attraction)
+            utility = self.log_nearness(km) + np.log(attraction)
         best = utility.max(axis=-1, keepdims=True)
         pull = np.exp(utility - np.where(np.isfinite(best), best, 0))  # the best store's is 1
         return np.asarray(pull / np.maximum(pull.sum(axis=-1, keepdims=True), 1))
@@ -87,8 +93,3 @@ class Huff:
 
     def _size_term(self, floor_area_m2: ArrayLike) -> Floats:
         return np.asarray((np.asarray(floor_area_m2, float) / UNIT_AREA_M2) ** self.size_exponent)
-
-    def _log_nearness(self, km: ArrayLike) -> Floats:
-        away = impedance(np.asarray(km, float), self.decay)
-        reached = np.isfinite(away)
-        return np.where(reached, -self.distance_decay * np.where(reached, away, 0), -np.inf)

@@ -10,7 +10,7 @@ noise are tried on a grid, and averaged with their posterior probabilities.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple, Self
 
@@ -130,6 +130,12 @@ class Posterior:
                 start = components[-1].mean()
         return cls(prior, components)
 
+    @classmethod
+    def assumed(cls, prior: Prior) -> Self:
+        """With no data there is only the prior, under its more probable form of decay."""
+        decay = max(prior.decays, key=prior.decays.__getitem__)
+        return cls(prior, cls.fit(replace(prior, decays={decay: 1.0}), []).components)
+
     @property
     def weights(self) -> Floats:
         """By component and point of the grid."""
@@ -168,7 +174,9 @@ class Posterior:
 
     def left_out(self) -> tuple[Floats, Floats]:
         """Each observation's error, and its standard deviation, when the fit does not see it."""
-        errors, variances = map(np.vstack, zip(*(c.left_out() for c in self.components), strict=True))
+        errors, variances = map(
+            np.vstack, zip(*(c.left_out() for c in self.components), strict=True)
+        )
         # The observation must not help to weigh the grid either.
         log_weight = np.concatenate([part.log_weight for part in self.components])[:, None]
         log_weight = log_weight + 0.5 * (np.log(variances) + errors**2 / variances)
@@ -203,7 +211,9 @@ class _Part:
         """Gauss-Newton steps from these values. Later steps are shorter, which ends any cycle."""
         for step in range(MOST_STEPS):
             state = self.prior.state(self.decay, parameters, qualities)
-            component = self._solve([observe(state) for observe in observations], parameters, qualities)
+            component = self._solve(
+                [observe(state) for observe in observations], parameters, qualities
+            )
             to_parameters, to_qualities = component.mean()
             moves = np.r_[np.delete(to_parameters - parameters, SCALE), to_qualities - qualities]
             if (largest := np.abs(moves).max()) < SMALL_STEP:

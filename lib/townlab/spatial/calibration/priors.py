@@ -43,6 +43,8 @@ class Prior:
     """Independent normal distributions. A value that the user gave is held fixed."""
 
     features: pd.DataFrame  # a row for each store
+    brands: list[str]  # those of the last features
+    new_brand: str | None  # the most common among our stores
     decays: Mapping[Decay, float]  # the probability of each form
     distance_decay: float | None
     size_exponent: float | None
@@ -60,14 +62,16 @@ class Prior:
             "size_exponent": np.log(stores["floor_area_m2"] / UNIT_AREA_M2),
             "own_effect": stores["own"],
         }
-        if "brand" in stores:  # the brand of a single store is part of that store's quality
-            counts = stores["brand"][stores["brand"] != ""].value_counts().sort_index()
-            features |= {f"brand {b}": stores["brand"] == b for b in counts.index[counts > 1]}
+        brand = stores.get("brand", pd.Series("", stores.index)).fillna("")
+        counts = brand[brand != ""].value_counts().sort_index()
+        brands = list(counts.index[counts > 1])  # a single store's brand is part of its quality
+        features |= {f"brand {name}": brand == name for name in brands}
+        new_brand = next(iter(brand[stores["own"]].mode()), "") or None
         if decay is None and distance_decay is not None:
             decay = "power"
         decays = DECAY_PROBABILITY if decay is None else {decay: 1.0}
-        table = pd.DataFrame(features).fillna(False).astype(float)
-        return cls(table, decays, distance_decay, size_exponent, SCALE_SD)
+        table = pd.DataFrame(features).astype(float)
+        return cls(table, brands, new_brand, decays, distance_decay, size_exponent, SCALE_SD)
 
     @property
     def names(self) -> list[str]:

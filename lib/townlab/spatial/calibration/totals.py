@@ -16,19 +16,6 @@ CALIBRATED = "calibrated Huff"
 LEAST_DEMAND = 1e-9  # of all demand: a store that nobody reaches still has a logarithm
 
 
-def log_sums(market: Market, state: State, shares: Floats, flows: Floats) -> tuple[Floats, Floats]:
-    """The logarithms of sums of sales, and their slopes but for each store's effect on itself.
-
-    `flows` has a column for each sum, which holds what each origin spends in it. Since
-    ∂ ln P_ij / ∂u_ik = [j = k] − P_ik, a slope is a mean over the customers behind the sum.
-    """
-    sums = np.maximum(flows.sum(axis=0, dtype=float), LEAST_DEMAND * market.demand.sum())
-    usual = np.einsum("ij,ij->i", shares, market.distances.impedance(state.decay))
-    by_decay = state.distance_decay * (usual @ flows)
-    slopes = np.column_stack([by_decay, sums, -(flows.T @ shares)]) / sums[:, None]
-    return np.log(sums) + state.log_scale, slopes
-
-
 @dataclass(frozen=True, eq=False)
 class Totals:
     """ln sales_j = ln(scale × Σ_i demand_i × P_ij) + noise, for each store with known sales."""
@@ -45,14 +32,19 @@ class Totals:
         return cls(market, rows, sales[rows])
 
     def __call__(self, state: State) -> Linear:
+        """Since ∂ ln P_ij / ∂u_ik = [j = k] − P_ik, each slope is a mean over j's customers."""
         market, rows = self.market, self.rows
         shares = market.shares(state.decay, state.distance_decay, state.log_attraction)
         flows = shares[:, rows] * market.demand.astype(np.float32)[:, None]
-        predicted, slopes = log_sums(market, state, shares, flows)
-        away = np.einsum("ij,ij->j", flows, market.distances.impedance(state.decay)[:, rows])
-        slopes[:, 0] -= state.distance_decay * away / np.exp(predicted - state.log_scale)
-        slopes[np.arange(len(rows)), 2 + rows] += 1
-        return Linear((np.log(self.sales) - predicted) / self.noise_sd, slopes / self.noise_sd)
+        captured = np.maximum(flows.sum(axis=0, dtype=float), LEAST_DEMAND * market.demand.sum())
+        away = market.distances.impedance(state.decay)
+        nearer = np.einsum("ij,ij->i", shares, away)[:, None] - away[:, rows]
+        by_decay = state.distance_decay * np.einsum("ij,ij->j", flows, nearer) / captured
+        by_store = -(flows.T @ shares) / captured[:, None]
+        by_store[np.arange(len(rows)), rows] += 1
+        slopes = np.column_stack([by_decay, np.ones(len(rows)), by_store])
+        residuals = np.log(self.sales / captured) - state.log_scale
+        return Linear(residuals / self.noise_sd, slopes / self.noise_sd)
 
 
 def left_out(totals: Totals, posterior: Posterior) -> pd.DataFrame:
