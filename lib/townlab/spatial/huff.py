@@ -57,7 +57,7 @@ class Huff:
         effects += [self.qualities.get(store, 0.0) for store in stores["id"]]
         if "brand" in stores:
             effects += [self.brands.get(brand, 0.0) for brand in stores["brand"]]
-        return self._size_term(stores["floor_area_m2"]) * np.exp(effects)
+        return np.asarray(self._size_term(stores["floor_area_m2"]) * np.exp(effects))
 
     def new_attraction(self, floor_area_m2: ArrayLike) -> Floats:
         """The same for new stores of ours, of average quality."""

@@ -103,7 +103,7 @@ def _known_totals(fit: Calibration, market: Market) -> tuple[totals.Totals, Prio
     cure = "Keep the sales of one region's stores, and leave the others empty."
     check_limit(len(known.rows), MOST_KNOWN_STORES, "stores with sales", cure)
     scale_sd = priors.CHECKED_SCALE_SD if fit.demand_column == "spend" else priors.UNKNOWN_SCALE_SD
-    idle = np.count_nonzero((market.stores["sales"] <= 0) & (market.is_open > 0))
+    idle = np.count_nonzero((market.stores["sales"] <= 0) & market.is_open)
     notes = [f"Sales of 0 count as unknown, for {idle:,} of the stores."] if idle else []
     return known, replace(fit.posterior.prior, scale_sd=scale_sd), notes
 
@@ -114,10 +114,10 @@ def _from_totals(fit: Calibration, market: Market) -> Calibration:
     predictions = totals.left_out(known, posterior) if len(known.rows) > 1 else None
     if predictions is not None:
         errors = totals.errors_of(predictions).set_index("method")["median_error"]
-        rule = errors.drop(totals.CALIBRATED).idxmin()
+        ours, rule = errors[totals.CALIBRATED], errors.drop(totals.CALIBRATED).idxmin()
         notes.append(
-            f"With each store's sales left out in turn, the median error is "
-            f"{errors[totals.CALIBRATED]:.0%}. The best simple rule ({rule}) has {errors[rule]:.0%}."
+            f"With each store left out in turn, the median error is {ours:.0%}. "
+            f"The best simple rule ({rule}) has {errors[rule]:.0%}."
         )
     found = {"posterior": posterior, "predictions": predictions, "notes": fit.notes + notes}
     return replace(fit, unit=CURRENCY, **found)  # type: ignore[arg-type]
@@ -127,9 +127,10 @@ def _from_log(fit: Calibration, city: City, travel: Travel, market: Market) -> C
     """Choices give decay, size and qualities. Sales, spend or the log itself give the scale."""
     trips, days = log.trips_of(city), len(city.periods.days)
     choices = log.Choices.of(city, travel, trips)
-    logged = np.isin(np.arange(len(market.stores)), choices.columns) & (market.is_open > 0)
+    logged = np.isin(np.arange(len(market.stores)), choices.columns) & market.is_open
     observations: list[Observations] = [choices]
-    prior, unit, notes = fit.posterior.prior, fit.unit, []
+    prior, unit = fit.posterior.prior, fit.unit
+    notes: list[str] = []
     has_spend = "spend" in city.need("transactions", "")
     has_totals = "sales" in market.stores and len(totals.Totals.of(market).rows) > 0
     if has_totals:
@@ -193,7 +194,7 @@ def _findings(fit: Calibration) -> list[str]:
         names = [name for name in weak if not name.startswith("brand ")]
         names += ["some brands' effects"] * (len(names) < len(weak))
         notes.append(
-            f"The data say little about {', '.join(names)}, so these stay near their assumed values."
+            f"The data say little about {', '.join(names)}, for which the assumptions mostly stand."
         )
     if fit.demand_column == "spend" and not 0.67 < fit.sales_per_demand < 1.5:
         notes.append(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from townlab.arrays import Floats
+from townlab.arrays import Floats, Mask
 from townlab.city.city import City, coordinates
 from townlab.spatial.huff import Decay, impedance
 from townlab.spatial.places import Points
@@ -70,7 +70,7 @@ class Market:
     """Today's residents and all of the city's stores. A store that is not open sells nothing."""
 
     stores: gpd.GeoDataFrame
-    is_open: Floats
+    is_open: Mask
     origins: Points
     demand: Floats
     distances: Distances
@@ -81,7 +81,7 @@ class Market:
         origins, demand = origins_of(city, travel, amounts)
         stores, is_open = city.need("stores", "Huff's model"), city.periods.open_today
         distances = Distances(travel.km(origins, stores))
-        return cls(stores, is_open.astype(float), origins, demand[:, 0], distances)
+        return cls(stores, is_open, origins, demand[:, 0], distances)
 
     def shares(self, decay: Decay, distance_decay: float, log_attraction: Floats) -> Floats:
         """By origin and store."""
@@ -89,7 +89,7 @@ class Market:
         return normalised(pull, log_attraction, self.is_open)
 
 
-def normalised(nearness: Floats, log_attraction: Floats, is_open: Floats) -> Floats:
+def normalised(nearness: Floats, log_attraction: Floats, is_open: Mask) -> Floats:
     """Huff's shares, written over `nearness`."""
     nearness *= np.exp(log_attraction - log_attraction.max()).astype(np.float32)
     nearness *= is_open.astype(np.float32)

@@ -82,7 +82,7 @@ class Component:
         normal = rng.standard_normal(len(self.prior_mean))
         shift = self.shift[at] + np.linalg.cholesky(self.covariance[at]) @ normal
         quality_sd, noise_sd = float(self.quality_sd[at]), float(self.noise_sd[at])
-        qualities = rng.normal(0, quality_sd, self.by_quality.shape[1])
+        qualities: Floats = quality_sd * rng.standard_normal(self.by_quality.shape[1])
         simulated = self.by_quality @ qualities + rng.normal(0, noise_sd, len(self.observed))
         qualities += self.qualities(at, shift, simulated)
         return Draw(self.decay, self.prior_mean + shift, qualities, quality_sd, noise_sd)
@@ -122,7 +122,7 @@ class Posterior:
         is_split = noise_sd is not None and prior.distance_decay is None
         components = []
         for decay, probability in prior.decays.items():
-            start = prior.mean, np.zeros(len(prior.features))
+            start: tuple[Floats, Floats] = prior.mean, np.zeros(len(prior.features))
             for mean, sd, share in _parts(prior, decay, is_split):
                 log_weight = log_prior + np.log(probability * share)
                 part = _Part(prior, decay, mean, sd, grid, log_weight)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from townlab.arrays import Floats
 from townlab.results import report
@@ -65,7 +66,7 @@ class Calibration:
         prior, centre = self.posterior.prior, self.posterior.centre()
         sd, prior_sd = np.sqrt(np.diag(self.posterior.covariance())), prior.sd(centre.decay)
         prior_sd[SCALE] = np.sqrt(sum(share * sd**2 for sd, share in prior.scale_sd.items()))
-        table = {"parameter": prior.names}
+        table: dict[str, ArrayLike] = {"parameter": prior.names}
         for name, z in (("estimate", 0), ("low", -1.96), ("high", 1.96)):
             table[name] = self._natural(centre, centre.parameters + z * sd)
         is_given, is_fitted = prior_sd == FIXED_SD, sd < IDENTIFIED * prior_sd
@@ -82,7 +83,7 @@ class Calibration:
     def _natural(self, draw: Draw, parameters: Floats) -> Floats:
         """The parameters, without the logarithms of the first two."""
         state = self.posterior.prior.state(draw.decay, parameters, draw.qualities)
-        return np.r_[state.distance_decay, np.exp(state.log_scale), parameters[SIZE:]]
+        return np.array([state.distance_decay, np.exp(state.log_scale), *parameters[SIZE:]])
 
     def _covariance(self) -> pd.DataFrame:
         centre, names = self.posterior.centre(), self.posterior.prior.names

@@ -28,7 +28,7 @@ class Totals:
     @classmethod
     def of(cls, market: Market) -> Self:
         sales = market.stores["sales"].to_numpy(float)
-        rows = np.flatnonzero((sales > 0) & (market.is_open > 0))
+        rows = np.flatnonzero((sales > 0) & market.is_open)
         return cls(market, rows, sales[rows])
 
     def __call__(self, state: State) -> Linear:
