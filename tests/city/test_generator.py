@@ -97,7 +97,7 @@ def test_default_cities_have_the_siting_papers_size(seed):
     assert 410 <= len(city.candidates) <= 450
     assert city.stores["own"].sum() == 37
     assert city.boundary.is_valid
-    assert set(city.roads["class"]) == {"motorway", "primary", "secondary", "local"}
+    assert set(city.roads["class"]) == {"motorway", "primary", "secondary", "local", "residential"}
     # Centres and suburbs: the densest fifth of the cells holds far more than a fifth of the people.
     assert 0.4 < np.sort(people.ravel())[-96:].sum() / people.sum() < 0.85
     for layer in (city.population, city.stores, city.pois, city.candidates):

@@ -5,6 +5,7 @@ generate.py calls the others in this order:
     terrain.py    outline, water, hills and parks
     layout.py     centres, corridors, density and income
     transport.py  roads and stations
+    streets.py    junctions and bridges, which make the roads one network
     places.py     residents, stores, points of interest and candidate sites
     history.py    land use and residents by year, with the preferences in drivers.py
     log.py        a purchase log, with homes from customers.py and habits from habits.py

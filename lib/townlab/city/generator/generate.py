@@ -92,9 +92,9 @@ def generate_city(
     else:
         terrain = terrain_within(within.boundary, within.crs, block_m, rng["terrain"])
     layout = lay_out(terrain, real_people, rng["layout"])
-    roads = build_roads(layout, rng["roads"])
+    roads, network = build_roads(layout, rng["roads"])
     pois = places.place_pois(layout, place_stations(layout), rng["pois"])
-    layers = {"roads": roads, "pois": pois}
+    layers = {"roads": network, "pois": pois}
     truth: dict[str, object] = {"centres": layout.centres}
     if real_people is None:
         layers["population"] = places.place_people(layout, int(total), rng["people"])

@@ -1,25 +1,38 @@
-"""Roads of four classes, and stations along the corridors."""
+"""Roads of four classes, side streets, and stations along the corridors."""
+
+from collections.abc import Callable
 
 import geopandas as gpd
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from scipy import ndimage
 
 from townlab.arrays import Floats, Mask
 from townlab.city.generator.layout import Layout, curve
 from townlab.city.generator.sampling import values_at
+from townlab.city.generator.streets import Lines, street_network
 
 ROAD_WEIGHTS = {"motorway": 0.9, "primary": 0.8, "secondary": 0.7, "local": 0.6}
 
 
-def build_roads(layout: Layout, rng: np.random.Generator) -> gpd.GeoDataFrame:
-    """Motorways around and through the city, its corridors, and a street grid where people live."""
+type Paths = Callable[[Floats, Floats], list[Floats]]
+
+
+def build_roads(
+    layout: Layout, rng: np.random.Generator
+) -> tuple[gpd.GeoDataFrame, gpd.GeoDataFrame]:
+    """The main roads, which drive growth, and the whole network with its side streets.
+
+    Main roads are motorways around and through the city, corridors, and a grid where people live.
+    """
     terrain = layout.terrain
     bridged = ndimage.binary_closing(terrain.inside, iterations=3) | terrain.inside
     open_land = terrain.inside & (terrain.wildness < 0)
     settled = ndimage.gaussian_filter(layout.density, 1.5)
-    streets = _street_grid(layout, rng)
+    paths, half_m = _warped_grid(layout, rng)
+    spacing_m = min(500, terrain.span_m / 20)
+    along = np.arange(-half_m, half_m, terrain.grid.cell_width_m)
+    streets = paths(along, np.arange(-half_m, half_m, spacing_m))
     lines = {
         "motorway": _stretches(_motorways(layout, rng), bridged, layout),
         "primary": _stretches(layout.corridors, bridged, layout),
@@ -31,7 +44,7 @@ def build_roads(layout: Layout, rng: np.random.Generator) -> gpd.GeoDataFrame:
         ),
     }
     counts = [len(shapes) for shapes in lines.values()]
-    return gpd.GeoDataFrame(
+    roads = gpd.GeoDataFrame(
         {
             "class": np.repeat(list(lines), counts),
             "weight": np.repeat([ROAD_WEIGHTS[name] for name in lines], counts),
@@ -39,6 +52,10 @@ def build_roads(layout: Layout, rng: np.random.Generator) -> gpd.GeoDataFrame:
         geometry=np.concatenate(list(lines.values())),
         crs=terrain.grid.crs,
     )
+    # Side streets run between the lines of the main grid, on all dry land.
+    step_m = spacing_m / (2 if spacing_m > 250 else 1)
+    between = np.arange(step_m / 2 - half_m, half_m, step_m)
+    return roads, street_network(roads, _stretches(paths(between, between), terrain.inside, layout))
 
 
 def place_stations(layout: Layout) -> Floats:
@@ -80,28 +97,31 @@ def _long_axis(xy: Floats) -> float:
     return float(np.arctan2(2 * mixed, xx - yy) / 2)
 
 
-def _street_grid(layout: Layout, rng: np.random.Generator) -> list[Floats]:
-    """Two families of gently warped lines that cross at right angles."""
-    terrain = layout.terrain
-    span_m, block_m = terrain.span_m, terrain.grid.cell_width_m
-    corners = np.reshape(terrain.boundary.bounds, (2, 2))
-    half_m = np.hypot(*(corners[1] - corners[0])) / 2
-    along, across = np.meshgrid(
-        np.arange(-half_m, half_m, block_m), np.arange(-half_m, half_m, min(500, span_m / 20))
-    )
+def _warped_grid(layout: Layout, rng: np.random.Generator) -> tuple[Paths, float]:
+    """A maker of two families of gently warped lines that cross at right angles.
+
+    It takes the metres from the city's middle of the vertices along a line, and of the lines. The
+    second value is the metres from the middle that cover the whole city.
+    """
+    span_m, corners = layout.terrain.span_m, np.reshape(layout.terrain.boundary.bounds, (2, 2))
     phases, angle = rng.uniform(0, 2 * np.pi, 2), rng.uniform(0, np.pi)
-    paths = []
-    for u, v in ((along, across), (across, along)):
-        u, v = (
-            u + 0.035 * span_m * np.sin(6 * v / span_m + phases[0]),
-            v + 0.035 * span_m * np.sin(5 * u / span_m + phases[1]),
-        )
-        turned = [u * np.cos(angle) - v * np.sin(angle), u * np.sin(angle) + v * np.cos(angle)]
-        paths += list(corners.mean(axis=0) + np.stack(turned, axis=-1))
-    return paths
+
+    def paths(vertices_m: Floats, lines_m: Floats) -> list[Floats]:
+        along, across = np.meshgrid(vertices_m, lines_m)
+        found = []
+        for u, v in ((along, across), (across, along)):
+            u, v = (
+                u + 0.035 * span_m * np.sin(6 * v / span_m + phases[0]),
+                v + 0.035 * span_m * np.sin(5 * u / span_m + phases[1]),
+            )
+            turned = [u * np.cos(angle) - v * np.sin(angle), u * np.sin(angle) + v * np.cos(angle)]
+            found += list(corners.mean(axis=0) + np.stack(turned, axis=-1))
+        return found
+
+    return paths, np.hypot(*(corners[1] - corners[0])) / 2
 
 
-def _stretches(paths: list[Floats], allowed: Mask, layout: Layout) -> NDArray[np.object_]:
+def _stretches(paths: list[Floats], allowed: Mask, layout: Layout) -> Lines:
     """The parts of the paths that run over allowed blocks, as lines."""
     xy = np.round(np.vstack(paths))
     kept = values_at(allowed, layout.terrain.grid, xy)

@@ -75,7 +75,8 @@ class Layers:
         """T: the largest weight of any road in each cell, from 0 to 1; 0 where there is none."""
         highest = np.zeros(self.grid.shape)
         if self.city.roads is not None:
-            for weight, roads in self.city.roads.groupby("weight"):  # the heaviest comes last
+            weighted = self.city.roads[self.city.roads["weight"] > 0]
+            for weight, roads in weighted.groupby("weight"):  # the heaviest comes last
                 highest[self.grid.touched_by(roads.geometry.to_numpy())] = weight
         return equations.normalise(highest, self.study_area) if highest.any() else highest
 

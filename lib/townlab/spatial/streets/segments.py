@@ -124,7 +124,7 @@ def _with_crossings(segments: Segments, lines: int) -> Segments:
         replace(segments, xy=xy)
         .split(np.r_[one, other], np.r_[new, new])
         .noted(
-            f"The lines of [roads] cross {len(one):,} times without a shared vertex and meet at only "
+            f"Lines in [roads] cross {len(one):,} times with no shared vertex, and meet at only "
             f"{junctions:,} junctions. So every crossing is a junction, even a bridge."
         )
     )
