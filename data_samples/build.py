@@ -12,6 +12,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from build_coquimbo import coquimbo
 from pyproj import CRS
 
 import townlab as tl
@@ -151,7 +152,8 @@ def complete_journey(sources: Path, folder: Path) -> None:
 
 if __name__ == "__main__":
     builders = {
-        build.__name__: build for build in (complete_journey, montreal, san_francisco, toledo)
+        build.__name__: build
+        for build in (complete_journey, coquimbo, montreal, san_francisco, toledo)
     }
     parser = argparse.ArgumentParser(description="Rebuild the sample cities.")
     parser.add_argument("sources", type=Path, help="the folder of public sources")

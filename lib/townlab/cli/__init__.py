@@ -31,7 +31,7 @@ from townlab.memory import rare_collections
 def townlab(context: click.Context) -> None:
     """Teach and analyse how learning agents shape a city.
 
-    CITY is a folder with a city.toml, or a sample: montreal, san_francisco or toledo.
+    CITY is a folder with a city.toml, or a sample: montreal, coquimbo, san_francisco or toledo.
     """
     if context.invoked_subcommand not in ("app", "lab"):  # a server must free memory as it runs
         context.with_resource(rare_collections())
