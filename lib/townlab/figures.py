@@ -32,6 +32,7 @@ HIT, MISS, FALSE_ALARM = BLUE, ORANGE, PINK
 MODES = {"offline": ORANGE, "online": GREEN, "hybrid": BLUE}
 INCOMES = {"low": ORANGE, "middle": GREEN, "high": BLUE, "all": BLUE}
 AMOUNTS, DIFFERENCES = "YlGnBu", "RdBu_r"  # colour maps
+MAP = "map"  # marks the axes under which a result draws its streets
 
 
 class Figure(matplotlib.figure.Figure):
@@ -122,7 +123,7 @@ def frame_map(ax: Axes, outline: shapely.Geometry, bounds: Sequence[float] | Non
     west, south, east, north = outline.bounds if bounds is None else bounds
     margin = 0.03 * max(east - west, north - south)
     ax.set(xlim=(west - margin, east + margin), ylim=(south - 3 * margin, north + margin))
-    ax.set_aspect("equal")
+    ax.set(aspect="equal", gid=MAP)
     ax.set_axis_off()
     ax.set(xticks=[], yticks=[])  # or they would be made and measured, though never drawn
     bar_m = float(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, east - west + margin)[1])

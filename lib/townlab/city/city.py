@@ -23,6 +23,7 @@ TABLES = (
     "stores",
     "roads",
     "pois",
+    "water",
     "candidates",
     "customers",
     "transactions",
@@ -35,12 +36,13 @@ TABLES = (
 class City:
     """Make one with `load_city`, `make_city` or `generate_city`. A missing layer is None.
 
-    population    id, count, [income, spend, further counts], geometry: points or polygons
+    population    id, count, [income, spend, name, further counts], geometry: points or polygons
     stores        id, own, floor_area_m2, [opened, closed, sales, brand, name], geometry: points.
                   Those that are open today are `open_stores`
     roads         class, weight, [speed_kmh, oneway, name], geometry: lines. A one-way line runs in
                   the direction of travel
     pois          class, weight, geometry: points
+    water         geometry: polygons or lines, which only maps use
     candidates    id, required, [floor_area_m2, cost, capacity], geometry: points
     customers     id, [income], geometry: homes as points
     transactions  customer, store, time, [spend]: one row a trip, in local clock time, sorted by
@@ -77,6 +79,7 @@ class City:
     # The files that were read. Their paths do not affect any result.
     inputs: tuple[Path, ...] = field(default=(), compare=False)
     promotions: pd.DataFrame | None = None
+    water: gpd.GeoDataFrame | None = None
 
     @property
     def layers(self) -> list[str]:
@@ -143,6 +146,12 @@ class City:
         """Square cells over the boundary and everyone in the population."""
         people = [] if self.population is None else self.population.geometry.to_numpy()
         return Grid.covering(shapely.total_bounds([self.boundary, *people]), cell_m, self.crs)
+
+    def explore(self) -> Any:
+        """A lonboard map of the layers, for a notebook. Add your own with `add_layer`."""
+        from townlab.mapping.of_city import explore_city
+
+        return explore_city(self)
 
     def replace(self, **layers: Any) -> Self:
         """A copy with some layers swapped. They are not checked."""

@@ -31,14 +31,16 @@ SHAPES = {
     "customers": (POINTS, POLYGONS),
     "roads": (LINES, POLYGONS),
     "pois": (POINTS, LINES, POLYGONS),
+    "water": (LINES, POLYGONS),
 }
-BACKGROUND = ("roads", "pois")  # these may cover a whole country
+BACKGROUND = ("roads", "pois", "water")  # these may cover a whole country
 RULES = {
     "stores": layers.stores,
     "candidates": layers.candidates,
     "customers": layers.customers,
     "roads": layers.roads,
     "pois": layers.pois,
+    "water": layers.water,
 }
 LINKS = {"transactions": links.trips, "promotions": links.promotions, "distances": links.distances}
 

@@ -9,8 +9,10 @@ from typing import Any
 
 import jinja2
 import pandas as pd
+from markupsafe import Markup
 
 from townlab.city.reading.text import as_written
+from townlab.mapping import web
 
 MAX_ROWS = 200
 # Decimals that keep a place to a tenth of a metre.
@@ -79,10 +81,13 @@ def card(overview: Overview) -> str:
     return _templates().get_template("card.html").render(vars(overview))
 
 
-def page(overview: Overview, pictures: Mapping[str, bytes]) -> str:
-    """A page that needs no other file and no network."""
+def page(overview: Overview, pictures: Mapping[str, bytes], map_data: Any = None) -> str:
+    """A page that needs no other file and no network. Its first screen has the answer."""
     encoded = {name: b64encode(picture).decode() for name, picture in pictures.items()}
-    return _templates().get_template("page.html").render(vars(overview), pictures=encoded)
+    shown = {"pictures": encoded, "main": next(iter(pictures), None), "map": map_data}
+    code = {"script": web.script(), "style": web.style(), "digest": web.script_digest()}
+    trusted = {name: Markup(text) for name, text in code.items()}
+    return _templates().get_template("page.html").render(vars(overview), **shown, **trusted)
 
 
 @cache
@@ -90,4 +95,5 @@ def _templates() -> jinja2.Environment:
     # Escaping everything keeps a store named <img onerror=…> as text.
     templates = jinja2.Environment(loader=jinja2.PackageLoader("townlab.results"), autoescape=True)
     templates.filters.update(readable=readable, exact=exact, as_text=as_text)
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates

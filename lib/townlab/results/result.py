@@ -16,6 +16,9 @@ from townlab.city.city import TABLES, City
 from townlab.city.grid import Raster
 from townlab.errors import InputError
 from townlab.figures import Figure, png
+from townlab.mapping import live, web
+from townlab.mapping.backdrop import NO_BACKDROP, backdrop, draw_backdrop
+from townlab.mapping.layers import Layer
 from townlab.results import report, storage
 from townlab.settings import Validated
 
@@ -79,6 +82,9 @@ class Result:
         }
         outline = gpd.GeoDataFrame(geometry=[city.boundary], crs=city.crs)
         tables = {**tables, "outline": outline}
+        shows_stores = any(name.partition(".")[0] == "stores" for name in used)
+        if len(behind := backdrop(city, stores=shows_stores)):
+            tables["backdrop"] = behind
         return cls(storage.as_json(summary), tables, dict(rasters or {}), city.inputs)
 
     @property
@@ -115,7 +121,16 @@ class Result:
         figures = self.figures()
         if name is not None and name not in figures:
             raise InputError(f"There is no figure {name!r}. Choose from {', '.join(figures)}.")
-        return figures[name or next(iter(figures))]()
+        return draw_backdrop(figures[name or next(iter(figures))](), self._backdrop)
+
+    def map_layers(self) -> list[Layer]:
+        """What the zoomable maps show, from the bottom up. It describes no individual."""
+        return []
+
+    def explore(self) -> Any:
+        """A lonboard map of the result, for a notebook. Add your own layers with `add_layer`."""
+        layers = self.map_layers() if not self.outline.is_empty else []
+        return live.explore(layers, self.tables["outline"], self._backdrop, self.generated)
 
     def save(
         self, folder: str | Path, *, overwrite: bool = False, executor: Executor | None = None
@@ -136,7 +151,7 @@ class Result:
             pictures = self._pictures(jobs)
             for name, picture in pictures.items():
                 (scratch / f"{name}.png").write_bytes(picture)
-            page = report.page(self._overview(), pictures)
+            page = report.page(self._overview(), pictures, self._map_data())
             (scratch / "report.html").write_text(page, encoding="utf-8")
         return Path(folder)
 
@@ -144,6 +159,15 @@ class Result:
     def load(cls, folder: str | Path) -> Self:
         """Read what `save` wrote."""
         return cls(*storage.read(folder, cls.MODEL))
+
+    @property
+    def _backdrop(self) -> gpd.GeoDataFrame:
+        return self.tables.get("backdrop", NO_BACKDROP)
+
+    def _map_data(self) -> dict[str, Any] | None:
+        if self.outline.is_empty or not (layers := self.map_layers()):
+            return None
+        return web.map_data(layers, self.outline, self._backdrop, report.readable)
 
     def _picture(self, name: str) -> bytes:
         return png(self.plot(name), dpi=120)

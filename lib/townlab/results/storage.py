@@ -45,7 +45,7 @@ def writing(
     with staged(folder, overwrite=overwrite, inputs=inputs, earlier=earlier_files) as scratch:
         for name, table in tables.items():
             table.to_parquet(scratch / f"{name}.parquet")
-            if len(table) > MAX_CSV_ROWS:
+            if len(table) > MAX_CSV_ROWS or name == "backdrop":
                 continue
             if isinstance(table, gpd.GeoDataFrame):
                 write_geopackage(table, scratch / f"{name}.gpkg")

@@ -27,6 +27,7 @@ class CitySpec(Part):
     stores: tables.Stores | None = None
     roads: tables.Roads | None = None
     pois: tables.Classed | None = None
+    water: Source | None = None
     candidates: tables.Candidates | None = None
     customers: tables.Customers | None = None
     transactions: tables.Transactions | None = None

@@ -230,6 +230,10 @@ def pois(frame: Frame, source: Located, findings: Findings) -> Frame:
     return _weighted(as_points(frame), source, {}, findings)
 
 
+def water(frame: Frame, source: Located, findings: Findings) -> Frame:
+    return frame[["geometry"]]
+
+
 def candidates(frame: Frame, source: Located, findings: Findings) -> Frame:
     assert isinstance(source.spec, Candidates)
     frame = fill_gaps(as_points(with_ids(frame)), "floor_area_m2", "candidates", source, findings)

@@ -131,7 +131,8 @@ Source.model_rebuild()
 
 
 class Population(Source):
-    COLUMNS = ("id", "count", "income", "spend")
+    COLUMNS = ("id", "count", "income", "spend", "name")
+    name: str | None = None  # of a zone, for maps
     count: str | Literal[1] | None = None  # 1: each point is one person
     income: str | None = None
     spend: str | None = None  # a week, by all the row's people together

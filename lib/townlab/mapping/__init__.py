@@ -1,0 +1,8 @@
+"""Maps that can be explored. A result or a city lists its layers once, for every kind of map.
+
+layers.py    a layer's shapes or cells, colours and legend
+backdrop.py  the city's streets, water and names, which every map shows
+of_city.py   the layers of a city
+web.py       the zoomable map in a report, drawn by Leaflet (static/)
+live.py      the map of `explore()`, drawn by lonboard
+"""

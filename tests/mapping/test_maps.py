@@ -1,0 +1,195 @@
+"""The backdrop, the report's zoomable map and `explore()`, on a town that is checked by hand."""
+
+import base64
+import io
+import json
+import os
+import shutil
+
+import geopandas as gpd
+import lonboard
+import numpy as np
+import pytest
+import shapely
+from bs4 import BeautifulSoup
+from PIL import Image
+from pyproj import CRS
+
+import townlab as tl
+from townlab.city import Grid, Raster
+from townlab.mapping import layers, web
+from townlab.mapping.backdrop import backdrop
+from townlab.mapping.of_city import city_layers
+from townlab.results.result import Result
+from townlab.settings import Settings
+
+HOSTILE = "</script><img src=x onerror=alert(1)>"
+WEST, SOUTH = 610_000, 5_040_000
+GRID = Grid(CRS(32618), WEST, SOUTH + 2000, 1000, 1000, (2, 3))
+VALUES = np.array([[0, 127, 254], [np.nan, 0, 0]])
+
+
+def frame(shapes, **columns):
+    moved = shapely.transform(shapes, lambda xy: xy + np.array([WEST, SOUTH]))
+    return gpd.GeoDataFrame(columns, geometry=moved, crs=GRID.crs)
+
+
+class Example(Result):
+    MODEL, TITLE, HEADLINES, REPORTED = "example", "Example", (), ()
+    question, answer, caveat = "Where?", "In the north-east.", "It is made up."
+
+    def figures(self):
+        def draw():
+            figure, (ax,) = tl.figures.panels(size=(8, 6))
+            tl.figures.frame_map(ax, self.outline)
+            return figure
+
+        return {"map": draw}
+
+    def map_layers(self):
+        return [
+            layers.amounts("People", self.rasters["people"]),
+            layers.marked("New stores", self.tables["sites"], tl.figures.RED, numbered=True),
+        ]
+
+
+@pytest.fixture(scope="module")
+def city():
+    lines = [[(0, 500), (1000, 500)], [(1000, 500), (3000, 500)], [(500, 0), (500, 90_000)]]
+    roads = frame(shapely.linestrings(lines), name=["High St", "High St", None])
+    zones = frame(
+        shapely.box([0, 1500], 0, [1500, 3000], 2000), count=[5, 9], name=["West", "East"]
+    )
+    return tl.make_city(
+        population=zones,
+        roads={"data": roads.assign(**{"class": ["primary"] * 2 + ["lane"]}), "generated": True},
+        water=frame([shapely.box(0, -200, 3000, 0)]),
+        stores=frame(shapely.points([(300, 1700)]), name=[HOSTILE]),
+    )
+
+
+@pytest.fixture(scope="module")
+def result(city):
+    tables = {"sites": frame(shapely.points([(1500, 1000)]), id=[HOSTILE])}
+    rasters = {"people": Raster(VALUES, GRID)}
+    facts = {"seed": 0, "seconds": 0, "measures": {}}
+    return Example.build(city, Settings(), tables=tables, rasters=rasters, **facts)
+
+
+@pytest.fixture(scope="module")
+def saved(result, tmp_path_factory):
+    return result.save(tmp_path_factory.mktemp("saved"))
+
+
+def page_of(folder):
+    return BeautifulSoup((folder / "report.html").read_text("utf-8"), "html.parser")
+
+
+def test_the_backdrop_has_each_name_once_and_only_what_is_near(city):
+    table = backdrop(city)
+    assert list(zip(table["kind"], table["name"], strict=True)) == [
+        ("store", HOSTILE),
+        ("place", "East"),
+        ("place", "West"),
+        ("water", ""),
+        ("street", ""),
+        ("main street", "High St"),
+    ]
+    assert table.length[4:].tolist() == pytest.approx([2300, 3000])
+    assert "store" not in set(backdrop(city, stores=False)["kind"])
+
+
+def test_no_map_shows_a_home_or_its_name():
+    xy = np.random.default_rng(0).uniform(0, 2000, (300, 2))
+    homes = frame(shapely.points(xy), id=[f"Resident {n}" for n in range(300)], name="Somebody")
+    city = tl.make_city(population=homes, customers=homes)
+    assert backdrop(city).empty
+    assert {type(layer) for layer in city_layers(city)} == {layers.Cells}
+    assert all(layer.grid.cell_width_m >= 500 for layer in city_layers(city))
+
+
+def test_a_still_map_gets_streets_and_names_also_after_loading(saved):
+    [ax] = Example.load(saved).plot().axes
+    assert {"East", "West", "Generated streets"} <= {text.get_text() for text in ax.texts}
+    assert len(ax.patches) == 3
+
+
+def test_shades_run_from_zero_or_are_even_about_it():
+    plain = layers.amounts("People", Raster(VALUES, GRID))
+    assert plain.codes.tolist() == [[0, 128, 255], [0, 0, 0]]
+    assert (plain.legend.labels, plain.texts[127]) == (["0", "254"], "about 127")
+    signed = layers.amounts("Change", Raster(VALUES - 54, GRID), signed=True)
+    assert signed.legend.labels == ["-200", "200"]
+
+
+def test_one_new_cell_stays_visible_on_a_large_grid():
+    grid = Grid(GRID.crs, 0, 10, 1, 1, (10, 6001))
+    cells = np.zeros(grid.shape, bool)
+    cells[7, 6000] = True
+    address, bounds = layers.classes("New", grid, {"new": (cells, "red")}).picture(coloured=False)
+    picture = np.array(Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))))
+    assert (np.argwhere(picture).tolist(), bounds) == ([[2, 2000]], (0, -2, 6003, 10))
+
+
+def test_the_report_opens_with_the_answer_and_keeps_text_as_text(saved):
+    page = page_of(saved)
+    assert page.h1.text == "Where?"
+    assert "In the north-east." in page.header.text and "It is made up." in page.header.text
+    assert len(page.select("script")) == 2
+    assert not page.select("link, [src]:not([src^='data:'])")
+    people, sites = json.loads(page.find(id="map-data").text)["layers"]
+    assert people["bounds"] == [0, 0, 3000, 2000]
+    assert (sites["shapes"], sites["facts"]) == ([[0, [1500, 1000]]], [["id", [HOSTILE]]])
+
+
+def test_a_layer_that_is_too_large_is_named(result, monkeypatch):
+    monkeypatch.setattr(web, "MOST_BYTES", 2000)
+    data = result._map_data()
+    assert [layer["name"] for layer in data["layers"]] == ["New stores"]
+    assert "Too large for this map: People" in data["note"]
+
+
+def test_explore_gives_a_lonboard_map_that_takes_more_layers(city, result):
+    found = result.explore()
+    assert isinstance(found, lonboard.Map)
+    assert list(found.named) == [
+        *("Water", "People", "Streets", "Main streets", "Outline", "New stores")
+    ]
+    middle = result.tables["sites"].to_crs(4326)
+    assert found.view_state.longitude == pytest.approx(middle.geometry.x[0], abs=1e-5)
+    found.add_layer(lonboard.ScatterplotLayer.from_geopandas(middle))
+    assert len(found.layers) == 7
+    assert "Our stores" in city.explore().named
+    with pytest.raises(tl.InputError, match="no map"):
+        tl.load_city("complete_journey").explore()
+
+
+@pytest.mark.slow
+def test_a_reader_zooms_points_at_things_and_prints_one_page_with_no_network(saved):
+    from playwright.sync_api import expect, sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("this test needs chromium on PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        page, seen = browser.new_page(offline=True, viewport={"width": 1280, "height": 720}), []
+        for event in ("pageerror", "console", "dialog", "requestfailed"):
+            page.on(event, lambda what: seen.append(what))
+        page.goto((saved / "report.html").as_uri())
+        assert sum(map(page.locator("header").bounding_box().get, ["y", "height"])) <= 720
+
+        page.locator(".number").hover()
+        expect(page.locator(".leaflet-tooltip")).to_contain_text(f"id: {HOSTILE}")
+        box = page.locator("#map").bounding_box()
+        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 4)
+        expect(page.locator(".reading")).to_have_text("People: about 127")
+        scale = page.locator(".leaflet-control-scale").inner_text()
+        page.get_by_label("Zoom in").click()
+        expect(page.locator(".leaflet-control-scale")).not_to_have_text(scale)
+        page.get_by_label("New stores").uncheck()
+        expect(page.locator(".number")).to_have_count(0)
+
+        page.emulate_media(media="print")
+        expect(page.locator("header img.still")).to_be_visible()
+        assert page.locator("header").bounding_box()["height"] < 950  # A4 and Letter, less margins
+        assert not seen
