@@ -81,6 +81,7 @@ def _shapes(layer: Features) -> Any:
     is_kept = shapely.get_dimensions(table.geometry.to_numpy()) == dimension  # one kind a layer
     table, colours = table[is_kept].to_crs(DEGREES).reset_index(drop=True), colours[is_kept]
     style: dict[str, Any] = {"visible": layer.shown, "pickable": len(table.columns) > 1}
+    style["auto_downcast"] = False  # which would round the numbers in tooltips
     if dimension == 0:
         style |= {"radius_units": "pixels", "get_radius": layer.radius_px + 3 * layer.numbered}
         style |= {"stroked": True, "line_width_units": "pixels", "get_line_color": [255] * 3}

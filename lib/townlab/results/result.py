@@ -165,7 +165,7 @@ class Result:
         return self.tables.get("backdrop", NO_BACKDROP)
 
     def _map_data(self) -> dict[str, Any] | None:
-        if self.outline.is_empty or not (layers := self.map_layers()):
+        if not (layers := self.map_layers()) or self.outline.is_empty:
             return None
         return web.map_data(layers, self.outline, self._backdrop, report.readable)
 
