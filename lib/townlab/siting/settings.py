@@ -40,7 +40,7 @@ class SitingSettings(Settings):
     stores: int = setting(20, "New stores to open, required ones included.", low=1, high=10_000)
     radius_m: float = setting(RADIUS_M, "A store covers all demand this near.", low=1, high=1e6)
     minutes: float | None = setting(
-        None, "In place of radius_m, where [distances] holds travel times.", low=0.01, high=1e5
+        None, "In place of radius_m, on streets or with a table of times.", low=0.01, high=1e5
     )
     method: (
         Literal["auto", "exact", "greedy", "geoppo", "pretrained", "ppo", "ga", "pso", "random"]
@@ -143,6 +143,8 @@ class SitingSettings(Settings):
 
     @model_validator(mode="after")
     def _minutes_alone(self) -> Self:
+        if self.straight_lines and self.travel in ("walk", "drive"):
+            raise InputError(f"straight_lines contradicts travel={self.travel!r}. Give only one.")
         if self.minutes is None:
             return self
         if self.radius_m != RADIUS_M or self.straight_lines:

@@ -6,6 +6,7 @@ residents.py  spreads a zone's people over points
 straight.py   straight lines
 table.py      the city's own `[distances]`
 streets/      routes on the city's `[roads]`
+areas.py      service areas, as polygons
 logit.py      the multinomial logit, fitted to arrays
 huff.py       Huff's model of which store people choose
 calibration/  that model, fitted to a log or to store totals

@@ -115,7 +115,7 @@ class SitingScene[M](Scene[SitingSettings, M]):
         counts = [len(group) for group in groups]
         colours = np.repeat(rgba([INK, RIVAL_STORE, OWN_STORE, NEW_STORE]), counts, axis=0)
         marks = Dots(np.vstack(groups), colours, np.repeat([3.5, 3, 4, 7], counts))
-        by_road = problem.candidates.metres is not None
+        by_road = not problem.is_straight
         return None if by_road else Dots(plan.stores.xy, rgba(NEW_STORE, 0.07), radius_m), marks
 
     def store_keys(self) -> list[Key]:

@@ -2,6 +2,7 @@
 
 geography.py    `Geography`: demand points, candidates and stores, and who reaches whom
 from_city.py    makes one from a city's layers
+routes.py       straight lines, streets or the city's table of distances
 layers.py       population, amenities and roads on a grid (equations 1 to 4 and 15)
 candidates.py   the grid of sites in a city that lists none
 places.py       candidates or stores, and the search for the points near them

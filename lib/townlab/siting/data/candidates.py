@@ -24,14 +24,14 @@ MOST_CELLS_IN_BOUNDS = 100_000
 MOST_PARTS, MOST_SITES, PAIRS_OF_SITES = 15, 80_000, 8_000_000
 
 
-def default_grid(city: City, s: SitingSettings) -> tuple[float, int]:
+def default_grid(city: City, s: SitingSettings, reach_m: float) -> tuple[float, int]:
     """The side of a coarse cell, and the number of parts into which it is divided each way."""
-    area, spacing_m = city.boundary.area, s.radius_m / SITES_PER_RADIUS
+    area, spacing_m = city.boundary.area, reach_m / SITES_PER_RADIUS
     west, south, east, north = city.boundary.bounds
     width, height = east - west, north - south
     smallest_m = max(math.sqrt(width * height / MOST_CELLS_IN_BOUNDS), max(width, height) / 2000)
     largest_m = math.sqrt(area / max(LEAST_CELLS, CELLS_PER_STORE * s.stores))
-    cell_m = min(max(s.radius_m / 2, math.sqrt(area / MOST_CELLS)), largest_m)
+    cell_m = min(max(reach_m / 2, math.sqrt(area / MOST_CELLS)), largest_m)
     cell_m = max(cell_m, smallest_m, 1.0)
     if cell_m > spacing_m:
         cell_m = _nearest_odd(cell_m / spacing_m) * spacing_m
@@ -42,7 +42,7 @@ def default_grid(city: City, s: SitingSettings) -> tuple[float, int]:
         per_radius = min(
             math.sqrt(PAIRS_FOR_POINTS / math.pi / len(population)), MOST_SITES_PER_RADIUS
         )
-        spacing_m = min(spacing_m, max(s.radius_m / per_radius, math.sqrt(area / MOST_SITES)))
+        spacing_m = min(spacing_m, max(reach_m / per_radius, math.sqrt(area / MOST_SITES)))
     parts = min(_nearest_odd(cell_m / spacing_m), MOST_PARTS)
 
     # Rules on spacing list the pairs of sites that they affect, which a fine grid multiplies.

@@ -21,22 +21,23 @@ from townlab.siting.data import pooling
 from townlab.siting.data.layers import Layers
 from townlab.siting.data.places import TOLERANCE_M, Places, PointIndex, Sparse, within
 from townlab.siting.settings import SitingSettings
+from townlab.spatial.places import SAME_PLACE_M, Points
+from townlab.spatial.travel import Travel
 
-SAME_PLACE_M = 1.0  # a site this near to a store is at that store
 NO_CRS = CRS('LOCAL_CS["metres",UNIT["metre",1]]')
 NEEDS_MINUTES = (
     "[distances] holds minutes, so a radius in metres does not apply. Give minutes, as in "
     "--minutes 10, or ignore the table with straight_lines."
 )
 NO_MINUTES = (
-    "minutes needs travel times from [population] to [candidates]: a [distances] table with "
-    'minutes = "…" or wide = "minutes". Add one, or use radius_m.'
+    "minutes needs travel times: --travel walk or drive, or a [distances] table from [population] "
+    'to [candidates] with minutes = "…" or wide = "minutes". Add one, or use radius_m.'
 )
 
 # These decide which points and candidates there are, so changing one needs the city again.
 MAP_SETTINGS = (
     *("cell_m", "points", "greenfield", "demand", "straight_lines", "closed"),
-    *("avoid_rival_cells", "road_weight", "smoothing_cells"),
+    *("avoid_rival_cells", "road_weight", "smoothing_cells", "travel"),
 )
 
 
@@ -59,6 +60,7 @@ class Geography:
     cell_parts: int = 1  # they are `layers.cell_m` / `cell_parts` apart
     coarse_count: int | None = None  # where cells were divided, their centres come first
     notes: tuple[str, ...] = ()
+    straight_m_per_unit: float = 1.0  # how far a metre or minute on the streets usually gets
 
     def __post_init__(self) -> None:
         if not self.demand.sum() > 0:
@@ -86,6 +88,8 @@ class Geography:
             return self
         if fixed := [name for name in differences if name in MAP_SETTINGS]:
             raise InputError(f"Changing {some(fixed)} changes the map. Call make_problem again.")
+        if self.travel.streets is not None and settings.radius_name != self.settings.radius_name:
+            raise InputError("Minutes and radius_m need different maps. Call make_problem again.")
         changed = self._copy(settings=settings)
         if changed.radius == self.radius and "reach" in vars(self):
             vars(changed)["reach"] = self.reach
@@ -111,6 +115,10 @@ class Geography:
         vars(copy)["demand_index"] = self.demand_index
         return copy
 
+    def noted(self, note: str) -> Self:
+        """The same with one more note."""
+        return replace(self, notes=(*self.notes, note))
+
     def numbers(self, ids: ArrayLike) -> Ints:
         """The row numbers of the candidates with these ids."""
         wanted = [str(name) for name in np.asarray(ids, dtype=object)]
@@ -131,11 +139,38 @@ class Geography:
 
     @property
     def radius(self) -> float:
-        """How far a store reaches: in minutes with a table of travel times, and else in metres."""
+        """How far a store reaches: in minutes if they were asked for, and else in metres."""
         s = self.settings
-        if (s.minutes is None) != (self.candidates.minutes is None):
+        if (s.minutes is None) != (self.candidates.unit == "metres"):
             raise InputError(NEEDS_MINUTES if s.minutes is None else NO_MINUTES)
         return s.minutes or s.radius_m
+
+    @property
+    def reach_m(self) -> float:
+        """About how far a store reaches in a straight line. Grids and groups follow it."""
+        if self.travel.streets is None:
+            return self.settings.radius_m
+        return max(self.radius * self.straight_m_per_unit, 1.0)
+
+    @property
+    def travel(self) -> Travel:
+        return self.candidates.travel
+
+    @property
+    def is_straight(self) -> bool:
+        """Whether trips are straight lines, and follow neither streets nor a table."""
+        return self.candidates.is_straight
+
+    @property
+    def origins(self) -> Points:
+        """The demand points, with the ids under which a table lists them."""
+        if self.travel.table is None:
+            return Points.of(self.demand_xy)
+        return Points(self._population["id"].to_numpy(dtype=object), self.demand_xy)
+
+    def pairs(self, places: Places) -> float:
+        """About how many demand points these places reach, counted once for each place."""
+        return self.demand_index.pairs(places.xy, self.reach_m)
 
     def covered_by(self, stores: Places) -> Mask:
         """The demand points that these stores cover."""
@@ -196,9 +231,10 @@ class Geography:
             return None
         cells = np.flatnonzero(layers.people > 0)
         demand, people = layers.demand(s).ravel()[cells], layers.people.ravel()[cells]
-        own, rivals = (Places(p.ids, layers.snap(p.xy)) for p in (self.own, self.rivals))
+        own, rivals = (p.at(p.ids, layers.snap(p.xy)) for p in (self.own, self.rivals))
         places = self.candidates, own, rivals, self.always_required
-        return Geography(s, layers.grid.centres(cells), demand, people, *places)
+        centres, scale = layers.grid.centres(cells), self.straight_m_per_unit
+        return Geography(s, centres, demand, people, *places, straight_m_per_unit=scale)
 
     @property
     def state_grid(self) -> Grid:
@@ -279,6 +315,7 @@ class Geography:
     def layers_used(self, methods: Collection[str] = ()) -> list[str]:
         """The city's layers and columns that solving this problem by these methods reads."""
         s, sees_maps = self.settings, not {"geoppo", "ppo"}.isdisjoint(methods)
+        on_streets = self.travel.streets is not None
         used = {
             "population.count": True,
             "boundary": self.on_grid or s.demand == "weighted" or sees_maps,
@@ -287,7 +324,7 @@ class Geography:
             "stores.own": not s.greenfield,
             "distances": self.candidates.listed is not None,
             "pois": s.demand == "weighted" or sees_maps,
-            "roads": (s.demand == "weighted" and s.road_weight > 0) or sees_maps,
+            "roads": (s.demand == "weighted" and s.road_weight > 0) or sees_maps or on_streets,
         }
         return [name for name, is_used in used.items() if is_used]
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from townlab.arrays import Floats, Ints
 from townlab.siting.data.geography import Geography
 from townlab.siting.data.places import Sparse
+from townlab.spatial.places import z_order
 
 GROUPS_PER_RADIUS = 6
 PAIRS_AT_ONCE = 4_000_000
@@ -35,14 +36,14 @@ def by_square(xy: Floats, weight: Floats, radius_m: float) -> Groups:
 
 def shares_covered(geography: Geography, groups: Groups) -> Sparse:
     """Candidates × groups: the share of each group that a store there would really cover."""
-    xy, index = geography.candidates.xy, geography.demand_index
-    radius_m = geography.settings.radius_m
-    pieces = np.array_split(xy, min(len(xy), 1 + int(index.pairs(xy, radius_m) // PAIRS_AT_ONCE)))
+    sites, index, radius = geography.candidates, geography.demand_index, geography.radius
+    count = min(len(sites), 1 + int(geography.pairs(sites) // PAIRS_AT_ONCE))
+    order = z_order(sites.xy)  # routes to sites that are near each other are found together
     shares = [
-        index.within(piece, radius_m, "Use a smaller radius_m.") @ groups.members
-        for piece in pieces
+        sites.take(piece).reach(index, radius) @ groups.members
+        for piece in np.array_split(order, count)
     ]
-    return sparse.vstack(shares, format="csr")
+    return sparse.vstack(shares, format="csr")[np.argsort(order)]
 
 
 def merge_alike(reach: Sparse, weight: Floats) -> tuple[Ints, Floats]:

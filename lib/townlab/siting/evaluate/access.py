@@ -13,6 +13,7 @@ from townlab.privacy import LEAST_PEOPLE
 from townlab.siting.data.places import Places
 from townlab.siting.evaluate.scoring import locate
 from townlab.siting.problem import Problem
+from townlab.spatial.areas import joint_area
 
 NOBODY = -1
 
@@ -126,6 +127,15 @@ def access_by_income(problem: Problem, sites: ArrayLike) -> pd.DataFrame:
     if problem.is_private and problem.is_new_home.sum() < LEAST_PEOPLE:
         table[table.filter(like=f"{unit}_").columns] = np.nan
     return table
+
+
+def service_areas(problem: Problem, sites: ArrayLike) -> gpd.GeoDataFrame:
+    """The land within the radius of our existing stores, and that within it of the new ones."""
+    assert problem.layers is not None
+    city, groups = problem.layers.city, {"existing": problem.serving, "new": locate(problem, sites)}
+    shapes = [joint_area(city, p.travel, p.xy, problem.radius, p.unit) for p in groups.values()]
+    areas = gpd.GeoDataFrame({"stores": list(groups)}, geometry=shapes, crs=problem.crs)
+    return areas[~areas.is_empty].reset_index(drop=True)
 
 
 def _serving_store(problem: Problem, new: Places) -> tuple[Floats, Ints]:

@@ -107,7 +107,7 @@ def _at_coordinates(problem: Problem, xy: Floats) -> Places:
     names = np.array([f"({x:.0f}, {y:.0f})" for x, y in xy], dtype=object)
     if problem.candidates.listed is None:
         names[listed] = problem.candidates.ids[rows[listed]]
-        return Places(names, xy)
+        return problem.candidates.at(names, xy)
     if not listed.all():
         raise InputError(
             "Network distances are known only to candidates, and no free candidate is at "

@@ -61,10 +61,10 @@ class Coverage:
         geography, s = self.geography, self.geography.settings
         if geography.paper_grid is not None or (s.points and not geography.has_zones):
             return None
-        pairs = geography.demand_index.pairs(geography.candidates.xy, s.radius_m)
+        pairs = geography.pairs(geography.candidates)
         cure = "Use a smaller radius_m, a larger cell_m, or fewer candidates."
         check_limit(pairs, MAX_GROUPED_PAIRS, "pairs of a site and a point in reach", cure)
-        groups = grouping.by_square(geography.demand_xy, self.open_weight, s.radius_m)
+        groups = grouping.by_square(geography.demand_xy, self.open_weight, geography.reach_m)
         saves_little = pairs <= FEW_PAIRS or len(groups.weight) > 0.7 * groups.members.nnz
         return None if saves_little and not geography.has_zones else groups
 
@@ -79,7 +79,7 @@ class Coverage:
                 reach.eliminate_zeros()
         else:
             xy, weight, _ = self.groups
-            reach = geography.candidates.reach(PointIndex.of(xy), geography.settings.radius_m)
+            reach = geography.candidates.reach(PointIndex.of(xy), geography.radius)
         return SeenDemand(xy, weight, Links.of(reach), Links.of(reach.T.tocsr()))
 
     @cached_property

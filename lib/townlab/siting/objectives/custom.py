@@ -216,7 +216,7 @@ class CustomObjective:
             )
         if self.coverage.groups is None:
             return self._true_points
-        xy, people, members = grouping.by_square(g.demand_xy, g.people, g.settings.radius_m)
+        xy, people, members = grouping.by_square(g.demand_xy, g.people, g.reach_m)
         return _Points(g, xy, members.astype(bool).T @ g.demand, people, members.T @ g.income)
 
 

@@ -39,7 +39,9 @@ def plan(result: Result) -> Figure:
         image = ax.scatter(*coordinates(areas).T, **style)
     _colour_bar(ax, image, unit)
     own = result.tables["stores"].query("own")
-    if summary["network_distances"]:  # a circle would misstate the reach
+    if "service_areas" in result.tables:
+        _service_areas(ax, result.tables["service_areas"])
+    elif summary["network_distances"]:  # a circle would misstate the reach
         missed = coordinates(served[~served["covered"]])
         ax.scatter(
             missed[:, 0],
@@ -60,6 +62,7 @@ def plan(result: Result) -> Figure:
     whom = "people" if settings["demand"] == "people" else "weighted demand"
     minutes = settings.get("minutes")  # older results have no such setting
     radius = f"{minutes:g} minutes" if minutes else f"{settings['radius_m'] / 1000:g} km"
+    radius += {"walk": " on foot", "drive": " by car"}.get(settings.get("travel"), "")
     finding = (
         f"{summary['stores']} new stores {change} {summary['coverage']:.1%} of {whom} "
         f"within {radius} ({summary['method']})"
@@ -207,6 +210,13 @@ def _circles(ax: Axes, xy: Any, radius_m: float, colour: str, alpha: float = 0.9
     placing: dict[str, Any] = {"units": "xy", "offsets": xy, "offset_transform": ax.transData}
     if len(xy):
         ax.add_collection(EllipseCollection(2 * radius_m, 2 * radius_m, 0, **placing, **style))
+
+
+def _service_areas(ax: Axes, areas: Any) -> None:
+    colours = {"existing": figures.OWN_STORE, "new": figures.NEW_STORE}
+    for stores, shape in zip(areas["stores"], areas.geometry, strict=True):
+        rings = [shapely.get_coordinates(ring) for ring in shapely.get_parts(shape.boundary)]
+        ax.add_collection(LineCollection(rings, colors=colours[stores], linewidths=0.8, zorder=3))
 
 
 def _stores(ax: Axes, result: Result, rivals: bool) -> None:

@@ -67,6 +67,8 @@ def make_result(
         "served": access.who_is_served(problem, sites),
         "stores": _existing_stores(problem),
     }
+    if problem.travel.streets is not None:
+        tables["service_areas"] = access.service_areas(problem, sites)
     if idle := int((tables["sites"]["added_coverage"] == 0).sum()):
         notes.append(f"{idle} of the new stores add no coverage to the others.")
     used = [*problem.layers_used([plan.method]), "population.income"]  # the last for `access`
@@ -147,7 +149,7 @@ def _measures(
         "proof_scope": proof_scope(problem),
         "time_limit_hit": plan.time_limit_hit,
         "search_seconds": plan.seconds,
-        "network_distances": problem.candidates.listed is not None,
+        "network_distances": not problem.is_straight,
         "demand_points": len(problem.demand),
         "candidates": len(problem.candidates),
         "pooled": problem.is_private,
@@ -177,7 +179,7 @@ def _rasters(problem: Problem, judged: Score, used: list[str]) -> dict[str, Rast
         maps["roads"] = layers.road
     if 0 < len(stores) * grid.size <= MAX_MAP_WORK:
         maps["service_pressure"] = equations.service_pressure(grid.centres(), stores)
-        bandwidth_m = max(s.radius_m / 2, layers.cell_m)
+        bandwidth_m = max(problem.reach_m / 2, layers.cell_m)
         maps["store_density"] = equations.store_density(grid.centres(), stores, bandwidth_m)
     shown = grid.touched_by([city.boundary]) if problem.is_private else layers.study_area
     return {
@@ -188,9 +190,9 @@ def _rasters(problem: Problem, judged: Score, used: list[str]) -> dict[str, Rast
 
 def _share_covered(problem: Problem, layers: Layers, new: Places) -> Floats:
     """Of each cell's people. A cell too small to hold a demand point goes by its centre."""
-    grid, radius_m = layers.grid, problem.settings.radius_m
+    grid, radius = layers.grid, problem.radius
     centres = PointIndex.of(grid.centres())
-    share = new.covered(centres, radius_m) | problem.serving.covered(centres, radius_m)
+    share = new.covered(centres, radius) | problem.serving.covered(centres, radius)
     cells, covered = (
         grid.cell_of(problem.demand_xy),
         problem.already_covered | problem.covered_by(new),

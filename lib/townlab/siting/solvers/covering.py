@@ -36,14 +36,14 @@ def ungrouped(
     covering = covering_of(problem)._replace(allowed=problem.allowed & among)
     if problem.coverage.groups is None and problem.paper_grid is None:
         return covering
-    sites, radius_m = np.flatnonzero(among), problem.settings.radius_m
+    sites, radius = np.flatnonzero(among), problem.radius
     places = problem.candidates.take(sites)
-    if problem.demand_index.pairs(places.xy, radius_m) > most_pairs:
+    if problem.pairs(places) > most_pairs:
         return None
-    reach = places.reach(problem.demand_index, radius_m)
+    reach = places.reach(problem.demand_index, radius)
     points, weight = grouping.merge_alike(reach, problem.coverage.open_weight)
     spread = sparse.eye_array(len(among), dtype=bool, format="csr")[:, sites]  # to all sites' rows
-    reach = spread @ places.reach(PointIndex.of(problem.demand_xy[points]), radius_m)
+    reach = spread @ places.reach(PointIndex.of(problem.demand_xy[points]), radius)
     covers, covered_by = Links.of(reach), Links.of(reach.T.tocsr())
     return covering._replace(weight=weight, covers=covers, covered_by=covered_by)
 

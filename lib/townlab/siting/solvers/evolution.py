@@ -82,6 +82,7 @@ class _Plans(pymoo.core.problem.Problem):  # type: ignore[misc]
 
     def __init__(self, problem: Problem) -> None:
         self.picks, self.allowed, self.settings = problem.picks, problem.allowed, problem.settings
+        self.reach_m = problem.reach_m
         self.conflicts, self.value = Links.of(problem.conflicts), value_function(problem)
         self.xy = np.ascontiguousarray(problem.candidates.xy)
         picks = self.picks
@@ -129,7 +130,7 @@ class _MoveStores(Mutation):  # type: ignore[misc]
     def _do(self, plans: _Plans, x: Floats, **__: Any) -> Floats:
         stores, rng = x.reshape(len(x), -1, 2), self.rng
         draw = rng.random((*stores.shape[:2], 1)) / min(self.moved / stores.shape[1], 1)
-        nudged = stores + rng.normal(0, plans.settings.radius_m / 2, stores.shape)
+        nudged = stores + rng.normal(0, plans.reach_m / 2, stores.shape)
         anywhere = plans.sample(len(x), rng).reshape(stores.shape)
         moved = np.where(draw < self.jump_share, anywhere, nudged)
         return np.where(draw < 1, moved, stores).reshape(x.shape)

@@ -110,12 +110,22 @@ class Streets:
         kinds = (np.flatnonzero(self.is_main & (self.is_motorway == is_fast)) for is_fast in (0, 1))
         return [(rows, SegmentIndex(self.xy[self.ends[rows]])) for rows in kinds]
 
+    def on_street(self, xy: Floats) -> Floats:
+        """The place along a street of the main network that each place joins."""
+        _, segment, along_m, _ = self.join(xy)
+        first, second = self.xy[self.ends[segment]].transpose(1, 0, 2)
+        return np.asarray(first + (second - first) * (along_m / self.length_m[segment])[:, None])
+
     def is_beside_a_fragment(self, places: Joined) -> Mask:
         """Whether a street outside the main network is nearer than the one that a place joins."""
         index = SegmentIndex(self.xy[self.ends[~self.is_main & ~self.is_motorway]])
         return index.nearest(places.xy).metres < places.leg_m - SAME_PLACE_M
 
     # Costs, in metres or minutes
+
+    @property
+    def fastest_kmh(self) -> float:
+        return max(float(self.kmh.max()), OFF_STREET_KMH * (self.way == "drive"))
 
     def _cost(self, segment: Ints, towards: Ints | int, metres: Floats, unit: Unit) -> Floats:
         """The cost of going so far along a segment, towards its end 0 or 1. inf if forbidden."""
