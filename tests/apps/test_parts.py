@@ -51,8 +51,8 @@ def test_a_click_finds_its_panel_and_place(town, panels):
     for panel in range(panels):
         found, xy = laid.place(*laid.lon_lat(place, panel)[0])
         assert found == panel and xy == pytest.approx(place, abs=0.01)
-    titles = laid.titles(**laid.view)
-    assert ((titles > 0) & (titles < [900, 500])).all()
+    low, high = laid.corners(**laid.view)
+    assert ((laid.titles > low) & (laid.titles < high)).all()
 
 
 def test_six_tall_panels_take_two_rows_so_that_their_titles_fit():

@@ -10,6 +10,7 @@ import pytest
 from townlab.errors import InputError
 from townlab.settings import Settings, setting
 from townlab_widgets import player as players
+from townlab_widgets.history import Kept
 from townlab_widgets.picture import Picture
 from townlab_widgets.player import Player
 from townlab_widgets.scenes.scene import Scene
@@ -17,6 +18,7 @@ from townlab_widgets.scenes.scene import Scene
 
 class CountSettings(Settings):
     by: int = setting(1, "", live=True)
+    PAPER = {"by": 5}  # noqa: RUF012
     steps: int = setting(10**9, "")
 
 
@@ -44,16 +46,20 @@ class Counting(Scene):
         return Picture(str(moment), "", [], [])
 
 
+class Second(Counting):
+    NAME = "second"
+
+
 class Viewer:
-    def __init__(self, town):
+    def __init__(self, town, left=None):
         self.news = queue.SimpleQueue()
-        self.player = Player([Counting], town, self)
-        self.player.start()
+        self.player = Player([Counting, Second], town, self)
+        self.player.start(left)
 
     def show(self, run, picture):
         self.news.put(picture.when)
 
-    def tell(self, busy=None, problem=None):
+    def tell(self, problem=None, **news):
         if problem:
             self.news.put(problem)
 
@@ -73,8 +79,8 @@ class Viewer:
 
 @pytest.fixture
 def open_tab():
-    viewers, town = [], type("Town", (), {"name": "town"})()
-    yield lambda: viewers.append(Viewer(town)) or viewers[-1]
+    viewers, town = [], type("Town", (), {"name": "town", "has_map": True})()
+    yield lambda left=None: viewers.append(Viewer(town, left)) or viewers[-1]
     for viewer in viewers:
         viewer.player.close()
         viewer.player.thread.join(30)
@@ -134,8 +140,8 @@ def test_a_mistake_is_told_and_the_old_run_stays(open_tab):
     for act, words in [
         (lambda: tab.player.change("by", 99), "runs from -5 to 5"),
         (lambda: tab.player.change("colour", 1), "not a known name"),
-        (lambda: tab.player.reset(seed=13), "Unlucky"),
-        (lambda: tab.player.reset(seed="-1"), "seed"),
+        (lambda: tab.player.set_seed(13), "Unlucky"),
+        (lambda: tab.player.set_seed(-1), "seed"),
         (lambda: tab.player.replay("{"), "not a saved run"),
     ]:
         act()
@@ -149,7 +155,7 @@ def test_a_fault_stops_play_and_a_reset_recovers(open_tab):
     tab.player.play()
     assert "Reset the run" in tab.sees("ZeroDivisionError") and not tab.player.playing
     tab.player.change("by", 1)
-    tab.player.reset(seed=5)
+    tab.player.set_seed(5)
     tab.player.step()
     tab.sees("15")
 
@@ -171,3 +177,83 @@ def test_only_so_many_apps_run_at_once(monkeypatch, open_tab):
     first.player.close()
     first.player.thread.join(30)
     assert open_tab().settle().cursor == 0
+
+
+def step(tab, times):
+    for _ in range(times):
+        tab.player.step()
+
+
+def state(tab):
+    run = tab.settle()
+    return run.scene.NAME, run.cursor, run.scene.total
+
+
+def test_choosing_what_is_chosen_changes_nothing(open_tab):
+    tab = open_tab()
+    step(tab, 3)
+    run = tab.settle()
+    tab.player.open_scene("count")
+    tab.player.preset("default")
+    tab.player.set_seed(0)
+    tab.player.change("by", 1)
+    tab.player.change("steps", 10**9)
+    assert tab.settle() is run and run.cursor == 3 and not tab.player.history.earlier
+
+
+def test_every_edit_can_be_undone_and_done_again(open_tab):
+    tab, states = open_tab(), []
+    player = tab.player
+    edits = [
+        lambda: player.change("by", 2),
+        lambda: player.change("steps", 50),
+        lambda: player.set_seed(4),
+        lambda: player.preset("paper"),
+        lambda: player.open_scene("second"),
+        player.reset,
+        lambda: player.replay('{"model": "count", "city": "town", "settings": {}, "saved_at": 0}'),
+    ]
+    for number, edit in enumerate(edits, 1):
+        step(tab, number)
+        states.append(state(tab))
+        edit()
+    last = state(tab)
+    for before in reversed(states):
+        player.undo()
+        assert state(tab) == before
+    player.undo()
+    assert state(tab) == ("count", 1, 10) and not player.run.scene.actions
+    for after in [*states[1:], last]:
+        player.redo()
+        assert state(tab) == after
+
+
+def test_a_scene_or_an_app_goes_on_from_where_it_was_left(open_tab):
+    tab = open_tab()
+    step(tab, 2)
+    tab.player.change("by", 2)
+    step(tab, 2)
+    tab.player.back()
+    run = tab.settle()
+    tab.player.open_scene("second")
+    assert state(tab) == ("second", 0, 0)
+    tab.player.open_scene("count")
+    assert tab.settle() is run
+    assert state(open_tab(Kept.of(run))) == ("count", 3, 30)  # 10 + 10 + 5 + 5, seen a step back
+
+
+def test_a_replay_stops_where_it_was_saved_and_a_reset_keeps_its_changes(open_tab):
+    tab = open_tab()
+    step(tab, 2)
+    tab.player.change("by", 2)
+    step(tab, 5)
+    tab.player.seek(4)
+    saved = tab.settle().recipe.model_dump_json()
+    for start in (
+        lambda: tab.player.replay(saved),
+        lambda: (tab.player.reset(), tab.player.play()),
+    ):
+        start()
+        while tab.settle() and tab.player.playing:
+            tab.player.seen()
+        assert state(tab) == ("count", 4, 30)

@@ -14,6 +14,7 @@ from PIL import Image
 import townlab as tl
 from townlab_widgets import controls, export, still
 from townlab_widgets.catalogue import APPS, GROWTH, MARKET, SITING, WHAT_IF
+from townlab_widgets.clicks import Click
 from townlab_widgets.recipe import Recipe
 from townlab_widgets.run import Run, first_recipe
 from townlab_widgets.ui.readout import readout
@@ -39,6 +40,10 @@ def script_of(run, monkeypatch):
 def replayed(run):
     recipe = Recipe.read(export.recipe(run, "").decode())
     return advance(Run([type(run.scene)], run.scene.city, recipe), run.cursor)
+
+
+def click(run, xy, reach_m=100):
+    return run.click(Click(np.asarray(xy, float), reach_m))
 
 
 def middle(city):
@@ -73,7 +78,7 @@ def test_both_presets_start_and_every_number_is_bounded(start, town, name):
     assert {each["name"] for each in listed} == set(kind.SETTINGS.model_fields) - set(kind.HIDDEN)
     assert {*kind.FEATURED, *kind.LIMITS} <= set(kind.SETTINGS.model_fields)
     assert [each["name"] for each in listed if each["kind"] == "number"] in ([], ["start"])
-    paper = kind.preset(town, "paper")
+    paper = kind.preset(town, kind.presets(town)[-1])
     changed = {key: value for key, value in paper.items() if value != kind.preset(town)[key]}
     if name == "pretrained":  # the paper's inputs tie a policy to Montreal's stores
         with pytest.raises(tl.InputError, match="knows only"):
@@ -103,8 +108,8 @@ def test_a_market_with_clicks_repeats_by_script_and_by_replay(start, town, monke
     run = advance(start(SCENES[name]), 9)
     model = run.scene.markets[-1].model
     run.choose("tool", "store")
-    run.click(0, model.stores.xy[0])
-    advance(run, 20).click(0, model.stores.xy.max(axis=0) + 900)
+    click(run, model.stores.xy[0])
+    click(advance(run, 20), middle(town), 1)
     run.act("change", pricing="random")
     advance(run, 60)
     assert model.stores.open.tolist() == [False, True, True, True, True, True]
@@ -115,14 +120,14 @@ def test_a_market_with_clicks_repeats_by_script_and_by_replay(start, town, monke
 def test_a_click_on_a_shopper_shows_the_models_own_numbers(start):
     run = advance(start(SCENES["market"]), 5)
     model = run.scene.markets[0].model
-    run.click(0, run.scene.markets[0].homes[7])
+    click(run, run.scene.markets[0].homes[7])
     chances, reward = run.picture().cards
     table = model.explain(7, exact=False)
     assert chances.bars[0].share == pytest.approx(1 - table["probability"][0])
     assert reward.bars[-1].value == f"{table['reward'][1]:,.0f}"
-    run.click(0, run.scene.markets[0].homes[7])
+    click(run, run.scene.markets[0].homes[7])
     assert run.look.selected is None
-    run.click(0, run.scene.markets[0].homes[7])
+    click(run, run.scene.markets[0].homes[7])
     run.choose("tool", "store")  # or the click that dismisses the card would open a store
     assert run.picture().cards[0].title.startswith("Reward, as a share")
 
@@ -145,16 +150,16 @@ def test_protecting_land_moves_growth_and_a_second_click_undoes_it(start, monkey
     run = advance(start(SCENES["growth"]))
     before = run.scene.model.new_residential()
     busy = run.scene.maps.grid.centres(np.flatnonzero(before))[before.sum() // 2]
-    levered = advance(start(SCENES["growth"], **run.click(0, busy)))
+    levered = advance(start(SCENES["growth"], **click(run, busy)))
     last = levered.scene.rounds[-1]
     assert last["protected, with"] == 0
     assert last["protected, without"] == before[levered.scene.levered["protected"]].sum() > 0
-    assert levered.click(0, busy) == {"protect_box": []}
+    assert click(levered, busy) == {"protect_box": []}
     again = script_of(levered, monkeypatch)["model"]
     assert (again.new_residential() == levered.scene.model.new_residential()).all()
 
     run.choose("tool", "station")
-    station = advance(start(SCENES["growth"], **run.click(0, busy)))
+    station = advance(start(SCENES["growth"], **click(run, busy)))
     assert station.scene.maps.new_stations[0] == pytest.approx(busy, abs=2)
     assert "by stations, with" in station.scene.rounds[-1]
 
@@ -182,7 +187,7 @@ def test_the_game_scores_clicks_and_keeps_its_rules(start, monkeypatch, capsys):
     run = start(SCENES["game"])
     best = run.scene.plans["auto"].score
     for xy in best.stores.xy:
-        run.click(0, xy + 40)
+        click(run, xy + 40)
     picture = run.picture()
     assert picture.stats[0].value == f"{best.coverage:.1%}"
     assert "You beat" in picture.caption or "You matched" in picture.caption
@@ -190,13 +195,13 @@ def test_the_game_scores_clicks_and_keeps_its_rules(start, monkeypatch, capsys):
     assert capsys.readouterr().out.startswith(f"you {best.coverage}")
     assert replayed(run).scene.sites == run.scene.sites
     with pytest.raises(tl.InputError, match="All 3 stores are placed"):
-        run.click(0, best.stores.xy.min(axis=0) - 5000)
-    run.click(0, best.stores.xy[0])
+        click(run, middle(run.scene.city), 1)
+    click(run, best.stores.xy[0])
     assert run.picture().when == "2 of 3 stores placed"
 
 
 def test_the_what_if_shows_the_librarys_figures(start, town, monkeypatch):
-    own_plan = start(SCENES["what-if"]).click(0, middle(town))
+    own_plan = click(start(SCENES["what-if"]), middle(town))
     run = advance(start(SCENES["what-if"], **own_plan))
     gains = script_of(run, monkeypatch)["result"].tables["plans"]["net_gain"]
     shown = [bar.value.split()[0] for bar in run.picture().cards[0].bars]
@@ -204,7 +209,7 @@ def test_the_what_if_shows_the_librarys_figures(start, town, monkeypatch):
     assert run.look["plan"] == "your plan"
     run.choose("plan", "for today")
     run.choose("view", "sales")
-    assert run.lasting.chosen == {"view": "sales"}  # so a new plan of one's own is what shows
+    assert run.lasting == {"view": "sales"}  # so a new plan of one's own is what shows
     run.scene.close()
 
 
@@ -236,8 +241,8 @@ def test_growth_offers_only_what_the_city_can_do(start, town):
     menus = run.scene.menus()
     assert list(menus["group"].choices.values()) == ["All"]
     assert list(menus["tool"].choices) == ["protect"]
-    with pytest.raises(tl.InputError, match="off the land map"):
-        run.click(0, np.zeros(2))
+    with pytest.raises(tl.InputError, match="outside the city"):
+        click(run, np.zeros(2))
 
 
 def test_a_city_with_no_log_learns_online_or_from_a_labelled_one(start, town):

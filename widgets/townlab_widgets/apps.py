@@ -6,28 +6,41 @@ from typing import Any
 
 import ipywidgets
 import solara
+from IPython.display import display
 
 from townlab.city.city import City
 from townlab.city.load import load_city
 from townlab_widgets import catalogue, offline
 from townlab_widgets.catalogue import App
+from townlab_widgets.cities import source_of
+from townlab_widgets.posters import poster
+from townlab_widgets.reopening import show_still
 from townlab_widgets.scenes.growth import GrowthScene
-from townlab_widgets.ui.stage import Stage
+from townlab_widgets.ui.stage import Stage, Visit
 
 offline.silence_solara()
 
 
 @solara.component
-def LiveApp(app: App, city: City, source: str | None, served: bool = False) -> Any:
+def LiveApp(
+    app: App, city: City, source: str | None, visit: Visit | None = None, css: str = ""
+) -> Any:
     """Each use has a stage of its own, which ends when the page or the output goes."""
-    stage = solara.use_memo(lambda: Stage(app, city, source, served=served), [app, city])
+    stage = solara.use_memo(lambda: Stage(app, city, source, visit, css), [app, city])
     solara.use_effect(lambda: stage.close, [stage])
     return ipywidgets.VBox.element(children=[stage.widget])
 
 
 def _in_a_cell(app: App, city: City | str | Path) -> Any:
-    loaded, source = (city, None) if isinstance(city, City) else (load_city(city), str(city))
-    return LiveApp(app, loaded, source)  # type: ignore[no-untyped-call]
+    loaded, source = (city, None) if isinstance(city, City) else (load_city(city), source_of(city))
+
+    def show() -> None:
+        css = show_still(poster(app, loaded))
+        display(LiveApp(app, loaded, source, css=css))  # type: ignore[no-untyped-call]
+
+    element = LiveApp(app, loaded, source)  # type: ignore[no-untyped-call]
+    element._ipython_display_ = show
+    return element
 
 
 def MarketApp(city: City | str | Path) -> Any:

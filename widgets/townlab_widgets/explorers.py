@@ -5,9 +5,11 @@ from typing import Any
 
 import ipywidgets
 import numpy as np
+from IPython.display import display
 
 from townlab import figures
 from townlab.figures import BLUE, GREY, ORANGE, Figure
+from townlab_widgets.reopening import show_still
 
 SIZE = (8, 3.4)
 
@@ -31,9 +33,10 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
     def _redraw(self, _change: object = None) -> None:
         self.picture.value = figures.png(self.figure())
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        # A reader without a running kernel still sees the figure.
-        return {**super()._repr_mimebundle_(**options), "image/png": bytes(self.picture.value)}
+    def _ipython_display_(self) -> None:
+        style = f"<style>{show_still(bytes(self.picture.value))}</style>"
+        hidden = ipywidgets.HTML(style, layout={"display": "none"})
+        display(ipywidgets.VBox([self, hidden]))  # type: ignore[no-untyped-call]
 
 
 def _slider(label: str, value: float, low: float, high: float, step: float) -> Any:

@@ -4,6 +4,8 @@ Each is made in memory and saved by the browser, so the server's disk is never w
 """
 
 import io
+import json
+import textwrap
 import zipfile
 
 import numpy as np
@@ -15,40 +17,55 @@ from townlab_widgets import still
 from townlab_widgets.run import Run
 
 GIF_FRAMES, GIF_FRAME_MS, GIF_LAST_MS = 32, 200, 2000
+COMMENT_WIDTH = 96
 
 
 def data(run: Run, source: str | None) -> bytes:
-    """A zip of the run's tables as CSV, with its recipe and its script."""
+    """A zip of the run's tables as CSV, with its recipe, its script and its notes."""
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, table in run.scene.tables().items():
             archive.writestr(f"{name}.csv", as_csv(table))
         archive.writestr("run.json", recipe(run, source))
         archive.writestr("run.py", script(run, source))
+        archive.writestr("NOTES.txt", "".join(f"{note}\n" for note in _notes(run)))
         if generated := run.picture().generated:
             archive.writestr("GENERATED.txt", f"Generated data: {', '.join(generated)}\n")
     return file.getvalue()
 
 
 def recipe(run: Run, source: str | None) -> bytes:
-    return run.scene.recipe.model_dump_json(indent=2).encode()
+    """The notes are for a reader. Replay does not use them."""
+    saved = run.recipe.model_dump(mode="json") | {"notes": _notes(run)}
+    return json.dumps(saved, indent=2, ensure_ascii=False).encode()
 
 
 def script(run: Run, source: str | None) -> bytes:
-    return run.scene.script(source).encode()
+    picture = run.picture()
+    about = [f"This script ends where the app stood: {picture.when}.", *_notes(run)]
+    # Wrapping also replaces any line break in a name, which would otherwise end the comment.
+    comments = [f"# {line}\n" for note in about for line in textwrap.wrap(note, COMMENT_WIDTH)]
+    return ("".join(comments) + run.scene.script(source, run.shown)).encode()
 
 
 def gif(run: Run, source: str | None) -> bytes:
-    """The run so far, in the present view."""
-    steps = run.timeline.steps
+    """The run up to the step on screen, in the present view."""
+    steps = [step for step in run.timeline.steps if step <= run.cursor]
     frames = []
     for place in np.unique(np.linspace(0, len(steps) - 1, GIF_FRAMES).round()).astype(int):
         drawn = figures.png(still.figure(run.picture(steps[place]), run.scene.city), dpi=80)
         frames.append(Image.open(io.BytesIO(drawn)).convert("RGB"))
-    file = io.BytesIO()
+    file, notes = io.BytesIO(), "\n".join(_notes(run)).encode()
     durations = [GIF_FRAME_MS] * (len(frames) - 1) + [GIF_LAST_MS]
-    frames[0].save(file, "gif", save_all=True, append_images=frames[1:], duration=durations, loop=0)
+    options = {"append_images": frames[1:], "duration": durations, "loop": 0, "comment": notes}
+    frames[0].save(file, "gif", save_all=True, **options)
     return file.getvalue()
+
+
+def _notes(run: Run) -> list[str]:
+    picture = run.picture()
+    generated = [f"Generated data: {', '.join(picture.generated)}."] if picture.generated else []
+    return [*generated, *picture.notes, *run.scene.city.notes]
 
 
 FILES = {"data": ("run.zip", data), "gif": ("run.gif", gif)}

@@ -5,8 +5,8 @@ Places are in the city's CRS. Colours of many things are rows of red, green, blu
 
 import base64
 import io
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -20,7 +20,7 @@ from townlab.figures import AMOUNTS, INK
 
 type Colours = NDArray[np.uint8]
 
-LAND, WATER = "#FFFFFF", "#E9EEF3"
+LAND, OUTLINE = "#FFFFFF", "#546270"
 
 
 def rgba(colours: Any, alpha: float | None = None) -> Colours:
@@ -89,6 +89,27 @@ class Cells:
 
 
 @dataclass(frozen=True, eq=False)
+class Places:
+    """Things that have a tooltip, such as stores. `facts` holds a column of values by its name."""
+
+    xy: Floats
+    names: Sequence[str]
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    labels: Mapping[int, str] = field(default_factory=dict)  # written on the map, by row
+    movable: Sequence[int] = ()  # the rows that can be dragged
+
+    def tooltip(self, row: int) -> list[str]:
+        """The name, and a line for each fact that is known. Numbers are rounded to whole ones."""
+        lines = [str(self.names[row])]
+        for name, column in self.facts.items():
+            value = column[row]
+            if not isinstance(value, str):
+                value = f"{value:,.0f}" if np.isfinite(value) else ""
+            lines += [f"{name}: {value}"] if value else []
+        return lines
+
+
+@dataclass(frozen=True, eq=False)
 class Panel:
     """One copy of the city, with its layers from the bottom up. Only a lone panel has `cells`."""
 
@@ -100,6 +121,7 @@ class Panel:
     dots: Dots | None = None
     lines: Lines | None = None
     marks: Dots | None = None  # outlined in white
+    places: Places | None = None
 
 
 @dataclass(frozen=True)
@@ -137,7 +159,7 @@ class Series:
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """Curves over an axis that runs from 0 to `x_end`."""
+    """Curves over an axis that runs from 0 to `x_end`, with an upright line at each event."""
 
     title: str
     x_unit: str
@@ -145,6 +167,7 @@ class Chart:
     series: Sequence[Series]
     percent: bool = False
     from_zero: bool = True
+    events: Sequence[float] = ()
 
 
 def axis_end(reached: float, least: float) -> float:
@@ -169,7 +192,7 @@ class Bars:
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """`when` names the moment, and `caption` what is happening."""
+    """`when` names the moment, and `caption` what is happening. The first note matters most."""
 
     when: str
     caption: str
@@ -178,3 +201,5 @@ class Picture:
     stats: Sequence[Stat] = ()
     cards: Sequence[Chart | Bars] = ()
     generated: Sequence[str] = ()
+    notes: Sequence[str] = ()  # what the run assumed or left out
+    stats_note: str = ""  # what the numbers cover, such as the last four weeks

@@ -11,17 +11,21 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from townlab.arrays import Floats
 from townlab.city.city import City
 from townlab.errors import InputError
+from townlab_widgets.clicks import Click
+from townlab_widgets.history import History, Kept
 from townlab_widgets.picture import Picture
 from townlab_widgets.recipe import Recipe
 from townlab_widgets.run import Run, Scenes, first_recipe, scene_for
+from townlab_widgets.scenes.scene import Scene
 
 SPEEDS = {"slow": 0.25, "normal": 1.0, "fast": 5.0, "flat out": math.inf}
 FRAME_S, FLAT_OUT_FRAME_S = 1 / 20, 1 / 3  # the least time between pictures
 MAX_PLAYERS = 32
 MAX_JOBS = 64
+REPLACED = "A new run has begun. Undo brings back the last one."
+SAVED_HERE = "The run was saved at this step."
 
 _seats = threading.BoundedSemaphore(MAX_PLAYERS)
 
@@ -39,8 +43,11 @@ class Screen(Protocol):
     def show(self, run: Run, picture: Picture) -> None:
         """Draw, and call the player's `seen` once the viewer has the picture."""
 
-    def tell(self, *, busy: str | None = None, problem: str | None = None) -> None:
-        """Show the player's state, with a new message if one is given. Empty text clears it."""
+    def tell(self, **news: Any) -> None:
+        """Show the player's state, and any new `problem`, `hint`, or `busy` with its `share` done.
+
+        Empty text clears a message.
+        """
 
 
 class Player:
@@ -49,16 +56,23 @@ class Player:
     def __init__(self, scenes: Scenes, city: City, screen: Screen) -> None:
         self.scenes, self.city, self.screen = scenes, city, screen
         self.run: Run | None = None
+        self.history = History()
         self.playing, self.speed = False, "normal"
         self._jobs: deque[Callable[[], object]] = deque(maxlen=MAX_JOBS)
         self._wake = threading.Event()
         self._closed = self._stale = False
-        self._seen, self._working = True, ""
+        self._seen = True
+        self._working: tuple[str, float | None] = "", None
+        self._new_runs = 0  # asked for so far
         self._step_due = self._frame_due = 0.0
         self.thread = threading.Thread(target=self._work, name="townlab player", daemon=True)
 
-    def start(self) -> None:
-        self.open_scene(self.scenes[0].NAME)
+    def start(self, left: Kept | None = None) -> None:
+        """Begin the first scene, or go on from where this app was left."""
+        if left is None:
+            self.open_scene(self.scenes[0].NAME)
+        else:
+            self._post(lambda: self._restore(left))
         self.thread.start()
 
     def close(self) -> None:
@@ -87,13 +101,8 @@ class Player:
             self._wake.set()
 
     def step(self) -> None:
-        def job(run: Run) -> None:
-            if run.cursor == run.scene.position and not (run.ended or run.scene.ready()):
-                self.screen.tell(busy=run.scene.working or "Working")
-            run.skip()
-
         self.pause()
-        self.later(job)
+        self.later(Run.skip)
 
     def back(self) -> None:
         self.pause()
@@ -103,48 +112,80 @@ class Player:
         self.pause()
         self.later(lambda run: run.seek(step))
 
-    def reset(self, **changes: Any) -> None:
-        """Start again with the settings as they stand, or with another seed or settings."""
+    def reset(self) -> None:
+        """Start again with the settings as they stand. A saved run starts again with its clicks."""
+
+        def job(run: Run) -> None:
+            if run.replayed is not None:
+                self._begin(run.replayed, replaying=True)
+            elif run.scene.position or run.scene.actions:
+                self._restart(run)
+
+        self._leave(lambda: self.run and job(self.run))
+
+    def set_seed(self, seed: int) -> None:
         self.pause()
-        self.later(lambda run: self._restart(run, **changes))
+        self._edit(lambda run: seed == run.scene.seed or self._restart(run, seed=seed))
 
     def preset(self, name: str) -> None:
-        self.later(lambda run: self._restart(run, settings=run.scene.preset(self.city, name)))
+        def job(run: Run) -> None:
+            if name not in run.scene.presets(self.city):
+                raise InputError(f"This scene has no preset called {name!r}.")
+            values = run.scene.preset(self.city, name)
+            self._restart_with(run, {k: v for k, v in values.items() if k not in run.scene.CLICKED})
+
+        self._edit(job)
 
     def open_scene(self, name: str) -> None:
-        self.playing = False
-        for kind in self.scenes:
-            if name == kind.NAME:
-                self._post(lambda kind=kind: self._begin(first_recipe(kind, self.city)))
+        """A scene that was open before goes on from where it was left."""
+
+        def job(kind: type[Scene[Any, Any]]) -> None:
+            if self.run is not None and type(self.run.scene) is kind:
+                return
+            if left := self.history.latest(name):
+                self._restore(left)
+            else:
+                self._begin(first_recipe(kind, self.city))
+
+        kind = next((kind for kind in self.scenes if name == kind.NAME), None)
+        is_open = (run := self.run) is not None and type(run.scene) is kind
+        if kind is not None and not (is_open and not self._jobs and not self._working[0]):
+            self._leave(lambda: job(kind))
 
     def replay(self, text: str) -> None:
-        """Play a saved run from its start."""
+        """Play a saved run from its start to the step at which it was saved."""
 
         def job() -> None:
-            self._begin(Recipe.read(text))
-            self.play()
+            if not self._begin(Recipe.read(text), replaying=True).at_saved_step:
+                self.play()
 
-        self._post(job)
+        self._leave(job)
 
     def change(self, name: str, value: Any) -> None:
         """A live setting applies now, and any other restarts the run."""
 
         def job(run: Run) -> None:
-            if run.scene.is_live(name):
+            if not run.scene.is_live(name):
+                self._restart_with(run, {name: value})
+            elif run.scene.is_changed_by({name: value}):
                 run.act("change", **{name: value})
-            else:
-                self._restart(run, settings={**dict(run.scene.settings), name: value})
 
-        self.later(job)
+        self._edit(job)
 
-    def click(self, panel: int, xy: Floats) -> None:
+    def click(self, click: Click, dragged_to: Click | None = None) -> None:
         def job(run: Run) -> None:
-            if changes := run.click(panel, xy):
-                self._restart(run, settings={**dict(run.scene.settings), **changes})
-                if run.scene.PLAYS_AFTER_CLICK:
-                    self.play()
+            changes = run.click(click) if dragged_to is None else run.drag(click, dragged_to)
+            if changes and self._restart_with(run, changes) and run.scene.PLAYS_AFTER_CLICK:
+                self.play()
 
-        self.later(job)
+        self._edit(job)
+
+    def undo(self) -> None:
+        """Go back to the run as it stood before the last edit."""
+        self._travel(self.history.earlier, self.history.later)
+
+    def redo(self) -> None:
+        self._travel(self.history.later, self.history.earlier)
 
     def later(self, job: Callable[[Run], object]) -> None:
         """Have the worker do something to the run, and then draw it."""
@@ -159,18 +200,77 @@ class Player:
         self._jobs.append(job)
         self._wake.set()
 
-    def _restart(self, run: Run, **changes: Any) -> None:
-        now = {"settings": dict(run.scene.settings), "actions": (), **changes}
-        self._begin(run.scene.recipe.replace(**now))
+    def _edit(self, job: Callable[[Run], object]) -> None:
+        self.later(lambda run: self._undoably(lambda: job(run)))
 
-    def _begin(self, recipe: Recipe) -> None:
+    def _leave(self, job: Callable[[], object]) -> None:
+        """Queue a job that replaces the run, so that no time is spent on restoring this one."""
+        self.pause()
+        self._new_runs += 1
+        self._post(lambda: self._undoably(job))
+
+    def _undoably(self, job: Callable[[], object]) -> None:
+        """Do a job. If it edits or replaces the run, record how the run stood."""
+        if (old := self.run) is None:
+            job()
+            return
+        before, actions = Kept.of(old), len(old.scene.actions)
+        try:
+            job()
+        finally:
+            if self.run is not old:
+                self.history.hold(before, old)
+            if self.run is not old or len(old.scene.actions) != actions:
+                self.history.earlier.append(before)
+                self.history.later.clear()
+
+    def _travel(self, source: deque[Kept], behind: deque[Kept]) -> None:
+        def job(old: Run) -> None:
+            if source:
+                before = Kept.of(old)
+                self._restore(source[-1])
+                source.pop()
+                behind.append(before)
+                self.history.hold(before, old)
+
+        self.pause()
+        self.later(job)
+
+    def _restore(self, kept: Kept) -> None:
+        self.screen.tell(problem="", hint="")
+        if kept.run is not None:
+            self.run, kept.run = kept.run, None
+            return
+        asked, run = self._new_runs, self._begin(kept.recipe)
+        run.replayed = kept.replayed
+        while run.cursor < kept.position and not run.ended:
+            if self._closed or asked != self._new_runs:
+                return
+            if not run.scene.working:
+                self._say("Going back to where you were", run.cursor / kept.position)
+            run.advance()
+        run.seek(kept.recipe.saved_at or 0)
+
+    def _restart_with(self, run: Run, changes: dict[str, Any]) -> bool:
+        """Start a run with some settings changed, unless they have those values already."""
+        if is_new := run.scene.is_changed_by(changes):
+            self._restart(run, settings={**dict(run.scene.settings), **changes})
+        return is_new
+
+    def _restart(self, run: Run, **changes: Any) -> None:
+        now = {"settings": dict(run.scene.settings), "actions": (), "menus": run.lasting, **changes}
+        self._begin(run.scene.recipe.replace(**now))
+        if run.scene.position or run.scene.actions:
+            self.screen.tell(hint=REPLACED)
+
+    def _begin(self, recipe: Recipe, *, replaying: bool = False) -> Run:
         """If the new run cannot start, the old one stays."""
-        kind, old = scene_for(recipe, self.scenes, self.city), self.run
-        self.screen.tell(busy=kind.WAIT, problem="")
-        look = old.lasting if old and type(old.scene) is kind else None
-        self.run = Run(self.scenes, self.city, recipe, look)
-        if old is not None:
-            old.scene.close()
+        kind = scene_for(recipe, self.scenes, self.city)
+        self.screen.tell(problem="", hint="")
+        self._say(kind.WAIT)
+        self.run = Run(self.scenes, self.city, recipe, self._say)
+        self.run.replayed = recipe if replaying else None
+        return self.run
 
     def _work(self) -> None:
         if not _seats.acquire(blocking=False):
@@ -183,6 +283,7 @@ class Player:
         finally:
             if self.run is not None:
                 self.run.scene.close()
+            self.history.release()
             self.run = None
             self._jobs.clear()
             _seats.release()
@@ -201,7 +302,8 @@ class Player:
             logging.getLogger(__name__).exception("The app failed.")
             problem = f"townlab has a fault ({type(error).__name__}). Reset the run to go on."
         self.playing, self._seen = False, True
-        self.screen.tell(busy="", problem=problem)
+        self._say("")
+        self.screen.tell(problem=problem)
         return 0
 
     def _turn(self) -> float | None:
@@ -209,8 +311,7 @@ class Player:
         if self._jobs:
             self._stale = True
             self._jobs.popleft()()
-            self.screen.tell(busy="")
-            self._working = ""
+            self._say("")
             return 0
         if (run := self.run) is None:
             return None
@@ -232,15 +333,19 @@ class Player:
     def _play_on(self, run: Run, now: float) -> None:
         before = run.cursor
         run.advance()
-        self._say(run.scene.working if run.cursor == before else "")
         if run.cursor != before:
+            self._say("")
             rest_s = run.scene.beats(run.cursor) / (run.scene.PACE * SPEEDS[self.speed])
             # A little catching up evens out the time spent drawing; more would show as a burst.
             self._stale, self._step_due = True, max(self._step_due, now - 0.1) + rest_s
+            if run.at_saved_step:
+                self.pause()
+                self.screen.tell(hint=SAVED_HERE)
         if run.ended:
             self.pause()
 
-    def _say(self, working: str) -> None:
+    def _say(self, doing: str, share: float | None = None) -> None:
+        working = doing, None if share is None else round(share, 2)
         if working != self._working:
             self._working = working
-            self.screen.tell(busy=working)
+            self.screen.tell(busy=doing, share=working[1])

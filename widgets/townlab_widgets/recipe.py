@@ -35,6 +35,10 @@ class Recipe(BaseModel):
     settings: dict[str, Any]
     seed: int = Field(0, ge=0, le=MAX_SEED)
     actions: tuple[Action, ...] = Field((), max_length=MAX_ACTIONS)
+    # What was on screen. A file without `saved_at` plays to the end.
+    saved_at: int | None = Field(None, ge=0)
+    menus: dict[str, str] = {}
+    selected: int | None = Field(None, ge=0)
 
     @classmethod
     def read(cls, text: str) -> Self:

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from townlab.arrays import Floats
+import shapely
+
 from townlab.city.city import City
 from townlab.errors import InputError
+from townlab_widgets.clicks import Click
 from townlab_widgets.picture import Picture
 from townlab_widgets.recipe import Recipe
-from townlab_widgets.scenes.scene import Look, Scene
+from townlab_widgets.scenes.scene import Answer, Look, Report, Scene, Shown, no_report
 from townlab_widgets.timeline import Timeline
 
 type Scenes = Sequence[type[Scene[Any, Any]]]
@@ -36,9 +38,10 @@ def scene_for(recipe: Recipe, scenes: Scenes, city: City) -> type[Scene[Any, Any
 class Run:
     """`cursor` is the step on show. Behind the scene's own position, steps come from memory."""
 
-    def __init__(self, scenes: Scenes, city: City, recipe: Recipe, look: Look | None = None):
-        self.scene = scene_for(recipe, scenes, city)(city, recipe)
-        self.wanted = look or Look()  # only what the viewer chose
+    def __init__(self, scenes: Scenes, city: City, recipe: Recipe, report: Report = no_report):
+        self.scene = scene_for(recipe, scenes, city)(city, recipe, report)
+        self.wanted = Look(recipe.menus, recipe.selected)  # only what the viewer chose
+        self.replayed: Recipe | None = None  # the saved run that this one repeats, if any
         self.cursor = 0
         self.timeline = Timeline(self.scene.moment(), self.scene.weight)
         self._due = deque(sorted(recipe.actions, key=lambda action: action.step))
@@ -49,10 +52,25 @@ class Run:
         return self.scene.look(self.wanted)
 
     @property
-    def lasting(self) -> Look:
+    def lasting(self) -> dict[str, str]:
         """What the viewer chose, for the next run of this scene."""
         brief = [name for name, menu in self.scene.menus().items() if not menu.lasts]
-        return Look({name: each for name, each in self.wanted.chosen.items() if name not in brief})
+        return {name: each for name, each in self.wanted.chosen.items() if name not in brief}
+
+    @property
+    def shown(self) -> Shown[Any]:
+        return Shown(*self.timeline.at(self.cursor), self.look)
+
+    @property
+    def recipe(self) -> Recipe:
+        """What would repeat this run up to what is on screen. It keeps any later actions too."""
+        viewed = {"menus": self.wanted.chosen, "selected": self.wanted.selected}
+        actions = (*self.scene.actions, *self._due)
+        return self.scene.recipe.replace(actions=actions, saved_at=self.shown.step, **viewed)
+
+    @property
+    def at_saved_step(self) -> bool:
+        return self.replayed is not None and self.cursor == self.replayed.saved_at
 
     @property
     def ended(self) -> bool:
@@ -87,18 +105,39 @@ class Run:
         if menu in self.scene.menus():
             self.wanted = replace(self.wanted, chosen={**self.wanted.chosen, menu: choice})
 
-    def click(self, panel: int, xy: Floats) -> dict[str, Any] | None:
+    def click(self, click: Click) -> dict[str, Any] | None:
         """Pass a click to the scene. Returns the settings to change, if it asks for a new run."""
-        answer = self.scene.click(panel, xy, self.look)
+        panels = self.picture().panels
+        places = panels[min(click.panel, len(panels) - 1)].places
+        # A store on the shore can lie just outside the boundary.
+        if places is None or click.hit(places.xy) is None:
+            if self.wanted.selected is not None and not self._is_inside(click):
+                return self._follow(Look())
+            self._check_inside(click)
+        return self._follow(self.scene.click(click, self.look))
+
+    def drag(self, start: Click, end: Click) -> dict[str, Any] | None:
+        """Like `click`, for a place that was dragged."""
+        self._check_inside(end)
+        return self._follow(self.scene.drag(start, end, self.look))
+
+    def picture(self, step: float | None = None) -> Picture:
+        moment = self.timeline.at(self.cursor if step is None else step)[1]
+        return self.scene.draw(moment, self.look)
+
+    def _is_inside(self, click: Click) -> bool:
+        return bool(shapely.intersects_xy(self.scene.city.boundary, *click.xy))
+
+    def _check_inside(self, click: Click) -> None:
+        if not self._is_inside(click):
+            raise InputError("That is outside the city, so nothing has changed.")
+
+    def _follow(self, answer: Answer) -> dict[str, Any] | None:
         if answer is None:
             self._record()
         elif isinstance(answer, Look):
             self.wanted = replace(self.wanted, selected=answer.selected)
         return answer if isinstance(answer, dict) else None
-
-    def picture(self, step: float | None = None) -> Picture:
-        moment = self.timeline.at(self.cursor if step is None else step)[1]
-        return self.scene.draw(moment, self.look)
 
     def _replay(self) -> None:
         try:

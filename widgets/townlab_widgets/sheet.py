@@ -69,19 +69,19 @@ class Sheet:
 
     def lon_lat(self, xy: ArrayLike, panel: int = 0) -> Floats:
         """Where a panel shows these places."""
-        return degrees(self._plane(xy) + self._offsets[panel])
+        return degrees(self.on_plane(xy, panel))
 
     def place(self, lon: float, lat: float) -> tuple[int, Floats]:
         """The panel under a click, and the place in the city's CRS."""
-        points = mercator([lon, lat]) - self._offsets
+        points = mercator([lon, lat]) - self.offsets
         panel = int(np.abs((points - self._box.mean(axis=0)) / self._pitch).max(axis=1).argmin())
         return panel, to_metres(self.city, degrees(points)[panel])[0]
 
     @cached_property
     def view(self) -> dict[str, float]:
         """The longitude, latitude and zoom that show every panel."""
-        low = self._box[0] + self._offsets.min(axis=0) - [0, 0.7 * self._title]  # for the scale
-        high = self._box[1] + self._offsets.max(axis=0) + [0, self._title]
+        low = self._box[0] + self.offsets.min(axis=0) - [0, 0.7 * self._title]  # for the scale
+        high = self._box[1] + self.offsets.max(axis=0) + [0, self._title]
         pixels = 0.95 * min([self.width, self.height] / (high - low))
         lon, lat = degrees((low + high)[None] / 2)[0].tolist()
         zoom = math.log2(pixels * 2 * math.pi / WORLD_PIXELS)
@@ -94,12 +94,20 @@ class Sheet:
         east, north = np.diff(self._plane([middle, middle + np.array([0, 100])]), axis=0)[0]
         return math.degrees(math.atan2(-east, north))
 
-    def titles(self, longitude: float, latitude: float, zoom: float) -> Floats:
-        """For each panel, the pixel in the middle of the space above it, from the top left."""
-        above = self._offsets + np.array([self._box[:, 0].mean(), self._box[1, 1]])
-        above[:, 1] += self._title / 2
-        pixels = (above - mercator([longitude, latitude])) * WORLD_PIXELS * 2**zoom / (2 * math.pi)
-        return np.asarray(pixels * [1, -1] + [self.width / 2, self.height / 2])
+    def on_plane(self, xy: ArrayLike, panel: int = 0) -> Floats:
+        """Where a panel shows these places, in the plane of `mercator`."""
+        return np.asarray(self._plane(xy) + self.offsets[panel])
+
+    @property
+    def titles(self) -> Floats:
+        """For each panel, the middle of the space above it, in the plane of `mercator`."""
+        above = np.array([self._box[:, 0].mean(), self._box[1, 1] + self._title / 2])
+        return np.asarray(self.offsets + above)
+
+    def corners(self, longitude: float, latitude: float, zoom: float) -> Floats:
+        """The south-west and north-east corners of a view, in the plane of `mercator`."""
+        half = np.array([self.width, self.height]) * math.pi / (WORLD_PIXELS * 2**zoom)
+        return np.asarray(mercator([longitude, latitude]) + np.array([-half, half]))
 
     def _plane(self, xy: ArrayLike) -> Floats:
         return mercator(to_degrees(self.city, xy))
@@ -127,6 +135,7 @@ class Sheet:
         return np.array([np.clip(0.92 * room / self._across, wide, widest), high])
 
     @cached_property
-    def _offsets(self) -> Floats:
+    def offsets(self) -> Floats:
+        """How far each panel lies from the first."""
         row, column = np.divmod(np.arange(self.panels), self._across)
         return np.asarray(np.column_stack([column, -row]) * self._pitch)

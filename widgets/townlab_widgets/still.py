@@ -1,5 +1,6 @@
 """A picture's map as a matplotlib figure, for a GIF or a poster. It needs no browser."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,22 +12,24 @@ from matplotlib.lines import Line2D
 
 from townlab import figures
 from townlab.city.city import City
+from townlab.mapping.backdrop import backdrop, draw_backdrop
 from townlab_widgets.picture import Key, Panel, Picture
 from townlab_widgets.places import extent, outline
 from townlab_widgets.sheet import columns_for
 
 INCHES = (9.6, 6.4)
+NOTE_LETTERS = 160  # in a line of small type
 
 
 def figure(picture: Picture, city: City) -> figures.Figure:
-    """The panels, legend and caption."""
+    """The panels, legend, caption and first note."""
     west, south, east, north = bounds = extent(city)
     count = len(picture.panels)
     across = columns_for(count, (east - west) / (north - south), INCHES[0] / (INCHES[1] - 1.5))
     drawn = figures.Figure(figsize=INCHES)
     axes = list(drawn.subplots(-(-count // across), across, squeeze=False).flat)
     # Fixed places, so that nothing jumps from one frame to the next.
-    drawn.subplots_adjust(0.02, 0.15, 0.98, 0.84, 0.02, 0.15)
+    drawn.subplots_adjust(0.02, 0.18, 0.98, 0.84, 0.02, 0.15)
     for ax in axes:
         ax.set_axis_off()
     for ax, panel in zip(axes, picture.panels, strict=False):
@@ -35,8 +38,12 @@ def figure(picture: Picture, city: City) -> figures.Figure:
         ax.set_title(figures.plain(panel.title), color=panel.colour, fontweight="bold")
     keys = _handles(picture.legend)
     drawn.legend(
-        handles=keys, loc="lower center", bbox_to_anchor=(0.5, 0.04), ncols=4, frameon=False
+        handles=keys, loc="lower center", bbox_to_anchor=(0.5, 0.07), ncols=4, frameon=False
     )
+    for note in picture.notes[:1]:
+        note = figures.plain(textwrap.shorten(note, NOTE_LETTERS, placeholder="…"))
+        drawn.text(0.5, 0.05, note, size=8, ha="center")
+    draw_backdrop(drawn, backdrop(city, stores=False))
     return figures.headline(drawn, f"{picture.when}\n{picture.caption}", picture.generated)
 
 
@@ -62,6 +69,14 @@ def draw_panel(ax: Axes, panel: Panel, zoom: float = 1.0) -> None:
             area, (x, y) = (1.7 * zoom * np.asarray(dots.radius)) ** 2, dots.xy.T
             style = {"edgecolors": "white", "linewidths": edge, "zorder": 3 + 2 * edge}
             ax.scatter(x, y, area, dots.colours / 255, **style)  # type: ignore[arg-type]
+    if places := panel.places:
+        for row, label in places.labels.items():
+            above: dict[str, Any] = {
+                "xytext": (0, 6),
+                "textcoords": "offset points",
+                "ha": "center",
+            }
+            ax.annotate(figures.plain(label), places.xy[row], size=8, zorder=6, **above)
 
 
 def _handles(legend: Sequence[Key]) -> list[Artist]:

@@ -26,7 +26,7 @@ def need(package: str, extra: str) -> None:
 
 
 @click.command()
-@click.argument("city", default="montreal")
+@click.argument("cities", metavar="[CITY]...", nargs=-1)
 @click.option("--port", type=PORTS, default=8765, show_default=True, help="0 takes any free port.")
 @click.option(
     "--host",
@@ -48,13 +48,22 @@ def need(package: str, extra: str) -> None:
 )
 @browser_option
 def app(
-    city: str, port: int, host: str, base_url: str, socket: Path | None, no_browser: bool
+    cities: tuple[str, ...],
+    port: int,
+    host: str,
+    base_url: str,
+    socket: Path | None,
+    no_browser: bool,
 ) -> None:
-    """Serve the live apps for a city, by default montreal."""
+    """Serve the live apps. The home page offers these cities and the samples.
+
+    It opens on the first, which by default is montreal.
+    """
     need("solara", "apps")
     from townlab_widgets.web.server import serve
 
-    serve(city, host, port, base_url=base_url, socket_file=socket, open_browser=not no_browser)
+    cities = cities or ("montreal",)
+    serve(cities, host, port, base_url=base_url, socket_file=socket, open_browser=not no_browser)
     # Nothing is left to write. A usual exit would abort if a worker were still inside torch.
     os._exit(0)
 

@@ -62,12 +62,15 @@ def execute(path: str | Path) -> Path:
 def _stills(output: dict[str, Any]) -> list[dict[str, Any]]:
     """A widget does not work without its kernel, so keep its picture, if it has one, and a note."""
     data = output.get("data", {})
+    if output.get("metadata", {}).get("townlab") == "still":  # the picture of the next output
+        picture = {"image/png": data["image/png"]}
+        return [{"output_type": "display_data", "data": picture, "metadata": {}}]
     if WIDGET not in data:
         return [output]
-    picture = [{"image/png": data["image/png"]}] if "image/png" in data else []
+    pictures = [{"image/png": data["image/png"]}] if "image/png" in data else []
     return [
         {"output_type": "display_data", "data": still, "metadata": {}}
-        for still in (*picture, {"text/markdown": LIVE_NOTE})
+        for still in (*pictures, {"text/markdown": LIVE_NOTE})
     ]
 
 

@@ -9,6 +9,7 @@ addEventListener("click", event => {
   const link = event.target.closest(".tl-served :is(header, nav) a");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
+  if (link.href === location.href) return;
   // Under a base URL, solara.router.push gets either the address or the page wrong.
   history.pushState(null, "", link.href);
   dispatchEvent(new PopStateEvent("popstate"));

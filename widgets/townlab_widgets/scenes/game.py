@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from townlab.arrays import Floats
 from townlab.city.city import City
 from townlab.errors import InputError
 from townlab.figures import GREY, LEARNER, NEW_STORE, OPTIMUM, RULE
 from townlab.siting.evaluate.plan import candidates_in_words
 from townlab.siting.running import solve
 from townlab.siting.solvers.methods import refusal
+from townlab_widgets.clicks import Click
 from townlab_widgets.picture import Bar, Bars, Picture, Stat
-from townlab_widgets.places import nearest, span_m
+from townlab_widgets.places import nearest
 from townlab_widgets.scenes import guides
-from townlab_widgets.scenes.scene import Look
+from townlab_widgets.scenes.scene import Look, Shown
 from townlab_widgets.scenes.siting import SitingScene, required_in
 
 STORES, LIMIT_S = 5, 10.0
@@ -80,12 +80,10 @@ class GameScene(SitingScene[GameMoment]):
         others = np.vstack([xy[list(self.sites)], self.problem.own.xy])
         return not self.problem.too_near(xy[[row]], others).sum()
 
-    def click(self, panel: int, xy: Floats, look: Look) -> None:
+    def click(self, click: Click, look: Look) -> None:
         places = self.problem.candidates.xy
-        row = nearest(places, xy)[0]
-        if self.sites:
-            mine, away_m = nearest(places[list(self.sites)], xy)
-            row = self.sites[mine] if away_m < span_m(self.city) / 60 else row
+        mine = click.hit(places[list(self.sites)])
+        row = nearest(places, click.xy)[0] if mine is None else self.sites[mine]
         self.act("toggle", site=self.problem.candidates.ids[row])
 
     def draw(self, moment: GameMoment, look: Look) -> Picture:
@@ -146,7 +144,7 @@ class GameScene(SitingScene[GameMoment]):
         plans = {method: plan.score for method, plan in self.plans.items()}
         return {"sites": self.sites_table({"you": self.judge(self.sites), **plans})}
 
-    def code(self, settings: Mapping[str, Any]) -> list[str]:
+    def code(self, settings: Mapping[str, Any], shown: Shown[Any]) -> list[str]:
         ids = self.problem.candidates.ids[list(self.sites)].tolist()
         yours = f"print('you', tl.siting.score(problem, problem.numbers({ids!r})).coverage)"
-        return [*super().code(settings), yours, *self.solving(self.plans)]
+        return [*super().code(settings, shown), yours, *self.solving(self.plans)]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from townlab import growth
-from townlab.arrays import Floats, Mask
+from townlab.arrays import Mask
 from townlab.city.city import City
 from townlab.errors import InputError, some
 from townlab.figures import BLUE, GREY, INK, LEARNER
@@ -17,11 +17,12 @@ from townlab.growth.evaluate.comparison import finding
 from townlab.growth.extensions.levers import STATION_WORDS
 from townlab.growth.report.charts import colour_of
 from townlab.hooks import Hook
+from townlab_widgets.clicks import Click
 from townlab_widgets.picture import Bar, Bars, Chart, Picture, Series, Stat
 from townlab_widgets.places import EARTH_M, span_m, to_degrees, toggled
 from townlab_widgets.scenes import guides
 from townlab_widgets.scenes.growth_maps import EVERYONE, VIEWS, GrowthMaps
-from townlab_widgets.scenes.scene import Look, Menu, Scene, call
+from townlab_widgets.scenes.scene import Look, Menu, Scene, Shown, call
 from townlab_widgets.scenes.sharing import shared
 from townlab_widgets.timeline import MOST_BYTES
 
@@ -53,7 +54,7 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
     MODEL, NAME, LABEL = "growth", "growth", "Growth"
     GUIDE, SETTINGS, NEEDS = guides.GROWTH, GrowthSettings, ("land",)
     WAIT, PACE = "Learning what each income group prefers", 8
-    PLAYS_AFTER_CLICK = True
+    PLAYS_AFTER_CLICK, CLICKED = True, ("protect_box", "new_stations")
     FEATURED = ("learning_weight", "min_demand_share", "min_neighbours", "vision", "rounds")
     HIDDEN: ClassVar[tuple[str, ...]] = ("replicates", "developer")
     OWN_RULES: ClassVar[Mapping[str, Hook]] = {}  # a user's functions, by setting
@@ -167,13 +168,14 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
             "tool": Menu("Click to", tools),
         }
 
-    def click(self, panel: int, xy: Floats, look: Look) -> dict[str, Any]:
+    def click(self, click: Click, look: Look) -> dict[str, Any]:
         """Pull a lever at the click, or release the one that is there."""
+        xy = click.xy
         if self.maps.grid.cell_of(xy[None])[0] < 0:
             raise InputError("That is off the land map. Click inside the city.")
         half_m, here = span_m(self.city) * LEVER_SHARE, to_degrees(self.city, xy)[0]
         if look["tool"] == "station":
-            hit = np.hypot(*(self.maps.new_stations - xy).T) < half_m / 3
+            hit = np.hypot(*(self.maps.new_stations - xy).T) <= click.reach_m
             return {"new_stations": toggled(self.settings.new_stations, here, hit)}
         half = np.degrees(half_m / EARTH_M) / np.array([np.cos(np.radians(here[1])), 1])
         boxes, new = self.settings.protect_box, np.r_[here - half, here + half]
@@ -214,13 +216,18 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
             "new_cells": pd.DataFrame({"x": x, "y": y}),
         }
 
-    def code(self, settings: Mapping[str, Any]) -> list[str]:
+    def code(self, settings: Mapping[str, Any], shown: Shown[Any]) -> list[str]:
         # A script never holds a user's code, so it says which function to supply.
         own = [f"{name}=my_{name}" for name in self.OWN_RULES]
         needed = [f"# Define my_{name} as {rule}." for name, rule in self.OWN_RULES.items()]
         settings = {name: value for name, value in settings.items() if name not in self.OWN_RULES}
         made = call("tl.growth.CitySimulation", "city", *own, seed=self.seed, **settings)
-        return [*needed, f"model = {made}", *self.stepping(), "print(model.snapshot().new_cells)"]
+        return [
+            *needed,
+            f"model = {made}",
+            *self.stepping(shown.step),
+            "print(model.snapshot().new_cells)",
+        ]
 
     def _caption(self, now: Snapshot, counts: Any, left: int, rounds: list[dict[str, Any]]) -> str:
         who = " nominal people" if self.model.record.nominal_people else ""

@@ -8,19 +8,18 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
-from townlab.arrays import Floats
 from townlab.city.city import City
 from townlab.errors import InputError, check_limit
 from townlab.figures import GREY, INK, MODES
 from townlab.shopping import STRATEGIES, ShoppingSettings, Simulation, pretrained_policy
 from townlab.shopping.control.state import check_shareable
 from townlab.shopping.data.calendar import DAY, WEEK
+from townlab_widgets.clicks import Click
 from townlab_widgets.picture import Chart, Picture, Series, Stat, axis_end
-from townlab_widgets.places import nearest, span_m
 from townlab_widgets.scenes import guides, market_maps
 from townlab_widgets.scenes.market_maps import PRICES, MarketMaps
 from townlab_widgets.scenes.market_watch import MarketMoment, Watched, make_model
-from townlab_widgets.scenes.scene import Look, Menu, Scene, call
+from townlab_widgets.scenes.scene import Look, Menu, Scene, Shown, call
 
 MAX_PAIRS = 5_000_000  # customers × stores
 
@@ -102,14 +101,12 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
             ),
         }
 
-    def click(self, panel: int, xy: Floats, look: Look) -> Look | None:
-        model, near_m = self.markets[0].model, span_m(self.city) / 60 * len(self.modes) ** 0.5
+    def click(self, click: Click, look: Look) -> Look | None:
+        model, xy = self.markets[0].model, click.xy
         if look["tool"] == "shopper":
-            row, away_m = nearest(self.markets[0].homes, xy)
-            chosen = away_m < 3 * near_m and row != look.selected
-            return Look(look.chosen, row if chosen else None)
-        row, away_m = nearest(model.stores.xy, xy)
-        if away_m < near_m:
+            row = click.hit(self.markets[0].homes)
+            return Look(look.chosen, None if row == look.selected else row)
+        if (row := click.hit(model.stores.xy)) is not None:
             action = "close_store" if model.stores.open[row] else "reopen_store"
             self.act(action, store=model.stores.ids[row])
         else:
@@ -150,9 +147,9 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
             tables[f"{mode}_notes"] = pd.DataFrame({"note": model.notes}, dtype=str)
         return tables
 
-    def code(self, settings: Mapping[str, Any], *more: str) -> list[str]:
+    def code(self, settings: Mapping[str, Any], shown: Shown[Any], *more: str) -> list[str]:
         made = call("tl.shopping.Simulation", "city", *more, seed=self.seed, **settings)
-        return [f"model = {made}", *self.stepping(), "print(model.curves())"]
+        return [f"model = {made}", *self.stepping(shown.step), "print(model.curves())"]
 
     def _caption(self, moment: tuple[MarketMoment, ...]) -> str:
         now = moment[0].snapshot
@@ -215,9 +212,9 @@ class PretrainedScene(MarketScene):
         policy = pretrained_policy(*self._shipped)
         return Simulation(self.city, seed=self.seed, policy=policy, **dict(self.settings))
 
-    def code(self, settings: Mapping[str, Any], *more: str) -> list[str]:
+    def code(self, settings: Mapping[str, Any], shown: Shown[Any], *more: str) -> list[str]:
         policy = f"policy = tl.shopping.pretrained_policy{self._shipped!r}"
-        return [policy, *super().code(settings, "policy=policy")]
+        return [policy, *super().code(settings, shown, "policy=policy")]
 
 
 class ModesScene(MarketScene):
@@ -234,8 +231,8 @@ class ModesScene(MarketScene):
     def modes(self) -> tuple[str, ...]:
         return tuple(MODES)
 
-    def code(self, settings: Mapping[str, Any], *more: str) -> list[str]:
-        body = super().code(settings, "mode=mode")
+    def code(self, settings: Mapping[str, Any], shown: Shown[Any], *more: str) -> list[str]:
+        body = super().code(settings, shown, "mode=mode")
         return [f"for mode in {self.modes!r}:", *(f"    {line}" for line in body)]
 
     def _caption(self, moment: tuple[MarketMoment, ...]) -> str:

@@ -15,7 +15,7 @@ from townlab.siting.solvers.methods import refusal
 from townlab.siting.solvers.timer import Milestone
 from townlab_widgets.picture import Bar, Bars, Chart, Picture, Series, axis_end
 from townlab_widgets.scenes import guides
-from townlab_widgets.scenes.scene import Look
+from townlab_widgets.scenes.scene import Look, Shown
 from townlab_widgets.scenes.siting import SitingScene
 from townlab_widgets.scenes.stepped_call import SteppedCall
 
@@ -141,8 +141,8 @@ class RaceScene(SitingScene[dict[str, Standing]]):
             "sites": self.sites_table({m: each.plan for m, each in self.standings.items()}),
         }
 
-    def code(self, settings: Mapping[str, Any]) -> list[str]:
-        return [*super().code(settings), *self.solving(self.racers)]
+    def code(self, settings: Mapping[str, Any], shown: Shown[Any]) -> list[str]:
+        return [*super().code(settings, shown), *self.solving(self.racers)]
 
 
 def _result(standings: dict[str, Standing]) -> str:

@@ -1,21 +1,30 @@
 """The contract between a model and the shared player."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from townlab.arrays import Floats
 from townlab.city.city import City
 from townlab.errors import InputError, check_limit
 from townlab.settings import Settings
+from townlab_widgets.clicks import Click
 from townlab_widgets.picture import Picture
 from townlab_widgets.recipe import MAX_ACTIONS, Action, Recipe
 
 MAX_LISTED = 80  # values in a setting that is a list
+
+type Report = Callable[
+    [str, float | None], object
+]  # what is being done, and the share that is done
+type Answer = Look | dict[str, Any] | None
+
+
+def no_report(doing: str, share: float | None) -> None:
+    """For a run that nobody watches."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,15 @@ class Look:
 
     def __getitem__(self, menu: str) -> str:
         return self.chosen[menu]
+
+
+@dataclass(frozen=True)
+class Shown[M]:
+    """What is on screen, which may be an earlier step than the run's latest."""
+
+    step: int
+    moment: M
+    look: Look
 
 
 @dataclass(frozen=True)
@@ -64,20 +82,34 @@ class Scene[S: Settings, M](ABC):
     # Narrower than the library's ranges, since anyone who opens the page can start a run.
     LIMITS: ClassVar[Mapping[str, tuple[float, float]]]
     HIDDEN: ClassVar[tuple[str, ...]] = ()  # kept at their defaults, whatever is asked
+    CLICKED: ClassVar[tuple[str, ...]] = ()  # the settings that clicks edit, which a preset keeps
 
-    def __init__(self, city: City, recipe: Recipe) -> None:
+    def __init__(self, city: City, recipe: Recipe, report: Report = no_report) -> None:
         self.check_city(city)
+        self.report = report
         self.city, self.seed, self.position = city, recipe.seed, 0
         self.settings: S = self.checked(recipe.settings)
         self._first = self.settings
-        self._actions: list[Action] = []
+        self.actions: list[Action] = []
         self.start()
 
     @classmethod
     def check_city(cls, city: City) -> None:
         """Say in plain words if the city lacks something that this scene needs."""
+        if not city.has_map:
+            raise InputError(
+                f"{city.name} is a purchase log with no map, and every app draws a map. "
+                "Use `townlab shop` for it."
+            )
         for layer in cls.NEEDS:
             city.need(layer, "this app")
+        if "stores" in cls.NEEDS and not city.is_located("stores"):
+            raise InputError(f"The stores of {city.name} have no coordinates to draw them at.")
+
+    @classmethod
+    def presets(cls, city: City) -> tuple[str, ...]:
+        """The presets that exist for this scene."""
+        return ("default", "paper") if cls.SETTINGS.PAPER else ("default",)
 
     @classmethod
     def preset(cls, city: City, name: str = "default") -> dict[str, Any]:
@@ -99,10 +131,7 @@ class Scene[S: Settings, M](ABC):
         for name, (low, high) in cls.LIMITS.items():
             value = getattr(settings, name)
             if value is not None and np.any(np.clip(value, low, high) != value):
-                raise InputError(
-                    f"In the app, {name} runs from {low:,g} to {high:,.0f}. "
-                    "For other values, use Python or the command line."
-                )
+                raise InputError(f"In the app, {name} runs from {low:,g} to {high:,.0f}.")
         return settings
 
     @property
@@ -114,14 +143,18 @@ class Scene[S: Settings, M](ABC):
             scene=self.NAME,
             settings=self._first.model_dump(mode="json"),
             seed=self.seed,
-            actions=tuple(self._actions),
+            actions=tuple(self.actions),
         )
 
     def step(self) -> None:
         """Make a step, or a short start on a long one."""
-        if not self.done and self.ready():
+        if self.done:
+            return
+        if self.ready():
             self.advance()
             self.position += 1
+        else:
+            self.report(self.working, self.progress)
 
     def ready(self) -> bool:
         """Work a little on the next step, and say whether it can be made now."""
@@ -132,13 +165,18 @@ class Scene[S: Settings, M](ABC):
         """What to say while the next step is not ready, if anything."""
         return ""
 
+    @property
+    def progress(self) -> float | None:
+        """The share of that work that is done, if it is known."""
+        return None
+
     def beats(self, step: int) -> float:
         """How long the player shows a step, relative to a usual step."""
         return 1
 
     def act(self, name: str, **values: Any) -> None:
         """Change the run, and remember having done so."""
-        check_limit(len(self._actions) + 1, MAX_ACTIONS, "changes to a run", "Reset it.")
+        check_limit(len(self.actions) + 1, MAX_ACTIONS, "changes to a run", "Reset it.")
         if name == "change":
             changed = self.checked({**dict(self.settings), **values})
             values = {key: value for key, value in changed if key in values}
@@ -146,11 +184,24 @@ class Scene[S: Settings, M](ABC):
             self.settings = changed
         else:
             values = self.apply(name, values)
-        self._actions.append(Action(step=self.position, name=name, values=values))
+        self.actions.append(Action(step=self.position, name=name, values=values))
 
     def apply(self, name: str, values: Mapping[str, Any]) -> dict[str, Any]:
         """Carry out one of the scene's own actions, and return the values that were used."""
         raise InputError(f"This app has no action called {name!r}.")
+
+    def is_changed_by(self, values: Mapping[str, Any]) -> bool:
+        """Whether these settings differ from the run's. Values that are not valid are refused."""
+        return bool(self.checked({**dict(self.settings), **values}) != self.settings)
+
+    def describe(self, action: Action) -> str:
+        """An action, for its mark on the timeline."""
+        changes = [f"{name} set to {value}" for name, value in action.values.items()]
+        return ", ".join(changes) if action.name == "change" else action.name.replace("_", " ")
+
+    def in_force(self) -> Mapping[str, Any]:
+        """The values that the model chose for settings that were left unset."""
+        return {}
 
     def change(self, **settings: Any) -> None:
         """Apply settings that `is_live`."""
@@ -172,9 +223,13 @@ class Scene[S: Settings, M](ABC):
             chosen[name] = choice if choice in menu.choices else next(iter(menu.choices))
         return Look(chosen, wanted.selected)
 
-    def click(self, panel: int, xy: Floats, look: Look) -> Look | dict[str, Any] | None:
+    def click(self, click: Click, look: Look) -> Answer:
         """Answer a click by acting, with another look, or with settings for a new run."""
-        return None
+        return look
+
+    def drag(self, start: Click, end: Click, look: Look) -> Answer:
+        """Move the place under `start`, if it is `movable`. Answer as to a click."""
+        return look
 
     def close(self) -> None:  # noqa: B027
         """Stop anything that the scene has started."""
@@ -212,29 +267,39 @@ class Scene[S: Settings, M](ABC):
         """The run so far, as data."""
 
     @abstractmethod
-    def code(self, settings: Mapping[str, Any]) -> list[str]:
-        """Python that repeats the run on `city`, given the first settings that are not defaults."""
+    def code(self, settings: Mapping[str, Any], shown: Shown[M]) -> list[str]:
+        """Python that repeats the run on `city`, and prints the numbers that are on screen.
 
-    def script(self, source: str | None) -> str:
+        `settings` are those that the run began with, less the defaults.
+        """
+
+    def script(self, source: str | None, shown: Shown[M]) -> str:
         """A whole script that repeats the run on the city that `source` names, if any."""
-        usual = self.SETTINGS()
-        changed = {name: value for name, value in self._first if value != getattr(usual, name)}
+        changed = self._first.differences(self.SETTINGS())
         load = f"city = tl.load_city({source!r})"
         if source is None:
             load = f"# `city` must be the city that the app showed: {self.city.name!r}."
-        lines = ["import townlab as tl", "", load]
-        return "\n".join([*lines, *self.code(changed), ""])
+        return "\n".join(["import townlab as tl", "", load, *self.code(changed, shown), ""])
 
-    def stepping(self) -> list[str]:
-        """Python that steps `model` up to now. An action is named for the method that it calls."""
+    def actions_until(self, step: int) -> list[Action]:
+        """Those that had been made at a step."""
+        return [action for action in self.actions if action.step <= step]
+
+    def stepping(self, until: int) -> list[str]:
+        """Python that steps `model` to a step. An action is named for the method that it calls."""
         lines, position = [], 0
-        for action in (*self._actions, Action(step=self.position, name="")):
+        for action in (*self.actions_until(until), Action(step=until, name="")):
             if action.step > position:
                 lines += [f"for _ in range({action.step - position}):", "    model.step()"]
             if action.name:
                 lines.append(call(f"model.{action.name}", **action.values))
             position = action.step
         return lines
+
+
+def printing(label: str, code: str, form: str = "") -> str:
+    """A line of Python that prints a number as the screen shows it."""
+    return f"print({label + ':'!r}, format({code}, {form!r}))"
 
 
 def call(function: str, /, *code: str, **values: Any) -> str:

@@ -16,7 +16,7 @@ from townlab.siting.problem import make_problem
 from townlab.siting.settings import SitingSettings
 from townlab_widgets.picture import Dots, Key, Panel, Tiles, ramp_key, rgba, shades
 from townlab_widgets.places import cell_within, service_radius_m
-from townlab_widgets.scenes.scene import Scene, call
+from townlab_widgets.scenes.scene import Scene, Shown, call
 
 MAX_CELLS, MAX_PLACES, USUAL_STORES = 10_000, 5000, 20
 MOST_MARKED = 100  # candidates; more would hide the demand
@@ -139,7 +139,7 @@ class SitingScene[M](Scene[SitingSettings, M]):
         ]
         return pd.DataFrame(rows, columns=["plan", "id", "x", "y", "plan_coverage"])
 
-    def code(self, settings: Mapping[str, Any]) -> list[str]:
+    def code(self, settings: Mapping[str, Any], shown: Shown[Any]) -> list[str]:
         coarse = ".coarse()" if self.settings.cell_m is None else ""
         return [f"problem = {call('tl.siting.make_problem', 'city', **settings)}{coarse}"]
 

@@ -24,7 +24,7 @@ from townlab_widgets.picture import (
     shades,
 )
 from townlab_widgets.scenes import guides
-from townlab_widgets.scenes.scene import Look, Menu
+from townlab_widgets.scenes.scene import Look, Menu, Shown
 from townlab_widgets.scenes.siting import SitingScene
 
 DECADES = 3  # of probability on the colour ramp
@@ -124,10 +124,10 @@ class TrainingScene(SitingScene[TrainingSnapshot]):
         plans = {"GeoPPO": self._now.score, "greedy": self.greedy}
         return {"updates": pd.DataFrame(self.rows), "sites": self.sites_table(plans)}
 
-    def code(self, settings: Mapping[str, Any]) -> list[str]:
+    def code(self, settings: Mapping[str, Any], shown: Shown[Any]) -> list[str]:
         return [
-            *super().code(settings),
+            *super().code(settings, shown),
             f"model = tl.siting.GeoPPO(problem, seed={self.seed})",
-            *self.stepping(),
+            *self.stepping(shown.step),
             "print(model.snapshot().score.coverage)",
         ]

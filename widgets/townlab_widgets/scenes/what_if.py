@@ -6,9 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from townlab.arrays import Floats
 from townlab.city.city import City, coordinates
-from townlab.errors import check_limit
+from townlab.errors import InputError, check_limit
 from townlab.figures import BLUE, GREEN, INCOMES, INK, NEW_STORE, OWN_STORE, RIVAL_STORE
 from townlab.shopping import ShoppingPolicy
 from townlab.studies import WhatIfResult, WhatIfSettings, mean_interval, what_if
@@ -16,16 +15,15 @@ from townlab.studies.chain import SoFar, competing_stores
 from townlab.studies.chain_result import COLOURS, SALES
 from townlab.studies.plans import CLOSURES, CROWDED, GROWN, NOTHING, TODAY, YOURS, Plan
 from townlab.studies.trial import Trial, effects_of, travel
+from townlab_widgets.clicks import Click
 from townlab_widgets.picture import Bar, Bars, Picture, Stat
 from townlab_widgets.places import (
-    nearest,
     service_radius_m,
-    span_m,
     to_degrees,
     toggled,
 )
 from townlab_widgets.scenes import guides
-from townlab_widgets.scenes.scene import Look, Menu, Scene, call
+from townlab_widgets.scenes.scene import Look, Menu, Scene, Shown, call
 from townlab_widgets.scenes.stepped_call import SteppedCall
 from townlab_widgets.scenes.what_if_maps import WhatIfMaps
 
@@ -47,6 +45,7 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
     MODEL, NAME, LABEL = "what-if", "what-if", "What-if"
     GUIDE, SETTINGS, NEEDS = guides.WHAT_IF, WhatIfSettings, ("stores", "population")
     WAIT, PACE, WARM_STEPS = "Drawing today's city", 0.6, 3
+    CLICKED = ("sites", "closures")
     FEATURED = ("stores", "floor_area_m2", "years", "newcomers", "replicates")
     LIMITS: ClassVar[Mapping[str, tuple[float, float]]] = {
         "stores": (0, 30),
@@ -118,14 +117,15 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
             "tool": Menu("Click to", {"site": "Add a site", "close": "Close a store"}),
         }
 
-    def click(self, panel: int, xy: Floats, look: Look) -> dict[str, Any]:
+    def click(self, click: Click, look: Look) -> dict[str, Any]:
         """Add to your own plan, or take back what is there."""
         if look["tool"] == "close":
             stores = competing_stores(self.city)
-            store = stores["id"].iloc[nearest(coordinates(stores), xy)[0]]
-            return {"closures": sorted({*self.settings.closures} ^ {store})}
-        hit = np.hypot(*(self.maps.own_plan.xy - xy).T) < span_m(self.city) / 60
-        return {"sites": toggled(self.settings.sites, to_degrees(self.city, xy), hit)}
+            if (row := click.hit(coordinates(stores))) is None:
+                raise InputError("No store is there. Click on the store that you want to close.")
+            return {"closures": sorted({*self.settings.closures} ^ {stores["id"].iloc[row]})}
+        hit = np.hypot(*(self.maps.own_plan.xy - click.xy).T) <= click.reach_m
+        return {"sites": toggled(self.settings.sites, to_degrees(self.city, click.xy), hit)}
 
     def draw(self, moment: Stage, look: Look) -> Picture:
         stage, so_far = moment
@@ -175,7 +175,7 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
         runs = [effects_of(self.so_far.trials, plan.name) for plan in self.so_far.plans]
         return {"runs": pd.concat(runs, ignore_index=True) if runs else pd.DataFrame()}
 
-    def code(self, settings: Mapping[str, Any]) -> list[str]:
+    def code(self, settings: Mapping[str, Any], shown: Shown[Any]) -> list[str]:
         made = call("tl.studies.what_if", "city", seed=self.seed, **settings)
         return [f"result = {made}", "print(result)"]
 

@@ -1,11 +1,11 @@
 <template>
   <div class="tl-room" :class="{ 'tl-served': served }">
     <div class="tl tl-app" ref="app" tabindex="-1" data-lm-suppress-shortcuts="true"
-         @click="release">
+         @click.capture="click" @change="changed" @pointerdown.capture="byPointer = true">
       <header class="tl-head">
-        <a v-if="served" class="tl-brand" href="./">town<b>lab</b></a>
+        <a v-if="served" class="tl-brand" :href="'./' + state.query">town<b>lab</b></a>
         <nav v-if="served" aria-label="Apps">
-          <a v-for="[path, title] in state.links" :key="path" :href="path"
+          <a v-for="[path, title] in state.links" :key="path" :href="path + state.query"
              :aria-current="path === state.app ? 'page' : null">{{ title }}</a>
         </nav>
         <span v-else class="tl-brand"><b>{{ state.title }}</b></span>
@@ -30,7 +30,7 @@
         <jupyter-widget :widget="parts.picture"></jupyter-widget>
         <aside class="tl-side">
           <div class="tl-tabs" role="group" aria-label="Panel">
-            <button v-for="name in ['Watch', 'Settings', 'Guide', 'Save']" :key="name"
+            <button v-for="name in ['Watch', 'Settings', 'Notes', 'Guide', 'Save']" :key="name"
                     :aria-pressed="String(tab === name)" @click="tab = name">{{ name }}</button>
           </div>
           <div v-show="tab === 'Watch'" class="tl-tab">
@@ -38,6 +38,13 @@
           </div>
           <div v-if="tab === 'Settings'" class="tl-tab">
             <jupyter-widget :widget="parts.settings"></jupyter-widget>
+          </div>
+          <div v-if="tab === 'Notes'" class="tl-tab tl-guide" tabindex="0">
+            <h3>About this run</h3>
+            <ul><li v-for="line in state.notes">{{ line }}</li></ul>
+            <p v-if="!state.notes.length">It has no notes so far.</p>
+            <h3 v-if="state.city_notes.length">About the city's files</h3>
+            <ul><li v-for="line in state.city_notes">{{ line }}</li></ul>
           </div>
           <div v-if="tab === 'Guide'" class="tl-tab tl-guide" tabindex="0">
             <h3>What it is</h3>
@@ -48,9 +55,10 @@
             <ul><li v-for="line in state.guide.attempt" :key="line">{{ line }}</li></ul>
             <h3>Keys</h3>
             <p>
-              <kbd>Space</kbd> plays or pauses, <kbd>←</kbd> <kbd>→</kbd> step, and <kbd>R</kbd>
-              resets. Tab to the map to move it with the arrows, and <kbd>Enter</kbd> clicks under
-              the cross.
+              <kbd>Space</kbd> plays or pauses, <kbd>←</kbd> <kbd>→</kbd> step, <kbd>R</kbd>
+              resets, and <kbd>Ctrl+Z</kbd> undoes an edit. Tab to the map to move it with the
+              arrows, and <kbd>Enter</kbd> clicks under the cross.
+              <template v-if="!served">The wheel zooms the map while you hold <kbd>Ctrl</kbd>.</template>
             </p>
           </div>
           <div v-if="tab === 'Save'" class="tl-tab tl-save">
@@ -75,14 +83,16 @@ const KEYS = {
   " ": "toggle", ArrowRight: "step", PageDown: "step", ArrowLeft: "back", PageUp: "back",
   r: "reset", R: "reset",
 };
+const TYPED_IN = "input:is([type=text], [type=number])";
 
 module.exports = {
   data: () => ({
     tab: "Watch",
+    byPointer: false,  // whether the mouse, and not the Tab key, last moved the focus
     files: [
       ["data", "Data", "The run's tables as CSV files, in a zip"],
-      ["gif", "GIF", "The map from the start until now, in this view"],
-      ["script", "Python", "A script that repeats this run"],
+      ["gif", "GIF", "The map from the start to this step, in this view"],
+      ["script", "Python", "A script that ends on the numbers on screen"],
       ["recipe", "Run", "Settings, seed and your clicks, to replay here"],
     ],
   }),
@@ -92,25 +102,47 @@ module.exports = {
   mounted() {
     // A page of its own takes every key; in a notebook, only those pressed inside the app.
     this.keyboard = this.served ? window : this.$refs.app;
-    this.keyboard.addEventListener("keydown", this.key);
+    this.keyboard.addEventListener("keydown", this.key, true);
   },
-  beforeDestroy() { this.keyboard.removeEventListener("keydown", this.key); },
+  beforeDestroy() { this.keyboard.removeEventListener("keydown", this.key, true); },
   methods: {
-    release(event) {
-      // After a click with the mouse, the next key is meant for the player and not for the button.
-      if (event.detail && !event.target.closest("input, select, label")) {
-        this.$refs.app.focus({ preventScroll: true });
+    release() { this.$refs.app.focus({ preventScroll: true }); },
+    click(event) {
+      const at = event.target;
+      // The second click of a double-click would take back the first.
+      if (event.detail > 1 && at.closest(".tl-play, .tl-switches, [type=checkbox]")) {
+        event.preventDefault();
+        event.stopPropagation();
       }
+      if (at.closest(".tl-caveat")) this.tab = "Notes";
+      if (event.detail && !at.closest("input, select, label")) this.release();
+    },
+    changed(event) {
+      if (this.byPointer && document.activeElement === event.target) this.release();
+    },
+    // A control keeps a key only while it is typed in, or if the Tab key led to it.
+    keeps(at, key) {
+      if (key.startsWith("Page")) return false;
+      if (at.matches(TYPED_IN)) return key !== " " || at.type === "text";
+      if (this.byPointer) return false;
+      if (key === " ") return at.matches("button, select, [type=checkbox]");
+      return at.matches("select") || key.startsWith("Arrow") && at.matches(".tl-canvas *, .tl-control *");
     },
     key(event) {
-      const at = event.target;
-      if (event.ctrlKey || event.metaKey || event.altKey || at.matches("input, select")) return;
-      if (event.key === " " && at.matches("button, summary")) return;
-      if (event.key.startsWith("Arrow") && at.matches(".tl-canvas *")) return;
-      const request = KEYS[event.key];
+      const at = event.target, command = event.ctrlKey || event.metaKey;
+      // JupyterLab gets its own shortcuts, but no single letter: those would cut or change the cell.
+      const isJupyters = command || event.altKey || event.shiftKey && event.key === "Enter";
+      this.$refs.app.toggleAttribute("data-lm-suppress-shortcuts", !isJupyters);
+      if (event.key === "Tab") this.byPointer = false;
+      let request = isJupyters || this.keeps(at, event.key) ? null : KEYS[event.key];
+      if (command && event.key.toLowerCase() === "z" && !at.matches(TYPED_IN)) {
+        request = event.shiftKey ? "redo" : "undo";
+      }
       if (!request) return;
       event.preventDefault();
-      this.ask([request]);
+      event.stopPropagation();
+      if (this.byPointer || at.matches(TYPED_IN)) this.release();
+      if (!event.repeat || request === "step" || request === "back") this.ask([request]);
     },
     async replay(event) {
       const file = event.target.files[0];

@@ -4,9 +4,13 @@
       <header>
         <span class="tl-brand">town<b>lab</b></span>
         <h1>How learning agents shape {{ state.city }}</h1>
+        <div class="tl-cities" role="group" aria-label="City">
+          <a v-for="[name, query] in state.cities" :key="query" :href="'./' + query"
+             :aria-current="query === state.query ? 'page' : null">{{ name }}</a>
+        </div>
       </header>
       <nav aria-label="Apps">
-        <a v-for="card in state.cards" :key="card.path" :href="card.path"
+        <a v-for="card in state.cards" :key="card.path" :href="card.path + state.query"
            :class="{ 'tl-unable': card.lacking }">
           <img :src="card.poster" alt="">
           <b>{{ card.title }}</b>

@@ -35,9 +35,19 @@ function shareWheel(el) {
   }, { capture: true, passive: true });
 }
 
+// The page places labels and clicks by the view, which reaches Python only once it has settled.
+function announceViews({ model, el }) {
+  model.on("change:view_state", () => {
+    const { longitude, latitude, zoom } = model.get("view_state");
+    const detail = [longitude, latitude, zoom];
+    el.dispatchEvent(new CustomEvent("townlab-view", { bubbles: true, detail }));
+  });
+}
+
 export default {
   async render(context) {
     if (context.model.get("_script").byteLength) shareWheel(context.el);
+    announceViews(context);
     globalThis.townlabText ??= value => new Option(String(value)).innerHTML;
     globalThis.townlabRedraws ??= redraws();
     globalThis.townlabMap ??= load(context.model);

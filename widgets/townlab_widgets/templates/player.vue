@@ -9,11 +9,15 @@
     </button>
     <button @click="ask(['step'])">Step</button>
     <button @click="ask(['reset'])">Reset</button>
+    <button :disabled="!state.undo" title="Take back the last edit (Ctrl+Z)"
+            @click="ask(['undo'])">Undo</button>
+    <button v-if="state.redo" title="Ctrl+Shift+Z" @click="ask(['redo'])">Redo</button>
     <div class="tl-timeline" :style="{ '--done': 100 * state.position / end + '%' }">
       <input type="range" aria-label="Timeline" min="0" :max="end" :value="state.cursor"
              :disabled="!state.position" @input="ask(['seek', $event.target.valueAsNumber])"
-             @change="$event.target.value = Math.min($event.target.value, state.position)"
-             @keydown.left.prevent="ask(['back'])" @keydown.right.prevent="ask(['step'])">
+             @change="$event.target.value = Math.min($event.target.value, state.position)">
+      <i v-for="[step, text] in state.events" :key="step" class="tl-event" :title="text"
+         :style="{ '--at': step / end }" @click="ask(['seek', step])"></i>
     </div>
     <div class="tl-menu" role="group" aria-label="Speed">
       <button v-for="speed in state.speeds" :key="speed" :aria-pressed="String(speed === state.speed)"
@@ -35,6 +39,9 @@ module.exports = {
       return Math.max(Math.min(this.state.length, 280 * 2 ** doublings), 1);
     },
   },
-  watch: { "state.seed"(seed) { this.seed = seed; } },
+  watch: {
+    "state.seed"(seed) { this.seed = seed; },
+    "state.version"() { this.seed = this.state.seed; },
+  },
 };
 </script>

@@ -5,6 +5,7 @@
         <b :style="{ '--colour': stat.colour }">{{ stat.value }}</b><span>{{ stat.label }}</span>
       </div>
     </div>
+    <small v-if="state.stats_note" class="tl-stats-note">{{ state.stats_note }}</small>
     <section v-for="(card, n) in state.cards" :key="n" :class="card.bars ? 'tl-bars' : 'tl-chart'">
       <h3>{{ card.title }}</h3>
       <template v-if="card.bars">
@@ -30,6 +31,7 @@
           >{{ tick.text }}</small>
           <svg viewBox="0 0 100 100" preserveAspectRatio="none" role="img" :aria-label="card.title">
             <line v-for="tick in card.ticks" x1="0" x2="100" :y1="tick.at" :y2="tick.at"/>
+            <line v-for="at in card.events" :x1="at" :x2="at" y1="0" y2="100" class="tl-event-line"/>
             <polyline v-for="line in card.series" :points="line.points" :stroke="line.colour"
                       :class="{ 'tl-dashed': line.dashed, 'tl-lone': line.lone }"/>
           </svg>

@@ -2,7 +2,7 @@
   <div class="tl-settings">
     <div class="tl-menu" role="group" aria-label="Preset">
       <span>Preset</span>
-      <button v-for="name in ['default', 'paper']" :key="name"
+      <button v-for="name in state.presets" :key="name"
               :aria-pressed="String(name === state.preset)"
               @click="ask(['preset', name])">{{ name }}</button>
     </div>
@@ -14,15 +14,16 @@
         <input v-if="each.kind === 'switch'" type="checkbox" :checked="each.value"
                @change="send(each, $event.target.checked)">
         <select v-else-if="each.kind === 'choice'" @change="send(each, $event.target.value)">
+          <option v-if="each.optional" value="" :selected="each.value === ''">{{ automatic(each) }}</option>
           <option v-for="choice in each.choices" :key="choice" :value="choice"
-                  :selected="choice === each.value">{{ choice.replace("_", " ") }}</option>
+                  :selected="choice === each.value">{{ words(choice) }}</option>
         </select>
         <input v-else :type="each.kind === 'text' ? 'text' : 'number'" :value="each.value"
-               :step="each.whole ? 1 : 'any'" placeholder="unset"
+               :step="each.whole ? 1 : 'any'" :placeholder="each.optional ? automatic(each) : 'none'"
                @change="send(each, $event.target.value)">
       </label>
-      <input v-if="each.kind === 'slider'" type="range" min="0" max="100" :aria-label="each.label"
-             :value="place(each)" :aria-valuetext="String(each.value)"
+      <input v-if="each.kind === 'slider' && now(each) !== ''" type="range" min="0" max="100"
+             :aria-label="each.label" :value="place(each)" :aria-valuetext="String(now(each))"
              @input="$event.target.parentNode.querySelector('input').value = at(each, $event)"
              @change="send(each, at(each, $event))">
       <p>{{ each.help }}</p>
@@ -43,9 +44,16 @@ module.exports = {
   data: () => ({ all: false }),
   methods: {
     send(each, value) { this.ask(["change", each.name, value]); },
+    words(value) { return { true: "on", false: "off" }[value] ?? String(value).replaceAll("_", " "); },
+    // A setting that is left empty has the value that the model chose, if that is known.
+    now(each) { return each.value === "" ? each.in_force : each.value; },
+    automatic({ in_force: value }) {
+      const brief = typeof value === "number" && !Number.isInteger(value) ? +value.toPrecision(3) : value;
+      return value === "" ? "auto" : `auto: ${this.words(brief)}`;
+    },
     place(each) {
       const [low, high] = [scale(each, each.low), scale(each, each.high)];
-      return each.value === "" ? 0 : 100 * (scale(each, each.value) - low) / (high - low);
+      return 100 * (scale(each, this.now(each)) - low) / (high - low);
     },
     at(each, event) {
       const [low, high] = [scale(each, each.low), scale(each, each.high)];

@@ -21,6 +21,8 @@ REPAIRS = {
     'await this.state?.earcutWorkerPool?.terminate(),console.log("terminated")': "",
     # An image that is decoded after a later one would delete that one, and leave the map black.
     "this.component&&(o=": "this.component&&n>=i.resolvedLoadCount&&(o=",
+    # An app turns off zooming by a double-click, since its first click has acted on the map.
+    "parameters:Q||{},": 'parameters:Q||{},...z.get("_deck_options"),',
     # A tooltip would run the markup in a column's name or value, such as a store's name.
     "<td>${t}</td>": "<td>${townlabText(t)}</td>",
     "<td>${r}</td>": "<td>${townlabText(r)}</td>",

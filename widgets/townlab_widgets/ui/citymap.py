@@ -14,14 +14,17 @@ from numpy.typing import NDArray
 
 from townlab.arrays import Floats
 from townlab.city.city import City
+from townlab_widgets.clicks import Click
 from townlab_widgets.picture import LAND, Cells, Dots, Panel, data_url, rgba
 from townlab_widgets.places import outline
-from townlab_widgets.sheet import Sheet, pixel_m, scale_bar, shifted
+from townlab_widgets.sheet import Sheet, degrees, pixel_m, scale_bar, shifted
 from townlab_widgets.ui.offline_map import OfflineMap, online_basemap
+from townlab_widgets.ui.streets import streets_image
 
 SMALL_SCREEN_PIXELS = 500  # the height of a map on which dots have their stated size
 IMAGE_PIXELS = 1200
 ONE_CHUNK = 10**7
+REACH_PIXELS, LEAST_REACH_PIXELS = 12, 8  # from a mark, within which the pointer is on it
 
 
 def _close(widget: Any) -> None:
@@ -53,7 +56,8 @@ class CityMap:
         self._panels: Sequence[Panel] = [Panel()]
         self._sent: dict[tuple[str, str], Any] = {}
         self._old_fits: list[list[float]] = []
-        polygons, border = self._outlines()
+        self._streets_drawn: object = None
+        self.pixel_ratio = 1.0  # the screen's own pixels for each of the page's
         corners = self.sheet.lon_lat(city.boundary.bounds)
         point, line = geoarrow(corners), geoarrow(corners, np.array([0, 2]))
         plain: dict[str, Any] = {"pickable": False, "_rows_per_chunk": ONE_CHUNK}
@@ -63,12 +67,12 @@ class CityMap:
         blank = data_url(Cells(np.zeros((1, 1), np.uint8), rgba(LAND), (0, 0, 1, 1)).png())
         self.layers: dict[str, Any] = {
             "land": lonboard.SolidPolygonLayer(
-                polygons, get_fill_color=rgba(LAND)[0].tolist(), **plain
+                self._land(), get_fill_color=rgba(LAND)[0].tolist(), **plain
             ),
             "cells": lonboard.BitmapLayer(image=blank, bounds=(0, 0, 1, 1), visible=False),
             "tiles": lonboard.ColumnLayer(point, extruded=False, **unused),
+            "streets": lonboard.BitmapLayer(image=blank, bounds=(0, 0, 1, 1), visible=False),
             "discs": lonboard.ScatterplotLayer(point, **edged, **unused),
-            "outline": lonboard.SolidPolygonLayer(border, get_fill_color=[84, 98, 112], **plain),
             "dots": lonboard.ScatterplotLayer(point, **pixels),
             "lines": lonboard.PathLayer(line, width_units="pixels", get_width=2, **unused),
             "marks": lonboard.ScatterplotLayer(
@@ -77,6 +81,7 @@ class CityMap:
         }
         options: dict[str, Any] = {"view_state": self.sheet.view, "height": "100%", "controls": []}
         options |= {"show_tooltip": False, "show_side_panel": False}
+        options["_deck_options"] = {"controller": {"doubleClickZoom": False, "dragRotate": False}}
         self.widget: Any = OfflineMap(list(self.layers.values()), served=served, **options)
         self.widget.observe(lambda _: None if self._put_right() else on_move(), "view_state")
 
@@ -90,38 +95,74 @@ class CityMap:
         self._lines(panels)
         for name in ("discs", "dots", "marks"):
             self._dots(name, [getattr(panel, name) for panel in panels])
+        self.draw_streets()
+
+    def draw_streets(self) -> None:
+        """Draw them again if the view has changed. An online basemap has streets of its own."""
+        wanted = self._view, self.sheet, self.widget.basemap is None
+        if wanted == self._streets_drawn:
+            return
+        self._streets_drawn, corners = wanted, self.sheet.corners(*self._view)
+        if self.widget.basemap is not None or not (np.abs(corners) < np.pi).all():
+            self.layers["streets"].visible = False
+            return
+        image = data_url(streets_image(self.sheet, corners, self._zoom, self.pixel_ratio))
+        self._send("streets", image=image, bounds=degrees(corners).ravel().tolist(), visible=True)
 
     def resize(self, width: float, height: float) -> None:
         """Fit the panels to a screen of this many pixels."""
-        self._lay_out(replace(self.sheet, width=width, height=height))
+        moved = self.sheet.panels == 1 and not np.allclose(self._view, [*self.sheet.view.values()])
+        self._lay_out(replace(self.sheet, width=width, height=height), fit=not moved)
         self.show(self._panels)
 
     def fit(self) -> None:
         """Undo any panning and zooming."""
         self.widget.view_state = self.sheet.view
 
+    def zoom_by(self, levels: float) -> None:
+        self.widget.set_view_state(zoom=float(np.clip(self._view[2] + levels, 1, 20)))
+
     def use_basemap(self, wanted: bool) -> None:
         """An online street map under the city, in place of its own."""
         self._close_basemap()
         self.widget.basemap = online_basemap() if wanted else None
         self.layers["land"].visible = not wanted
+        self.draw_streets()
 
-    def under(self, right: float, down: float) -> tuple[int, Floats]:
-        """The panel and the place that lie so many pixels from the middle of the view."""
-        view = self.widget.view_state
-        return self.sheet.place(*shifted(view.longitude, view.latitude, view.zoom, right, down))
+    def under(self, right: float, down: float, lon: float, lat: float, zoom: float) -> Click:
+        """The place that lies so many pixels from the middle of a view.
+
+        The browser says which view, since the widget learns of panning and zooming a little late.
+        """
+        panel, xy = self.sheet.place(*shifted(lon, lat, zoom, right, down))
+        return Click(xy, self._reach_pixels * pixel_m(lat, zoom), panel)
+
+    def tooltip(self, pointer: Click | None) -> dict[str, Any] | None:
+        """The lines about the place under the pointer, if there is one, and where it is."""
+        if pointer is None or pointer.panel >= len(self._panels):
+            return None
+        places = self._panels[pointer.panel].places
+        if places is None or (row := pointer.hit(places.xy)) is None:
+            return None
+        at = self.sheet.on_plane(places.xy[row], pointer.panel)[0].tolist()
+        return {"lines": places.tooltip(row), "at": at}
 
     def overlay(self) -> dict[str, Any]:
-        """The scale bar and the panels' titles, in pixels of the present view."""
-        view = self.widget.view_state
-        label, pixels = scale_bar(view.latitude, view.zoom, self.sheet.width / 6)
-        places = self.sheet.titles(view.longitude, view.latitude, view.zoom).round().tolist()
-        titles = [
-            {"text": panel.title, "colour": panel.colour, "x": x, "y": y}
-            for panel, (x, y) in zip(self._panels, places, strict=False)
-            if panel.title
-        ]
-        return {"scale": label, "pixels": round(pixels), "titles": titles}
+        """What the page draws over the map. Each `at` is in the plane of `mercator`."""
+        _, latitude, zoom = self._view
+        scale, pixels = scale_bar(latitude, zoom, self.sheet.width / 6)
+        titles, labels, handles = [], [], []
+        for number, (panel, at) in enumerate(zip(self._panels, self.sheet.titles, strict=False)):
+            if panel.title:
+                titles.append({"text": panel.title, "colour": panel.colour, "at": at.tolist()})
+            if (places := panel.places) and places.labels:
+                ats = self.sheet.on_plane(places.xy[list(places.labels)], number).tolist()
+                texts = places.labels.values()
+                labels += [{"text": text, "at": at} for text, at in zip(texts, ats, strict=True)]
+            if places and places.movable:
+                handles += self.sheet.on_plane(places.xy[list(places.movable)], number).tolist()
+        over = {"titles": titles, "labels": labels, "handles": handles, "reach": self._reach_pixels}
+        return over | {"scale": scale, "pixels": round(pixels), "view": list(self._view)}
 
     def close(self) -> None:
         self._close_basemap()
@@ -135,8 +176,7 @@ class CityMap:
         if view.bearing or view.pitch:  # the scale bar, titles and clicks need north at the top
             self.widget.view_state = replace(view, bearing=0, pitch=0)
             return True
-        seen = view.longitude, view.latitude, view.zoom
-        if not any(np.allclose(seen, old, rtol=0, atol=1e-7) for old in self._old_fits):
+        if not any(np.allclose(self._view, old, rtol=0, atol=1e-7) for old in self._old_fits):
             return False
         self.fit()
         return True
@@ -146,27 +186,30 @@ class CityMap:
             self.widget.basemap = None
             _close(old)
 
-    def _lay_out(self, sheet: Sheet) -> None:
+    def _lay_out(self, sheet: Sheet, *, fit: bool = True) -> None:
         fits = [*self._old_fits[-3:], list(self.sheet.view.values())]
         self._old_fits = [old for old in fits if not np.allclose(old, list(sheet.view.values()))]
         self.sheet, self._sent = sheet, {}
-        self.layers["land"].table, self.layers["outline"].table = self._outlines()
-        self.fit()
+        self.layers["land"].table = self._land()
+        if fit:
+            self.fit()
 
-    def _outlines(self) -> tuple[Table, Table]:
-        """The land, and its border as a thin polygon, which draws far faster than a path."""
-        land, view = outline(self.sheet.city), self.sheet.view
-        half_m = 0.6 * self._zoom * pixel_m(view["latitude"], view["zoom"])
-        border = land.boundary.buffer(half_m, join_style="bevel")
-        return self._polygons(land), self._polygons(border)
-
-    def _polygons(self, shape: shapely.Geometry) -> Table:
-        copies = np.tile(shapely.get_parts(shape), self.sheet.panels)
+    def _land(self) -> Table:
+        copies = np.tile(shapely.get_parts(outline(self.sheet.city)), self.sheet.panels)
         _, xy, offsets = shapely.to_ragged_array(copies)
         return geoarrow(self._placed(list(enumerate(np.split(xy, self.sheet.panels)))), *offsets)
 
     def _placed(self, places: Sequence[tuple[int, Floats]]) -> Floats:
         return np.concatenate([self.sheet.lon_lat(xy, panel) for panel, xy in places])
+
+    @property
+    def _view(self) -> tuple[float, float, float]:
+        view = self.widget.view_state
+        return view.longitude, view.latitude, view.zoom
+
+    @property
+    def _reach_pixels(self) -> float:
+        return max(REACH_PIXELS * self._zoom, LEAST_REACH_PIXELS)
 
     @property
     def _zoom(self) -> float:

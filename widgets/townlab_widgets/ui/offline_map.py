@@ -29,6 +29,7 @@ class OfflineMap(lonboard.Map):
     _esm = template("map.js")  # type: ignore[assignment]
     _script = traitlets.Bytes().tag(sync=True)
     _wasm = traitlets.Bytes().tag(sync=True)
+    _deck_options = traitlets.Dict().tag(sync=True)
 
     def __init__(
         self,

@@ -13,7 +13,8 @@ MOST_POINTS = 80
 
 def readout(picture: Picture) -> dict[str, Any]:
     cards = [chart(card) if isinstance(card, Chart) else bars(card) for card in picture.cards]
-    return {"stats": [asdict(stat) for stat in picture.stats], "cards": cards}
+    stats = [asdict(stat) for stat in picture.stats]
+    return {"stats": stats, "stats_note": picture.stats_note, "cards": cards}
 
 
 def bars(card: Bars) -> dict[str, Any]:
@@ -55,5 +56,6 @@ def chart(card: Chart) -> dict[str, Any]:
         "title": card.title,
         "series": series,
         "ticks": [{"at": float(down(y)), "text": f"{round(factor * y, 6):g}{sign}"} for y in ticks],
+        "events": [round(100 * x / card.x_end, 1) for x in card.events],
         "end": f"{card.x_end:g} {card.x_unit}",
     }

@@ -1,15 +1,21 @@
 """One open app: it joins a player to the widgets that show it."""
 
 import threading
-from dataclasses import asdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from townlab.city.city import City
 from townlab.errors import InputError
+from townlab.mapping.backdrop import backdrop, generated_note
+from townlab.settings import MAX_SEED
 from townlab_widgets import controls, export
 from townlab_widgets.catalogue import APPS, App
+from townlab_widgets.clicks import Click
+from townlab_widgets.history import Kept
 from townlab_widgets.picture import Picture
 from townlab_widgets.player import SPEEDS, Player
 from townlab_widgets.run import Run
@@ -17,26 +23,40 @@ from townlab_widgets.ui.citymap import CityMap
 from townlab_widgets.ui.parts import Handlers, Part, in_words, template
 from townlab_widgets.ui.readout import readout
 
+MOST_EVENTS = 40  # marked on the timeline
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    """A browser tab of `townlab app`."""
+
+    query: str  # what the page's links end with, so that they stay in this city
+    left: dict[tuple[str, City], Kept]  # how each app's run stood when the tab went to another
+
 
 class Stage:
     """Nothing heavy happens until a browser shows the page, so a notebook stays small.
 
     source  what an exported script gives to `load_city`, if that is known
-    served  whether this is a whole page of `townlab app`, and not a notebook's output
+    visit   the page of `townlab app` that this is on; None in a notebook
+    css     more style rules
     """
 
-    def __init__(self, app: App, city: City, source: str | None, *, served: bool = False) -> None:
-        self.city, self.source, self.served = city, source, served
+    def __init__(
+        self, app: App, city: City, source: str | None, visit: Visit | None = None, css: str = ""
+    ) -> None:
+        self.app, self.city, self.source, self.visit = app, city, source, visit
         self.map: CityMap | None = None
         self.player = player = Player(app.scenes, city, self)
         self._lock = threading.RLock()
         self._listed: object = None
         self._frames = 0
+        self._pointer: Click | None = None
         self.readout = Part("readout", state={"stats": [], "cards": []})
         self.settings = Part(
             "settings",
             {"change": self._change, "preset": player.preset},
-            state={"controls": [], "preset": "", "version": 0},
+            state={"controls": [], "presets": [], "preset": "", "version": 0},
         )
         transport: Handlers = {
             "play": player.play,
@@ -45,11 +65,14 @@ class Stage:
             "step": player.step,
             "back": player.back,
             "reset": player.reset,
+            "undo": player.undo,
+            "redo": player.redo,
             "seek": lambda step: player.seek(float(step)),
             "speed": player.set_speed,
-            "seed": lambda seed: player.reset(seed=seed),
+            "seed": self._seed,
         }
         start = {"cursor": 0, "position": 0, "length": 1, "seed": 0, "speeds": list(SPEEDS)}
+        start |= {"events": [], "version": 0}
         self.bar = Part("player", transport, state=start | {"playing": False, "speed": "normal"})
         handlers: Handlers = {
             "size": self._resize,
@@ -59,29 +82,35 @@ class Stage:
             "change": self._change,
             "export": self._export,
             "replay": lambda text: player.replay(str(text)),
-            "dismiss": lambda: self.tell(problem=""),
-            "fit": lambda: self.map.fit() if self.map else None,
-            "basemap": lambda wanted: self.map.use_basemap(bool(wanted)) if self.map else None,
+            "dismiss": lambda: self.tell(problem="", hint=""),
+            "fit": lambda: self._on_map(CityMap.fit),
+            "zoom": lambda closer: self._on_map(lambda map: map.zoom_by(1 if closer else -1)),
+            "basemap": lambda wanted: self._on_map(lambda map: map.use_basemap(bool(wanted))),
             "click": self._click,
+            "hover": self._hover,
         }
         page = {
             "app": app.path,
             "title": app.title,
             "city": city.name,
-            "links": [[each.path, each.title] for each in APPS] if served else [],
+            "links": [[each.path, each.title] for each in APPS] if visit else [],
+            "query": visit.query if visit else "",
+            "notes": [],
+            "city_notes": [*city.notes, *city.credits],
             "scenes": [[kind.NAME, kind.LABEL] for kind in app.scenes],
             "lacking": app.lacking(city),
             "guide": asdict(app.scenes[0].GUIDE),
         }
-        blank = {"legend": [], "titles": [], "menus": [], "frame": 0}
+        blank = {"legend": [], "titles": [], "labels": [], "handles": [], "menus": [], "frame": 0}
         self.picture = Part("picture", handlers, state=blank)
         parts = {"picture": self.picture, "bar": self.bar}
         parts |= {"readout": self.readout, "settings": self.settings}
-        self.widget = Part(
-            "frame", handlers | transport, state=page, parts=parts, css=template("style.css")
-        )
+        css += template("style.css")
+        self.widget = Part("frame", handlers | transport, state=page, parts=parts, css=css)
 
     def close(self) -> None:
+        if self.visit is not None and (run := self.player.run) is not None:
+            self.visit.left[self.app.path, self.city] = Kept.of(run)
         self.player.close()
         with self._lock:
             for part in (self.widget, self.picture, self.bar, self.readout, self.settings):
@@ -99,36 +128,56 @@ class Stage:
             self.readout.state = readout(picture)
             scene, self._frames = run.scene, self._frames + 1
             self.bar.update(
-                cursor=run.cursor, position=scene.position, length=scene.length, seed=scene.seed
+                cursor=run.cursor,
+                position=scene.position,
+                length=scene.length,
+                seed=scene.seed,
+                events=self._events(run),
+                undo=bool(self.player.history.earlier),
+                redo=bool(self.player.history.later),
             )
             self.picture.update(
                 when=picture.when,
                 caption=picture.caption,
                 legend=[asdict(key) for key in picture.legend],
                 frame=self._frames,
+                tooltip=self.map.tooltip(self._pointer),
                 **self.map.overlay(),
             )
 
-    def tell(self, *, busy: str | None = None, problem: str | None = None) -> None:
+    def tell(self, **news: Any) -> None:
         # Not under the lock, so that pausing never waits for a picture.
         self.bar.update(playing=self.player.playing, speed=self.player.speed)
-        news = {"busy": busy, "problem": problem}
-        if news := {name: text for name, text in news.items() if text is not None}:
+        if news.get("problem"):
+            news["problem"] = self._reworded(news["problem"])
+            for part in (self.settings, self.bar):  # either may still show the refused value
+                part.update(version=part.state["version"] + 1)
+        if news:
             with self._lock:
                 self.picture.update(**news)
-        if problem:  # a control may still show the value that was refused
-            self.settings.update(version=self.settings.state["version"] + 1)
+
+    def _reworded(self, message: str) -> str:
+        return controls.in_app_words(self.app.scenes[0].SETTINGS, message)
+
+    def _events(self, run: Run) -> list[list[Any]]:
+        """The marks on the timeline: a step, and all that was done at it."""
+        said: dict[int, list[str]] = {}
+        for action in run.scene.actions[-MOST_EVENTS:]:
+            said.setdefault(action.step, []).append(run.scene.describe(action))
+        return [[step, "; ".join(texts)] for step, texts in said.items()]
 
     def _describe(self, run: Run, picture: Picture) -> None:
-        """Send the menus and settings, if they have changed."""
-        scene = run.scene
-        now = scene.NAME, scene.settings, scene.menus(), run.look.chosen, picture.generated
+        """Send the menus, settings and notes, if they have changed."""
+        scene, labels = run.scene, (picture.generated, picture.notes)
+        now = scene.NAME, scene.settings, scene.in_force(), scene.menus(), run.look.chosen, labels
         if now == self._listed:
             return
         self._listed, listed = now, controls.controls(scene)
-        self.settings.update(controls=listed, preset=controls.preset_of(scene))
+        presets = list(scene.presets(self.city))
+        self.settings.update(controls=listed, presets=presets, preset=controls.preset_of(scene))
+        notes, generated = [*map(self._reworded, picture.notes)], in_words(picture.generated)
         self.widget.update(
-            scene=scene.NAME, guide=asdict(scene.GUIDE), generated=in_words(picture.generated)
+            scene=scene.NAME, guide=asdict(scene.GUIDE), generated=generated, notes=notes
         )
         menus = [
             {"name": name, "label": menu.label, "chosen": run.look[name]}
@@ -138,44 +187,72 @@ class Stage:
             if not menu.only_in or run.look["view"] in menu.only_in
         ]
         switches = [control for control in listed if control["name"] in scene.SWITCHES]
-        self.picture.update(menus=menus, switches=switches)
+        self.picture.update(menus=menus, switches=switches, caveat=next(iter(notes), ""))
 
-    def _resize(self, width: float, height: float) -> None:
+    def _resize(self, width: float, height: float, pixel_ratio: float = 1) -> None:
         """The browser's first message, which it repeats whenever the map's size changes."""
         size = np.clip(np.nan_to_num([float(width), float(height)]), 100, 10_000).tolist()
         with self._lock:
             if self.map is not None:
                 self.map.resize(*size)
             elif self.player.thread.ident is None:
-                self.player.start()
-                self.map = CityMap(self.city, size, self._moved, served=self.served)
+                self.player.start(self.visit and self.visit.left.get((self.app.path, self.city)))
+                self.map = CityMap(self.city, size, self._moved, served=self.visit is not None)
+                self.map.pixel_ratio = 2 if float(pixel_ratio) > 1.2 else 1
                 self.picture.parts = {"map": self.map.widget}
+                self.picture.update(backdrop=generated_note(backdrop(self.city, stores=False)))
         self._moved()
         self.player.seen()
 
-    def _click(self, right: float, down: float) -> None:
-        self.tell(problem="")
-        if self.map is not None:
-            panel, xy = self.map.under(float(right), float(down))
-            if np.isfinite(xy).all():
-                self.player.click(panel, xy)
-
-    def _moved(self) -> None:
+    def _on_map(self, job: Callable[[CityMap], object]) -> None:
         with self._lock:
             if self.map is not None:
-                self.picture.update(**self.map.overlay())
+                job(self.map)
+
+    def _under(self, pointer: list[float] | None) -> Click | None:
+        """`pointer` holds the pixels from the middle of the map, and the browser's view."""
+        if self.map is None or pointer is None:
+            return None
+        click = self.map.under(*map(float, pointer))
+        return click if np.isfinite(click.xy).all() else None
+
+    def _click(self, pointer: list[float], dragged_to: list[float] | None = None) -> None:
+        self.tell(problem="", hint="")
+        start, end = self._under(pointer), self._under(dragged_to)
+        if start is not None and (end is None) == (dragged_to is None):
+            self.player.click(start, end)
+
+    def _hover(self, pointer: list[float] | None) -> None:
+        self._pointer = self._under(pointer)
+        self._on_map(lambda map: self.picture.update(tooltip=map.tooltip(self._pointer)))
+
+    def _moved(self) -> None:
+        self._on_map(CityMap.draw_streets)
+        self._on_map(lambda map: self.picture.update(**map.overlay()))
 
     def _change(self, name: str, typed: Any) -> None:
         if (run := self.player.run) is not None:
-            self.tell(problem="")
-            self.player.change(str(name), controls.parse(run.scene, name, typed))
+            with self._refusing():
+                self.player.change(str(name), controls.parse(run.scene, name, typed))
+
+    def _seed(self, typed: Any) -> None:
+        with self._refusing():
+            self.player.set_seed(int(controls.number("The seed", typed, 0, MAX_SEED, whole=True)))
+
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        self.tell(problem="")
+        try:
+            yield
+        except InputError as error:
+            self.tell(problem=str(error))
 
     def _export(self, kind: str) -> None:
         def job(run: Run) -> None:
             if kind not in export.FILES:
                 raise InputError(f"A run cannot be saved as {kind!r}.")
             name, make = export.FILES[kind]
-            self.tell(busy=f"Writing {name}")
+            run.scene.report(f"Writing {name}", None)
             self.widget.send({"method": "save", "args": [name]}, [make(run, self.source)])
 
         self.player.pause()

@@ -1,95 +1,37 @@
-"""The home page: a card for each app, with a small map of this city."""
+"""The home page: the cities to choose from, and a card for each app with a small map."""
 
-import io
 from functools import lru_cache
 from typing import Any
 
 import ipywidgets
-import numpy as np
-import shapely
 import solara
-from matplotlib.collections import PolyCollection
-from scipy.spatial import KDTree
 
-from townlab import figures
-from townlab.city.city import City, coordinates
-from townlab_widgets.catalogue import APPS, App
-from townlab_widgets.picture import LAND, Cells, Dots, Lines, Panel, Tiles, data_url, rgba, shades
-from townlab_widgets.places import outline, span_m
-from townlab_widgets.still import draw_panel
+from townlab.city.city import City
+from townlab_widgets.catalogue import APPS
+from townlab_widgets.picture import data_url
+from townlab_widgets.posters import poster
 from townlab_widgets.ui.parts import Part, in_words, template
 
 
 @solara.component
-def Home(city: City) -> Any:
-    page = solara.use_memo(lambda: Part("home", state=state(city), css=template("style.css")), [])
-    solara.use_effect(lambda: page.close, [])
+def Home(city: City, query: str, cities: list[list[str]]) -> Any:
+    """`cities` holds each city's name and the end of its address. `query` is that of this one."""
+
+    def make() -> Part:
+        links = {"query": query, "cities": cities}
+        return Part("home", state=state(city) | links, css=template("style.css"))
+
+    page = solara.use_memo(make, [city])
+    solara.use_effect(lambda: page.close, [page])
     return ipywidgets.VBox.element(children=[page])
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=16)
 def state(city: City) -> dict[str, Any]:
     cards = [
         {"path": app.path, "title": app.title, "question": app.question, "blurb": app.blurb}
-        | {"lacking": app.lacking(city), "poster": _poster(app, city)}
+        | {"lacking": app.lacking(city), "poster": data_url(poster(app, city))}
         for app in APPS
     ]
     generated, credits = in_words(city.generated), " ".join(city.credits)
     return {"city": city.name, "cards": cards, "generated": generated, "credits": credits}
-
-
-def _poster(app: App, city: City) -> str:
-    """The layers that the app starts from."""
-    figure, (ax,) = figures.panels(size=(5, 4.6))
-    rings = shapely.get_exterior_ring(shapely.get_parts(outline(city)))
-    shapes = [shapely.get_coordinates(ring) for ring in rings]
-    ax.add_collection(PolyCollection(shapes, facecolors=LAND, edgecolors="#546270", zorder=0))
-    if not app.lacking(city):
-        for draw in POSTERS[app.path]:
-            draw_panel(ax, draw(city))
-    west, south, east, north = city.boundary.envelope.buffer(span_m(city) / 50).bounds
-    ax.set(xlim=(west, east), ylim=(south, north), aspect="equal")
-    ax.set_axis_off()
-    file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=100, transparent=True)
-    return data_url(file.getvalue())
-
-
-def _stores(city: City) -> Panel:
-    stores = city.need("stores", "")
-    own = coordinates(stores[stores["own"]] if stores["own"].any() else stores)
-    return Panel(marks=Dots(own, rgba(figures.INK), 4))
-
-
-def _trips(city: City) -> Panel:
-    stores = _stores(city).marks
-    if city.customers is None or stores is None:
-        return Panel()
-    homes = coordinates(city.customers.iloc[:: len(city.customers) // 700 + 1])
-    nearest = stores.xy[KDTree(stores.xy).query(homes)[1]]
-    return Panel(lines=Lines(homes, nearest, rgba(figures.BLUE, 0.35)))
-
-
-def _land(city: City) -> Panel:
-    if (land := city.land) is None:  # the what-if can do without
-        return _people(city)
-    step = max(land.grid.shape) // 500 + 1
-    first, last = (land.is_residential(land.years[n])[::step, ::step] for n in (0, -1))
-    palette = rgba(["#00000000", figures.RED, "#CDD1D6"])
-    return Panel(cells=Cells(np.where(first, 2, last).astype(np.uint8), palette, land.grid.bounds))
-
-
-def _people(city: City) -> Panel:
-    people, grid = city.need("population", ""), city.grid(span_m(city) / 36)
-    counts = grid.spread(people.geometry, people["count"]).ravel()
-    cells = np.flatnonzero(counts > counts.max() / 200)
-    colours = shades(np.sqrt(counts[cells] / counts.max()))
-    return Panel(tiles=Tiles(grid.centres(cells), colours, 4, grid.cell_width_m))
-
-
-POSTERS = {
-    "market": (_trips, _stores),
-    "growth": (_land,),
-    "siting": (_people,),
-    "what-if": (_land, _stores),
-}

@@ -1,11 +1,13 @@
-"""The pages of `townlab app`. Solara reads `routes`; the city is the one that `serve` was given."""
+"""The pages of `townlab app`. Solara reads `routes`; the cities are those that `serve` offers."""
 
 from typing import Any
+from urllib.parse import parse_qsl
 
 import solara
 
 from townlab_widgets.apps import LiveApp
 from townlab_widgets.catalogue import APPS
+from townlab_widgets.ui.stage import Visit
 from townlab_widgets.web import home, server
 
 
@@ -17,13 +19,20 @@ def Bare(children: list[Any]) -> Any:
 
 @solara.component
 def Page() -> Any:
-    city, source = server.served["city"], server.served["source"]
-    path = solara.use_router().path.strip("/")
-    app = next((app for app in APPS if app.path == path), None)
+    router, offers = solara.use_router(), server.served
+    left: dict[Any, Any] = solara.use_memo(dict, [])
+    first = next(iter(offers))
+    queries = {key: "" if key == first else f"?city={key}" for key in offers}
+    asked = dict(parse_qsl(router.search or "")).get("city")
+    key = asked if asked in offers else first
+    city, source = offers[key].city, offers[key].source
+    app = next((app for app in APPS if app.path == router.path.strip("/")), None)
     title = solara.Title(f"{app.title if app else 'townlab'} · {city.name}")
     if app is None:
-        return solara.Div(children=[title, home.Home(city)])  # type: ignore[no-untyped-call]
-    body = LiveApp(app, city, source, served=True)  # type: ignore[no-untyped-call]
+        cities = [[offer.name, queries[each]] for each, offer in offers.items()]
+        body = home.Home(city, queries[key], cities)  # type: ignore[no-untyped-call]
+    else:
+        body = LiveApp(app, city, source, Visit(queries[key], left))  # type: ignore[no-untyped-call]
     return solara.Div(children=[title, body])
 
 

@@ -1,4 +1,4 @@
-"""Serve the apps for one city."""
+"""Serve the apps for some cities."""
 
 import contextlib
 import ipaddress
@@ -7,12 +7,13 @@ import socket
 import sys
 import threading
 import webbrowser
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from townlab.city.city import City
-from townlab.city.load import load_city, samples
 from townlab.errors import InputError
+from townlab_widgets.cities import Offer, offers, source_of
 from townlab_widgets.web.addresses import Address
 
 # Read by Solara when it is first imported.
@@ -29,7 +30,7 @@ ENVIRONMENT = {
 }
 MAX_MESSAGE_BYTES = 4_000_000
 
-served: dict[str, Any] = {}  # Solara imports the pages by name, so they find the city here
+served: dict[str, Offer] = {}  # Solara imports the pages by name, so they find the cities here
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -62,7 +63,7 @@ def listen_privately(file: Path) -> socket.socket:
 
 
 def serve(
-    source: str,
+    sources: Sequence[str],
     host: str,
     port: int,
     *,
@@ -70,7 +71,7 @@ def serve(
     socket_file: Path | None = None,
     open_browser: bool,
 ) -> None:
-    """Run until interrupted. `source` is a sample's name or a city's folder."""
+    """Run until interrupted. Each source is a sample's name or a city's folder."""
     with listen_privately(socket_file) if socket_file else listen(host, port) as listener:
         if socket_file:  # no browser can open it, so the proxy decides who may enter
             address, url, private = Address.parse(base_url, None), str(socket_file), True
@@ -80,7 +81,10 @@ def serve(
             address = Address.parse(base_url, {host.lower(), ip, "localhost"} if private else None)
             url = f"http://{f'[{host}]' if ':' in host else host}:{port}{address.path}/"
         private = private and not address.origin
-        city = load_city(source)
+        # Exported scripts name a city's folder, which is no business of other computers.
+        served.update(offers(sources, private=private))
+        # The command's own come first, and are read now so that a mistake shows at once.
+        cities = [offer.city for offer in [*served.values()][: len({*map(source_of, sources)})]]
         # Compressing the page's scripts pays only if they must cross a network.
         is_remote = bool(socket_file) or not private
         os.environ.update(ENVIRONMENT, SOLARA_SERVER_HTTP_GZIP=str(is_remote))
@@ -91,10 +95,9 @@ def serve(
 
         from townlab_widgets.web.application import application
 
-        # Exported scripts name the city's folder, which is no business of other computers.
-        served.update(city=city, source=source if private or source in samples() else None)
         app = application(address)
-        print(f"townlab is serving {city.name} at {url} (Ctrl+C stops it)", flush=True)
+        names = ", ".join(city.name for city in cities)
+        print(f"townlab is serving {names} at {url} (Ctrl+C stops it)", flush=True)
         if address.origin:
             print(f"Through the proxy, it is at {address.origin}{address.path}/", flush=True)
         if not private:
@@ -103,7 +106,7 @@ def serve(
         # Compressing costs more than it saves: the map's messages are compressed already.
         config = uvicorn.Config(app, log_level="warning", ws_per_message_deflate=False, **options)
         with contextlib.suppress(KeyboardInterrupt):
-            threading.Thread(target=_warm_up, args=(city,), daemon=True).start()
+            threading.Thread(target=_warm_up, args=(cities[0],), daemon=True).start()
             if open_browser and not socket_file:
                 webbrowser.open(url)
             uvicorn.Server(config).run([listener])

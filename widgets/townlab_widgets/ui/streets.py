@@ -1,0 +1,54 @@
+"""A city's outline, streets, water and place names, as one image of the present view.
+
+Drawing every street in every frame would slow the map. An image costs the same for any city.
+"""
+
+from functools import lru_cache
+
+import geopandas as gpd
+import shapely
+from matplotlib.collections import LineCollection
+
+from townlab import figures
+from townlab.arrays import Floats
+from townlab.city.city import City
+from townlab.mapping.backdrop import PLACE, backdrop, draw_backdrop
+from townlab_widgets.picture import OUTLINE
+from townlab_widgets.places import outline, to_degrees
+from townlab_widgets.sheet import Sheet, mercator
+
+DPI = 110  # on a small screen; it sets the width of lines and the size of names
+MOST_PIXELS = 3000  # along the image's longer side
+
+
+@lru_cache(maxsize=4)
+def _on_plane(city: City) -> tuple[gpd.GeoDataFrame, list[Floats]]:
+    """The backdrop and the outline's rings, in the plane of `mercator`."""
+
+    def project(xy: Floats) -> Floats:
+        return mercator(to_degrees(city, xy))
+
+    table = backdrop(city, stores=False)  # a scene draws and names the stores itself
+    shapes = shapely.transform(table.geometry.to_numpy(), project)
+    rings = shapely.get_rings(shapely.get_parts(outline(city)))
+    # The legend says which of these are generated.
+    table = gpd.GeoDataFrame(
+        table.drop(columns="geometry").assign(generated=False), geometry=shapes
+    )
+    return table, [project(shapely.get_coordinates(ring)) for ring in rings]
+
+
+def streets_image(sheet: Sheet, corners: Floats, zoom: float, pixel_ratio: float) -> bytes:
+    """A clear PNG between two corners, for every panel. `zoom` widens the lines."""
+    table, rings = _on_plane(sheet.city)
+    dpi = DPI * zoom
+    figure = figures.Figure(figsize=(sheet.width / dpi, sheet.height / dpi), facecolor="none")
+    for offset in sheet.offsets:
+        (west, south), (east, north) = corners - offset
+        ax = figure.add_axes((0, 0, 1, 1), gid=figures.MAP, xticks=[], yticks=[])
+        ax.add_collection(LineCollection(rings, colors=OUTLINE, linewidths=0.8, zorder=3))
+        ax.set(xlim=(west, east), ylim=(south, north))
+        ax.set_axis_off()
+    draw_backdrop(figure, table if sheet.panels == 1 else table[table["kind"] != PLACE])
+    sharpness = min(pixel_ratio, MOST_PIXELS / max(sheet.width, sheet.height))
+    return figures.png(figure, dpi=round(dpi * sharpness))
