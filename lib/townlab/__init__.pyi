@@ -1,3 +1,4 @@
+from . import access as access
 from . import city as city
 from . import course as course
 from . import figures as figures

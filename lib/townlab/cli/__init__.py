@@ -1,6 +1,6 @@
 """The `townlab` command. Each command imports its work only when run, so help is quick.
 
-models.py       shop, grow, site and whatif
+models.py       shop, grow, site, access and whatif
 studies.py      study
 cities.py       new and check
 launch.py       lab, app and offline

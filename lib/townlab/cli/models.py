@@ -1,4 +1,4 @@
-"""`shop`, `grow`, `site` and `whatif`: one command, made from each model's settings."""
+"""`shop`, `grow`, `site`, `access` and `whatif`: one command, made from each model's settings."""
 
 from concurrent.futures import Executor
 from contextlib import suppress
@@ -20,6 +20,7 @@ FAMILIAR = {
     "shop": "stores.csv stores.gpkg stores.parquet customers.csv customers.parquet trips.parquet",
     "grow": "land.tif new_residential.tif groups.csv",
     "site": "stores.csv stores.gpkg stores.parquet sites.csv sites.gpkg sites.parquet",
+    "access": "stores.csv stores.gpkg stores.parquet zones.csv zones.gpkg zones.parquet",
     "whatif": "stores.csv stores.gpkg stores.parquet sites.csv sites.gpkg sites.parquet plans.csv",
 }
 READ = "townlab.load_city"
@@ -28,6 +29,7 @@ DRAWING = {
     "shop": ("townlab.shopping.ShoppingResult", "townlab.shopping.report.maps"),
     "grow": ("townlab.growth.GrowthResult", "townlab.growth.report.maps"),
     "site": ("townlab.siting.SitingResult", "townlab.siting.report.maps"),
+    "access": ("townlab.access.AccessResult",),
     "whatif": ("townlab.studies.WhatIfResult",),
 }
 MOST_COPIED_BYTES = 500_000_000  # a larger result is not copied to the second process
@@ -41,8 +43,15 @@ def model_command(name: str, model: Model) -> click.Command:
         type=click.Choice(["default", "paper"]),
         default="default",
         help="The model that we would trust, or the model as published.",
+        hidden=name == "access",  # it follows no paper, and draws no random numbers
     )
-    @click.option("--seed", type=click.IntRange(0, MAX_SEED), default=0, help="Repeats a run.")
+    @click.option(
+        "--seed",
+        type=click.IntRange(0, MAX_SEED),
+        default=0,
+        help="Repeats a run.",
+        hidden=name == "access",
+    )
     @out_option
     @overwrite_option
     def command(
@@ -68,7 +77,7 @@ def model_command(name: str, model: Model) -> click.Command:
         click.echo(f"Saved in {out}. Open {out / 'report.html'}")
 
     command.params += [from_setting(setting) for setting in model.settings.options()]
-    if name == "whatif":
+    if name in ("access", "whatif"):
         text = "Your own plan as a file: points, or a table with lon and lat such as sites.csv."
         command.params.append(click.Option(["--sites-file"], metavar="FILE", help=text))
     return command

@@ -7,6 +7,8 @@ straight.py   straight lines
 table.py      the city's own `[distances]`
 streets/      routes on the city's `[roads]`
 areas.py      service areas, as polygons
+groups.py     figures for groups of residents, by income or by hexagon
+sites.py      a user's own sites, from a file
 logit.py      the multinomial logit, fitted to arrays
 huff.py       Huff's model of which store people choose
 calibration/  that model, fitted to a log or to store totals

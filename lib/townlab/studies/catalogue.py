@@ -6,6 +6,7 @@ from operator import attrgetter
 from typing import Any
 
 import townlab
+from townlab.access.settings import AccessSettings
 from townlab.growth.settings import GrowthSettings
 from townlab.settings import Settings
 from townlab.shopping.settings import ShoppingSettings
@@ -44,6 +45,12 @@ MODELS = {
         SitingSettings,
         "siting.run",
         ("coverage", "added_coverage"),
+    ),
+    "access": Model(
+        "Measure who can reach a store, and find food deserts.",
+        AccessSettings,
+        "access.run",
+        ("share_in_reach", "nearest_m"),
     ),
     "whatif": Model(
         "Grow the city, site stores, and see what they would sell.",
