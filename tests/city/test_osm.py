@@ -94,6 +94,29 @@ def test_openstreetmap_gives_four_credited_layers(replies, tmp_path, monkeypatch
     assert [path.name for path in tmp_path.iterdir()] == ["town"]
 
 
+def test_streets_can_be_walked_and_driven(replies, tmp_path):
+    """Nodes 1 and 2 are 78 m apart. The one-way street between them has a way round by node 7."""
+    ways = [
+        ([1, 2], {"highway": "residential", "oneway": "-1", "name": "Short Street"}),
+        ([1, 7, 2], {"highway": "tertiary", "junction": "roundabout"}),
+        ([1, 2], {"highway": "service", "access": "private"}),
+    ]
+    replies["highway"] = {"elements": [node(1), node(2), node(7) | {"lat": 45.531}]}
+    for number, (nodes, tags) in enumerate(ways):
+        replies["highway"]["elements"] += [
+            {"type": "way", "id": number, "nodes": nodes, "tags": tags}
+        ]
+    assert "--streets" in new_city(tmp_path / "main", osm="Town")
+    assert tl.load_city(tmp_path / "main").roads["class"].tolist() == ["tertiary"]
+    new_city(tmp_path / "all", osm="Town", streets=True)
+    city = tl.load_city(tmp_path / "all")
+    ends = shapely.get_coordinates(city.roads.query("name == 'Short Street'").geometry)
+    walk, drive = (tl.spatial.Travel.of(city, way).metres(ends, ends) for way in ("walk", "drive"))
+    assert (walk[1, 0], drive[0, 1], drive[1, 0]) == pytest.approx((78, 78, 888), abs=3)
+    with pytest.raises(tl.InputError, match="add --osm"):
+        new_city(tmp_path, streets=True)
+
+
 def test_real_replies_for_montreal(replies, tmp_path, field_data):
     replies["/search"] = (field_data / "osm_replies/nominatim_montreal.json").read_bytes()
     replies["supermarket"] = (field_data / "osm_replies/overpass_supermarkets.json").read_bytes()

@@ -25,7 +25,7 @@ DESERT: dict[str, Any] = {"facecolor": "none", "edgecolor": figures.PINK, "hatch
 def nearest(result: Result) -> Figure:
     """The way to the nearest store, with the food deserts."""
     figure, panels = _maps(result)
-    norm = BoundaryNorm(BANDS * words.limit(result), 200, extend="max")  # the darkest hide marks
+    norm = BoundaryNorm(BANDS * words.limit(result), 170, extend="max")  # the darkest hide marks
     deserts, handles = result.tables.get("food_deserts"), []
     for when, ax in panels.items():
         raster = result.rasters["nearest" + when]
@@ -65,7 +65,8 @@ def catchments(result: Result) -> Figure:
 
 def by_income(result: Result) -> Figure:
     """Three measures for each income group."""
-    table, in_minutes = result.tables["access"].set_index("income"), words.unit(result) == "minutes"
+    tables = [rows.set_index("income") for _, rows in result.tables["access"].groupby("when")]
+    today, in_minutes = tables[0], words.unit(result) == "minutes"
     column, label = words.supply(result)
     measures = {
         "share_in_reach": (f"People with a store within {words.reach(result)}", "{:.0%}"),
@@ -75,20 +76,20 @@ def by_income(result: Result) -> Figure:
         ),
         column: (f"{label}, by 2SFCA", "{:.3g}"),
     }
-    figure, axes = figures.fixed_panels(1, 3, (12, 4.6), (0.8, 0.1, 0.85, 0.85), (0.85, 0))
-    times = {"": ("Today", figures.OWN_STORE), "_after": ("With the plan", figures.NEW_STORE)}
-    count = 1 + words.has_plan(result)
+    figure, axes = figures.fixed_panels(1, 3, (12, 5), (0.8, 0.1, 0.85, 0.85), (0.85, 0))
+    styles = ("Today", figures.OWN_STORE), ("With the plan", figures.NEW_STORE)
+    count = len(tables)
     for ax, (name, (text, form)) in zip(axes, measures.items(), strict=True):
-        for k, (when, (legend, colour)) in enumerate([*times.items()][:count]):
-            places = np.arange(len(table)) + 0.4 * k - 0.2 * (count - 1)
-            bars = ax.bar(places, table[name + when], 0.8 / count, color=colour, label=legend)
+        for k, (legend, colour) in enumerate(styles[:count]):
+            places = np.arange(len(today)) + 0.4 * k - 0.2 * (count - 1)
+            bars = ax.bar(places, tables[k][name], 0.8 / count, color=colour, label=legend)
             ax.bar_label(bars, fmt=form, fontsize=8)
-        ax.set_xticks(range(len(table)), table.index)
+        ax.set_xticks(range(len(today)), today.index)
         ax.set(xlabel="Income group", ylabel=text)
     axes[0].yaxis.set_major_formatter(PercentFormatter(1))
     if count > 1:
         axes[0].legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
-    share = table["share_in_reach"]
+    share = today["share_in_reach"]
     finding = f"Today {share['all']:.0%} of people have a store within reach"
     if {"low", "high"} <= set(share.index):
         finding = (

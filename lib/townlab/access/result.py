@@ -15,9 +15,9 @@ MAX_MAPPED_ZONES = 20_000
 
 
 class AccessResult(Result):
-    """Access today. With a plan, each measure has a twin whose name ends in `_after`.
+    """Access today. With a plan, names in `summary` and `zones` that end in `_after` are for it.
 
-    access         the measures' means, by income group
+    access         the measures' means by income group, today and with the plan
     zones          their means in each zone, and whether it has low access or is a food desert
     food_deserts   the low-income, low-access zones as polygons, if the city has incomes
     stores         the stores that were counted, and whether each is open before and after

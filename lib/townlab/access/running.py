@@ -7,6 +7,7 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 
 from townlab.access.measures import Catchments, measure
 from townlab.access.result import AccessResult
@@ -52,14 +53,23 @@ def run(
     places, areas = Points.of(stores), _floor_areas(city, stores)
     catchments = Catchments(travel, residents.points, places, s.minutes or s.radius_m or 0, unit)
     found = measure(catchments, residents.people, areas, is_open)
+    endings = ("", AFTER)[: len(found)]
     measures = {
         name + when: values
-        for when, each in zip(("", AFTER), found, strict=False)
+        for when, each in zip(endings, found, strict=True)
         for name, values in each.items()
     }
 
     zones = with_food_deserts(residents.by_zone(measures), residents.population, s)
-    tables = {"access": residents.by_income(measures), "zones": zones, "stores": stores}
+    by_income = [residents.by_income(each) for each in found]
+    access = pd.concat(
+        by_income, keys=["today", "with the plan"][: len(found)], names=["when", None]
+    )
+    tables = {
+        "access": access.reset_index("when").reset_index(drop=True),
+        "zones": zones,
+        "stores": stores,
+    }
     if "income" in zones:
         tables["food_deserts"] = food_deserts(zones, city.boundary)
     used = ["population.count", "population.income", "stores.own", *travel.layers_used]
@@ -68,12 +78,13 @@ def run(
         s,
         seed=seed,
         seconds=time.perf_counter() - began,
-        measures=_summary(tables, residents, travel, has_plan),
+        measures=_summary(by_income, zones, stores)
+        | {"pooled": residents.is_private, "by_table": travel.table is not None},
         tables=tables,
         used=used + ["stores.floor_area_m2"] * (areas is not None),
         rasters={
-            "nearest" + when: _map(city, travel, places.take(chosen > 0), unit)
-            for when, chosen in zip(("", AFTER), is_open, strict=False)
+            "nearest" + when: _map(city, travel, places.take(chosen > 0), unit, zones, when)
+            for when, chosen in zip(endings, is_open, strict=True)
         },
         notes=[*travel.notes, *_notes(s, travel, residents, stores, measures, zones)],
     )
@@ -86,33 +97,39 @@ def _floor_areas(city: City, stores: gpd.GeoDataFrame) -> Floats | None:
     return None if is_assumed or today.empty else stores["floor_area_m2"].to_numpy(dtype=float)
 
 
-def _map(city: City, travel: Travel, stores: Points, unit: Unit) -> Raster:
-    """The way to the nearest store from all land, whoever lives there."""
+def _map(
+    city: City, travel: Travel, stores: Points, unit: Unit, zones: gpd.GeoDataFrame, when: str
+) -> Raster:
+    """The way to the nearest store from all land. With a table, land takes its nearest zone's."""
     bounds = np.reshape(city.boundary.bounds, (2, 2))
     cell_m = float(f"{max(np.ptp(bounds, axis=0).max() / MAP_CELLS, 1):.2g}")
     grid = Grid.covering(bounds.ravel(), cell_m, city.crs)
     land = np.flatnonzero(grid.inside(city.boundary))
-    values = np.full(grid.size, np.nan, np.float32)
-    values[land] = travel.nearest(grid.centres(land), stores, unit)[0]
+    values, xy = np.full(grid.size, np.nan, np.float32), grid.centres(land)
+    if travel.table is None:
+        values[land] = travel.nearest(xy, stores, unit)[0]
+    else:
+        cell, zone = zones.sindex.nearest(shapely.points(xy), return_all=False)
+        column = ("nearest_m" if unit == "metres" else "nearest_minutes") + when
+        values[land[cell]] = zones[column].to_numpy()[zone]
     return Raster(np.where(np.isinf(values), np.nan, values).reshape(grid.shape), grid)
 
 
 def _summary(
-    tables: dict[str, pd.DataFrame], residents: Residents, travel: Travel, has_plan: bool
+    by_income: list[pd.DataFrame], zones: gpd.GeoDataFrame, stores: gpd.GeoDataFrame
 ) -> dict[str, Any]:
-    zones, stores = tables["zones"], tables["stores"]
-    summary = tables["access"].set_index("income").loc["all"].to_dict()
-    for when, column in {"": "before", AFTER: "after"}.items():
-        if when and not has_plan:
-            break
-        summary[f"stores{when}"] = int(stores[column].sum())
-        summary[f"people_beyond{when}"] = summary["people"] * (1 - summary[f"share_in_reach{when}"])
-        for kind in ("low_access", "food_desert"):
-            if kind in zones:
-                summary[f"{kind}_zones{when}"] = int(zones[kind + when].sum())
-                summary[f"{kind}_people{when}"] = zones["people"][zones[kind + when]].sum()
-    by_table = travel.table is not None
-    return summary | {"zones": len(zones), "pooled": residents.is_private, "by_table": by_table}
+    """The figures for the whole city. `by_income` is for today, and then for any plan."""
+    summary: dict[str, Any] = {"zones": len(zones)}
+    for table, when, column in zip(by_income, ("", AFTER), ("before", "after"), strict=False):
+        means = table.set_index("income").loc["all"].to_dict()
+        summary["people"] = people = means.pop("people")
+        means["people_beyond"] = people * (1 - means["share_in_reach"])
+        means["stores"] = int(stores[column].sum())
+        for kind in zones.filter(["low_access", "food_desert"]):
+            means[f"{kind}_zones"] = int(zones[kind + when].sum())
+            means[f"{kind}_people"] = zones["people"][zones[kind + when]].sum()
+        summary |= {name + when: value for name, value in means.items()}
+    return summary
 
 
 def _notes(
@@ -128,8 +145,9 @@ def _notes(
     if residents.is_private:
         hidden = 1 - zones["people"].sum() / residents.people.sum()
         yield (
-            f"Many rows of the population are single people or households, so zones are {HEXAGON_M:g} m "
-            f"hexagons. Those with under {LEAST_PEOPLE} homes are not listed ({hidden:.1%} of people)."
+            "Many rows of the population are single people or households, so zones are "
+            f"{HEXAGON_M:g} m hexagons. Those with under {LEAST_PEOPLE} homes are not listed "
+            f"({hidden:.1%} of people)."
         )
     elif len(residents.people) > len(zones):
         yield "A zone's people are spread evenly over it, and its figures are their means."
@@ -144,7 +162,7 @@ def _notes(
     if "income" in zones:
         yield f"A zone is a food desert if its income is {poor} and {rule}."
     else:
-        yield f"[population] has no income, so no food desert is marked. A zone has low access if {rule}."
+        yield f"With no incomes, no food desert is marked. A zone has low access if {rule}."
     if "m2_per_1000" not in measures:
         yield "The stores have no floor areas, so catchments count stores and not square metres."
     elif s.floor_area_m2 is None and not stores["before"].all():

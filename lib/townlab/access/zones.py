@@ -65,7 +65,7 @@ class Residents:
         return groups.means_by_income(measures, self.people, third)
 
     def by_zone(self, measures: Mapping[str, Floats]) -> gpd.GeoDataFrame:
-        """Means over the people of each row of the population. Individuals are pooled by hexagon."""
+        """Means over the people of each row of the population, or of each hexagon of homes."""
         population = self.population
         if not self.is_private:
             zones = population.filter(["id", "name", "count", "income", "geometry"])
@@ -76,7 +76,7 @@ class Residents:
         columns = {"id": ids.astype(str), "people": np.bincount(hexagon, self.people)}
         columns |= self._means({**incomes, **measures}, hexagon)
         zones = gpd.GeoDataFrame(
-            columns, geometry=groups.hexagon_outlines(centres), crs=population.crs
+            columns, geometry=shapely.polygons(groups.hexagon_corners(centres)), crs=population.crs
         )
         return zones[self._shown(hexagon)].reset_index(drop=True)
 

@@ -23,13 +23,20 @@ ADVICE = {
 OSM_KEYS = {
     "boundary": {},
     "stores": {"id": "osm_id", "floor_area_m2": "footprint_m2"},
-    "roads": {"class": "highway"},
+    "roads": {"class": "highway", "oneway": "oneway", "name": "name"},
     "pois": {"class": "amenity"},
 }
 
 
-def new_city(folder: str | Path, *, osm: str | None = None, overwrite: bool = False) -> str:
-    """Draft `folder/city.toml`, with the place `osm` from OpenStreetMap. Returns advice."""
+def new_city(
+    folder: str | Path, *, osm: str | None = None, streets: bool = False, overwrite: bool = False
+) -> str:
+    """Draft `folder/city.toml`, with the place `osm` from OpenStreetMap. Returns advice.
+
+    `streets` gets every street and path, which routing needs, and not only the main roads.
+    """
+    if streets and not osm:
+        raise InputError('--streets gets them from OpenStreetMap, so add --osm "PLACE".')
     folder = Path(folder)
     downloads = [f"osm_{name}.gpkg" for name in OSM_KEYS] if osm else []
     check_free(folder, ["city.toml", *downloads], overwrite=overwrite, earlier=on_record("draft"))
@@ -37,7 +44,7 @@ def new_city(folder: str | Path, *, osm: str | None = None, overwrite: bool = Fa
     guesses = guess(folder, files)
     if not osm and not guesses.tables and not guesses.unused:
         raise InputError(f'{folder} has no data files. Put some there, or add --osm "PLACE".')
-    fetched, stopped = openstreetmap.fetch(osm, folder) if osm else ({}, None)
+    fetched, stopped = openstreetmap.fetch(osm, folder, streets) if osm else ({}, None)
     absent = [name for name in OSM_KEYS if osm and not stopped and name not in fetched]
     told = guesses.told + [f"OpenStreetMap has no {name} there." for name in absent]
     for name, layer in fetched.items():
@@ -49,6 +56,8 @@ def new_city(folder: str | Path, *, osm: str | None = None, overwrite: bool = Fa
         guesses.add(name, choice)
     if fetched:
         told.append(f"Found {fetched['boundary']['display_name'].iloc[0]}. {openstreetmap.CREDIT}")
+        if "roads" in fetched and not streets:
+            told.append("These are only its main roads. For --travel walk or drive, add --streets.")
         if "population" not in guesses.tables:
             told.append("OpenStreetMap has no population: you must add a [population] table.")
 

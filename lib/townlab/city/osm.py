@@ -1,4 +1,4 @@
-"""A place's boundary, supermarkets, main roads and points of interest, from OpenStreetMap."""
+"""A place's boundary, supermarkets, roads and points of interest, from OpenStreetMap."""
 
 import shutil
 from collections.abc import Iterator
@@ -14,13 +14,17 @@ from townlab.errors import InputError, some
 
 CREDIT = "© OpenStreetMap contributors (ODbL)"
 MAIN_ROADS = ["motorway", "trunk", "primary", "secondary", "tertiary"]
+MINOR_STREETS = ["unclassified", "residential", "living_street", "service", "road"]
+PATHS = ["pedestrian", "footway", "path", "steps", "cycleway"]
+STREETS = [*MAIN_ROADS, *(f"{name}_link" for name in MAIN_ROADS), *MINOR_STREETS, *PATHS]
+ONE_WAY = {"yes": "yes", "true": "yes", "1": "yes", "-1": "-1", "reverse": "-1"}
 # For each layer: what to ask for, the kinds of shape to keep, and the tags to keep as columns.
 QUERIES: dict[str, tuple[dict[str, Any], str, list[str]]] = {
     "stores": ({"shop": "supermarket"}, "Point|Polygon", ["name", "brand"]),
-    "roads": ({"highway": MAIN_ROADS}, "LineString", ["highway"]),
+    "roads": ({"highway": MAIN_ROADS}, "LineString", ["highway", "name"]),
     "pois": ({"amenity": True}, "Point|Polygon", ["amenity"]),
 }
-MAX_AREA_KM2 = 20_000
+MAX_AREA_KM2, MAX_STREETS_KM2 = 20_000, 3000
 MAX_BUSY_REPLIES = 3  # in a row. OSMnx waits about a minute after each
 REPLIES = ".townlab-osm"  # the folder that keeps the replies of an unfinished download
 # A search also finds hotels, stations and parks that have the city's name.
@@ -29,23 +33,26 @@ NOT_TOWNS = {"house", "houses", "farm", "plot", "square", "isolated_dwelling", "
 NOT_TOWNS |= {"national_park", "protected_area", "forest"}
 
 
-def fetch(place: str, folder: Path) -> tuple[dict[str, gpd.GeoDataFrame], str | None]:
+def fetch(
+    place: str, folder: Path, streets: bool = False
+) -> tuple[dict[str, gpd.GeoDataFrame], str | None]:
     """The layers by name, in lon/lat, and the problem that stopped the download, if one did.
 
     A layer that the place has nothing of is left out. After a problem, the finished replies stay
-    in `folder`, and the next call asks only for the others.
+    in `folder`, and the next call asks only for the others. `streets` adds all minor streets and
+    paths to the main roads.
     """
     if find_spec("osmnx") is None:
         raise InputError(
             "OpenStreetMap needs the osm extra. In the townlab folder: pip install '.[osm]'"
         )
     with _requesting():
-        boundary = _boundary(place)
+        boundary = _boundary(place, MAX_STREETS_KM2 if streets else MAX_AREA_KM2)
     layers = {"boundary": boundary}
     for number, name in enumerate(QUERIES):
         try:
             with _requesting(cache=folder / REPLIES):
-                found = _layer(name, boundary)
+                found = _layer(name, boundary, streets)
         except InputError as error:
             return layers, f"Not downloaded: {', '.join([*QUERIES][number:])}. {error}"
         if found is not None:
@@ -54,7 +61,7 @@ def fetch(place: str, folder: Path) -> tuple[dict[str, gpd.GeoDataFrame], str | 
     return layers, None
 
 
-def _boundary(place: str) -> gpd.GeoDataFrame:
+def _boundary(place: str, most_km2: float) -> gpd.GeoDataFrame:
     """The outline of the best-known town, district or region of that name."""
     # OSMnx's public geocoder takes the first polygon of any kind.
     from osmnx._nominatim import _download_nominatim_element
@@ -73,8 +80,11 @@ def _boundary(place: str) -> gpd.GeoDataFrame:
     best = max(towns, key=lambda one: one["importance"])
     feature = {"geometry": best["geojson"], "properties": {"display_name": best["display_name"]}}
     boundary = gpd.GeoDataFrame.from_features([feature], 4326, ["display_name", "geometry"])
-    if boundary.to_crs("ESRI:54009").area.sum() / 1e6 > MAX_AREA_KM2:
-        raise InputError(f"{place!r} is over {MAX_AREA_KM2:,} km². Name a city.")
+    if boundary.to_crs("ESRI:54009").area.sum() / 1e6 > most_km2:
+        cure = (
+            "Name a city." if most_km2 == MAX_AREA_KM2 else "Name a city, or leave out --streets."
+        )
+        raise InputError(f"{place!r} is over {most_km2:,} km². {cure}")
     return boundary
 
 
@@ -82,22 +92,41 @@ def _is_town(match: dict[str, Any]) -> bool:
     return match.get("class", "place") in AREA_CLASSES and match.get("type") not in NOT_TOWNS
 
 
-def _layer(name: str, boundary: gpd.GeoDataFrame) -> gpd.GeoDataFrame | None:
+def _layer(name: str, boundary: gpd.GeoDataFrame, streets: bool) -> gpd.GeoDataFrame | None:
     import osmnx
     from osmnx._errors import InsufficientResponseError
 
     tags, shapes, columns = QUERIES[name]
+    if name == "roads" and streets:
+        tags = {"highway": STREETS}
     try:
         found = osmnx.features_from_polygon(boundary.geometry.iloc[0], tags)
     except InsufficientResponseError as error:
         if error.__cause__:  # a reply that is not JSON, as opposed to an empty one
             raise
         return None
-    layer = _tidy(found[found.geom_type.str.contains(shapes)], columns)
+    found = found[found.geom_type.str.contains(shapes)]
+    if name == "roads":
+        found, columns = _public_roads(found), [*columns, "oneway"]
+    layer = _tidy(found, columns)
     if name == "stores":
         area = layer.to_crs(boundary.estimate_utm_crs()).area
         layer["footprint_m2"] = area.round().where(area >= 1)
     return layer if len(layer) else None
+
+
+def _public_roads(found: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """Without private ways, and with `oneway` as yes, no or -1.
+
+    A motorway or a roundabout is one-way unless its tag says otherwise.
+    """
+    tags = found.reindex(columns=["highway", "oneway", "junction", "access", "foot"])
+    implied = tags["highway"].eq("motorway") | tags["junction"].isin(["roundabout", "circular"])
+    oneway = tags["oneway"].map(ONE_WAY).fillna("no").mask(tags["oneway"].isna() & implied, "yes")
+    is_closed = tags["access"].isin(["private", "no"])
+    on_foot = is_closed & tags["foot"].isin(["yes", "designated", "permissive"])
+    roads = found.assign(oneway=oneway, highway=tags["highway"].mask(on_foot, "footway"))
+    return roads[~is_closed | on_foot]
 
 
 @contextmanager

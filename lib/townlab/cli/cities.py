@@ -16,10 +16,11 @@ DRAW = "townlab.city.drawing.layers_png"  # a second process imports it while th
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--osm", metavar="PLACE", help="Also get this place's layers from OpenStreetMap.")
+@click.option("--streets", is_flag=True, help="With --osm: get every street, to walk or drive on.")
 @overwrite_option
-def new(folder: Path, osm: str | None, overwrite: bool) -> None:
+def new(folder: Path, osm: str | None, streets: bool, overwrite: bool) -> None:
     """Draft a city.toml from the files in a folder."""
-    click.echo(tl.city.new_city(folder, osm=osm, overwrite=overwrite))
+    click.echo(tl.city.new_city(folder, osm=osm, streets=streets, overwrite=overwrite))
 
 
 @click.command()

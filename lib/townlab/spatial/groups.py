@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import shapely
 from numpy.typing import NDArray
 
 from townlab.arrays import Floats, Ints, Mask
@@ -26,11 +25,11 @@ def hexagons(xy: Floats) -> tuple[NDArray[np.object_], Floats, Ints]:
     )
 
 
-def hexagon_outlines(centres: Floats) -> Any:
-    """The polygons of the hexagons with these centres."""
+def hexagon_corners(centres: Floats) -> Floats:
+    """Hexagons × 6 corners × (x, y)."""
     angles = np.radians(np.arange(30, 390, 60))
     corners = np.column_stack([np.cos(angles), np.sin(angles)]) * HEXAGON_M / np.sqrt(3)
-    return shapely.polygons((centres[:, None] + corners).round(3))
+    return np.asarray(centres[:, None] + corners).round(3)
 
 
 def too_few(group: Ints, people: Floats, is_new_home: Mask, groups: int = 0) -> Mask:

@@ -11,9 +11,9 @@ import shapely
 import townlab as tl
 from townlab.arrays import Floats
 from townlab.city.city import City, coordinates
-from townlab.city.reading.sources import TEXT, WORKBOOKS
 from townlab.errors import InputError, some
 from townlab.results.result import Result
+from townlab.spatial.sites import read_sites
 from townlab.studies.settings import WhatIfSettings
 
 NOTHING, TODAY, GROWN, YOURS = "no change", "for today", "for the grown city", "your plan"
@@ -33,10 +33,7 @@ class Plan:
 def as_lonlat(sites: Any) -> tuple[float, ...]:
     """Longitudes and latitudes in turn, from pairs, a GeoDataFrame or a file."""
     if isinstance(sites, str | Path | gpd.GeoDataFrame | gpd.GeoSeries):
-        source = {"file": sites}
-        if isinstance(sites, str | Path) and Path(sites).suffix.lower() in TEXT + WORKBOOKS:
-            source |= {"x": "lon", "y": "lat", "crs": "EPSG:4326"}
-        sites = coordinates(tl.make_city(candidates=source).need("candidates", "").to_crs(4326))
+        sites = coordinates(read_sites(sites).to_crs(4326))
     return tuple(np.ravel(sites).tolist())
 
 

@@ -21,6 +21,7 @@ from townlab.siting.data import pooling
 from townlab.siting.data.layers import Layers
 from townlab.siting.data.places import TOLERANCE_M, Places, PointIndex, Sparse, within
 from townlab.siting.settings import SitingSettings
+from townlab.spatial.groups import too_few
 from townlab.spatial.places import SAME_PLACE_M, Points
 from townlab.spatial.travel import Travel
 
@@ -306,11 +307,9 @@ class Geography:
 
     def too_few(self, points: Ints | Mask | slice, group: Ints, groups: int = 0) -> Mask:
         """The groups of these demand points that hold someone, but too few to report on."""
-        people = np.bincount(group, self.people[points], groups)
         if not self.is_private:
-            return np.zeros(len(people), dtype=bool)
-        homes = np.bincount(group, self.is_new_home[points], groups)
-        return (people > 0) & ~individuals.may_be_shown(people, homes)
+            return np.zeros(max(group.max(initial=-1) + 1, groups), dtype=bool)
+        return too_few(group, self.people[points], self.is_new_home[points], groups)
 
     def layers_used(self, methods: Collection[str] = ()) -> list[str]:
         """The city's layers and columns that solving this problem by these methods reads."""

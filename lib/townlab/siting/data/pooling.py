@@ -3,14 +3,13 @@
 from typing import Any, Literal, NamedTuple
 
 import geopandas as gpd
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from townlab.arrays import Floats, Ints
 from townlab.city.city import coordinates
-from townlab.privacy import HEXAGON_AXES, HEXAGON_M, hexagon_of
 from townlab.siting.data.layers import Layers
+from townlab.spatial import groups
 
 
 class Areas(NamedTuple):
@@ -37,8 +36,4 @@ def rows(population: gpd.GeoDataFrame, population_rows: Ints) -> Areas:
 
 def hexagons(xy: Floats) -> Areas:
     """Hexagons, for a population that lists individuals or households."""
-    across, up = hexagon_of(xy).T
-    _, first, area = np.unique(up * 2**32 + across, return_index=True, return_inverse=True)
-    used = np.column_stack([across, up])[first]
-    ids = np.array([f"h{a}_{b}" for a, b in used], dtype=object)
-    return Areas("hexagons", ids, used @ HEXAGON_AXES * HEXAGON_M, area)
+    return Areas("hexagons", *groups.hexagons(xy))

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from townlab.arrays import Floats, Ints, Mask
-from townlab.city.income import INCOME_GROUPS, income_third
+from townlab.arrays import Floats, Ints
+from townlab.city.income import income_third
 from townlab.privacy import LEAST_PEOPLE
 from townlab.siting.data.places import Places
 from townlab.siting.evaluate.scoring import locate
 from townlab.siting.problem import Problem
 from townlab.spatial.areas import joint_area
+from townlab.spatial.groups import means_by_income
 
 NOBODY = -1
 
@@ -117,13 +118,7 @@ def access_by_income(problem: Problem, sites: ArrayLike) -> pd.DataFrame:
         f"any_{unit}_before": np.minimum(ours, rivals),
         f"any_{unit}_after": np.minimum.reduce([ours, rivals, new]),
     }
-    rows = []
-    for group, members in {**_income_groups(problem), "all": problem.people > 0}.items():
-        if (there := members & (problem.people > 0)).any():
-            people = problem.people[there]
-            means = {k: np.average(v[there], weights=people) for k, v in measures.items()}
-            rows.append({"income": group, "people": people.sum(), **means})
-    table = pd.DataFrame(rows).replace(np.inf, np.nan)
+    table = means_by_income(measures, problem.people, _thirds(problem)).replace(np.inf, np.nan)
     if problem.is_private and problem.is_new_home.sum() < LEAST_PEOPLE:
         table[table.filter(like=f"{unit}_").columns] = np.nan
     return table
@@ -146,15 +141,13 @@ def _serving_store(problem: Problem, new: Places) -> tuple[Floats, Ints]:
     return np.minimum(to_old, to_new), np.where(covered, store, NOBODY)
 
 
-def _income_groups(problem: Problem) -> dict[str, Mask]:
-    """The demand points of each third. There are none if one would describe too few people."""
+def _thirds(problem: Problem) -> Ints | None:
+    """The income third of each demand point. None if one would describe too few people."""
     layers = problem.layers
     if layers is None or "income" not in (population := layers.city.need("population", "siting")):
-        return {}
+        return None
     third = income_third(population, population["income"])[problem.population_rows]
-    if problem.too_few(slice(None), third).any():
-        return {}
-    return {name: third == k for k, name in enumerate(INCOME_GROUPS)}
+    return None if problem.too_few(slice(None), third).any() else third
 
 
 def _row_numbers(keys: pd.DataFrame) -> Ints:

@@ -15,6 +15,7 @@ from townlab.figures import Figure
 from townlab.privacy import HEXAGON_M
 from townlab.results.result import Result
 from townlab.siting.report import layout
+from townlab.spatial.groups import hexagon_corners
 
 MAX_LABELS = 40
 
@@ -171,9 +172,7 @@ def _placed(result: Result) -> gpd.GeoDataFrame:
 
 
 def _hexagons(ax: Axes, table: gpd.GeoDataFrame) -> Any:
-    angles = np.radians(np.arange(30, 390, 60))
-    corners = np.column_stack([np.cos(angles), np.sin(angles)]) * HEXAGON_M / np.sqrt(3)
-    outlines = list(coordinates(table)[:, None] + corners)
+    outlines = list(hexagon_corners(coordinates(table)))
     style: dict[str, Any] = {"array": table["demand"], "cmap": figures.AMOUNTS, "clim": (0, None)}
     return ax.add_collection(PolyCollection(outlines, edgecolors="face", lw=0.2, **style))
 

@@ -175,7 +175,7 @@ def _rasters(problem: Problem, judged: Score, used: list[str]) -> dict[str, Rast
         maps["covered"] = _share_covered(problem, layers, judged.stores)
     if city.pois is not None and "pois" in used:
         maps["amenities"] = layers.amenity
-    if city.roads is not None and "roads" in used:
+    if city.roads is not None and "roads" in used and (problem.is_straight or "pois" in used):
         maps["roads"] = layers.road
     if 0 < len(stores) * grid.size <= MAX_MAP_WORK:
         maps["service_pressure"] = equations.service_pressure(grid.centres(), stores)

@@ -16,7 +16,10 @@ MOST_LEG_M = 500.0  # for the median resident
 # A town with little street for each resident is dense, so its people live close to a street.
 # If they do not, the file lacks the minor streets.
 DENSE_M_PER_PERSON, DENSE_LEG_M, TOWN_M = 2.0, 60.0, 50_000.0
-CURE = "Give [roads] a file with every street, or use straight lines (--travel straight)."
+CURE = (
+    "Give [roads] a file with every street (townlab new --osm PLACE --streets gets one), or use "
+    "--travel straight."
+)
 
 
 def checked_notes(streets: Streets, city: City) -> list[str]:
