@@ -80,9 +80,8 @@ def second_process():
 
 
 def chapter():
-    """The solutions call their checks, so a check that fails stops the notebook."""
-    townlab("course copy 'mon cours'")
-    townlab("course execute 'mon cours/08_choosing_refusing_learning.ipynb'")
+    """Each solution calls its check. nbval compares every verdict with the one stored on Linux."""
+    run("-m", "pytest", "-q", "--nbval-lax", "--nbval-current-env", *CHAPTERS)
 
 
 def study():
@@ -118,11 +117,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--python", default=os.environ.get("TOWNLAB_WINDOWS_PYTHON"))
     parser.add_argument("--tests", default="tests", help="what the step `tests` gives to pytest")
+    parser.add_argument("--chapters", default="notebooks", help="those of the step `chapter`")
     parser.add_argument("steps", nargs="*", help=f"by default all: {', '.join(steps)}")
     given = parser.parse_args()
     if not given.python or set(given.steps) - set(steps):
         parser.error(f"give --python, and steps from: {', '.join(steps)}")
     PYTHON, TESTS = [str(Path(shutil.which(given.python)).absolute())], shlex.split(given.tests)
+    CHAPTERS = shlex.split(given.chapters)
     driving.PATIENCE_S = 600  # Wine is slow to import
     failed = []
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:

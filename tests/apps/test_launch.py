@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import townlab as tl
-from townlab.cli import launch, main
+from townlab.cli import main
 from townlab.files import bundled
 from townlab_widgets import offline
 from townlab_widgets.ui import bundle
@@ -26,33 +26,21 @@ def started(monkeypatch):
     return commands
 
 
-def test_lab_opens_the_checkouts_course_on_loopback(started):
-    main(["lab", "--port", "8899", "--no-browser"])
-    (command,) = started
-    assert f"--ServerApp.root_dir={bundled('notebooks')}" in command
-    assert {"--ip=127.0.0.1", "--port=8899", "--no-browser"} < set(command)
-    assert not any("token" in part for part in command)
-
-
-def test_lab_copies_the_course_when_installed_and_keeps_a_students_work(
-    started, monkeypatch, tmp_path
-):
+def test_lab_opens_a_copy_on_loopback_and_keeps_a_students_work(started, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(launch, "bundled", lambda name: Path(tl.__file__).parent / name)
-    main(["lab"])
+    main(["lab", "--port", "8899", "--no-browser"])
+    assert {"--ip=127.0.0.1", "--port=8899", "--no-browser"} < set(started[0])
+    assert not any("token" in part for part in started[0])
     (tour := tmp_path / "townlab-course" / "00_tour.ipynb").write_text("mine")
     main(["lab", "townlab-course"])
     assert tour.read_text() == "mine"
     assert all(f"--ServerApp.root_dir={tour.parent}" in command for command in started)
 
 
-def test_lab_copies_the_course_from_a_checkout_that_cannot_be_written(
-    started, monkeypatch, tmp_path
-):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(os, "access", lambda path, mode: path != bundled("notebooks"))
-    main(["lab"])
-    assert f"--ServerApp.root_dir={tmp_path / 'townlab-course'}" in started[0]
+def test_lab_adds_nothing_to_the_courses_source(started):
+    before = sorted(bundled("notebooks").iterdir())
+    main(["lab", str(bundled("notebooks"))])
+    assert sorted(bundled("notebooks").iterdir()) == before
 
 
 def test_course_copy_adds_only_what_is_missing(tmp_path):

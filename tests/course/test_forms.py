@@ -1,5 +1,10 @@
 """The copy, the hand-out, the book, and running a notebook in place."""
 
+import re
+import subprocess
+import sys
+
+import nbclient
 import nbformat
 import pytest
 from bs4 import BeautifulSoup
@@ -23,12 +28,12 @@ def is_solution(cell):
 
 def test_copying_again_keeps_work_and_restores_what_was_deleted(tmp_path):
     folder = tl.course.copy_course(tmp_path / "new" / "course")
-    assert all((folder / path.name).read_bytes() == path.read_bytes() for path in CHAPTERS)
+    fresh = (folder / CHAPTERS[1].name).read_bytes()
     (folder / CHAPTERS[0].name).write_text("my work")
     (folder / CHAPTERS[1].name).unlink()
     tl.course.copy_course(folder)
     assert (folder / CHAPTERS[0].name).read_text() == "my work"
-    assert (folder / CHAPTERS[1].name).read_bytes() == CHAPTERS[1].read_bytes()
+    assert (folder / CHAPTERS[1].name).read_bytes() == fresh
     assert not list(folder.rglob(".*"))
 
 
@@ -38,10 +43,56 @@ def test_a_file_is_no_place_for_the_course(tmp_path):
         tl.course.copy_course(tmp_path / "notes")
 
 
-def test_the_student_copy_lacks_the_solutions_and_nothing_else(tmp_path):
-    main(["course", "student", str(tmp_path)])
+@pytest.mark.parametrize("form", ["copy", "student"])
+def test_no_answer_stands_in_a_students_notebook_and_nothing_else_is_lost(tmp_path, form):
+    main(["course", form, str(tmp_path)])
     for path in CHAPTERS:
-        assert cells(tmp_path / path.name) == [c for c in cells(path) if not is_solution(c)]
+        nbformat.validate(nbformat.read(tmp_path / path.name, as_version=4))
+        kept = [cell for cell in cells(path) if not is_solution(cell)]
+        copied = cells(tmp_path / path.name)
+        assert len(copied) == len(kept) + (form == "copy")  # the link to the solutions
+        for ours, theirs in zip(kept, copied, strict=False):
+            if "check" in ours.metadata.get("tags", []):
+                _comment, call = theirs.source.splitlines()
+                assert call.startswith("tl.course.check_exercise(") and not theirs.outputs
+            else:
+                assert theirs == ours
+    # No cell needs a name that only a solution or a check defines.
+    subprocess.run([sys.executable, "-m", "ruff", "check", "--select=F821", tmp_path], check=True)
+
+
+def test_the_solutions_are_pages_of_text(tmp_path):
+    page = (tl.course.copy_course(tmp_path) / "solutions" / "00_tour.md").read_text("utf-8")
+    assert re.findall("^## (.*)", page, re.MULTILINE) == [f"Exercise {n}" for n in (1, 2, 3)]
+    assert "```python\nlazy_merit = merit(hits=0, misses=50, false_alarms=0)\n```" in page
+
+
+def test_a_hand_out_gets_a_lost_chapter_back_without_solutions(tmp_path):
+    handed_out = (tl.course.student_copy(tmp_path) / CHAPTERS[2].name).read_bytes()
+    (tmp_path / CHAPTERS[2].name).unlink()
+    tl.course.copy_course(tmp_path)
+    assert (tmp_path / CHAPTERS[2].name).read_bytes() == handed_out
+    assert not (tmp_path / "solutions").exists()
+
+
+@pytest.mark.parametrize(("answer", "verdict"), [(0, "✓"), (0.95, "✗"), (..., "✗"), ("0", "✗")])
+def test_a_check_reads_a_students_variables_and_changes_none(capsys, answer, verdict):
+    mine = {"lazy_merit": answer, "check": tl.course.check, "expect": tl.course.expect}
+    before = dict(mine)
+    tl.course.check_exercise("00_tour", 1, mine)
+    assert capsys.readouterr().out.startswith(f"{verdict} Exercise 1")
+    assert mine == before
+    with pytest.raises(tl.InputError, match="no exercise 9"):
+        tl.course.check_exercise("00_tour", 9, mine)
+
+
+@pytest.mark.slow
+def test_an_earlier_right_answer_does_not_hide_a_syntax_error():
+    call = 'tl.course.check_exercise("00_tour", 1, globals())'
+    start = "import townlab as tl\nfrom townlab.course import check, expect\nlazy_merit = 0"
+    notebook = new_notebook(cells=[*map(new_code_cell, [start, call, "lazy_merit = (", call])])
+    nbclient.NotebookClient(notebook, allow_errors=True).execute()
+    assert [cell.outputs[0].text[0] for cell in notebook.cells[1::2]] == ["✓", "✗"]
 
 
 def test_the_student_copy_is_never_mixed_with_solved_chapters(tmp_path):

@@ -21,7 +21,7 @@ def course() -> None:
 @course.command()
 @folder_argument
 def copy(folder: Path) -> None:
-    """Copy the notebooks, with their solutions. A file that is already there is never replaced."""
+    """Copy the notebooks, and pages with their solutions. No file that is there is replaced."""
     click.echo(f"The course is in {tl.course.copy_course(folder)}")
 
 

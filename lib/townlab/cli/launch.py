@@ -11,7 +11,6 @@ import click
 
 import townlab as tl
 from townlab.errors import InputError
-from townlab.files import bundled
 
 FIRST_CHAPTER = "00_tour.ipynb"
 COURSE_COPY = Path("townlab-course")
@@ -87,16 +86,10 @@ def offline() -> None:
 def lab(folder: Path | None, port: int | None, no_browser: bool) -> None:
     """Open the course in JupyterLab.
 
-    With DIR, the course is copied there first. A file that is already there is never replaced.
+    It is first copied to DIR, by default townlab-course. No file that is there is replaced.
     """
     need("jupyterlab", "course")
-    in_a_checkout = not bundled("notebooks").is_relative_to(Path(tl.__file__).parent)
-    if folder is None and in_a_checkout and os.access(bundled("notebooks"), os.W_OK):
-        folder = bundled("notebooks")
-    else:
-        from townlab.course import copy_course
-
-        folder = copy_course(folder or COURSE_COPY)
+    folder = tl.course.copy_course(folder or COURSE_COPY)
     os.environ["SOLARA_TELEMETRY_MIXPANEL_ENABLE"] = "false"
     # Without this, JupyterLab would still ask every student whether they want its news.
     _put_first("JUPYTER_CONFIG_PATH", str(files("townlab_widgets") / "jupyter"))

@@ -1,5 +1,6 @@
 from .book import build_book as build_book
 from .checking import check as check
+from .checking import check_exercise as check_exercise
 from .checking import expect as expect
 from .checking import require as require
 from .copying import copy_course as copy_course

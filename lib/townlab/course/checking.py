@@ -5,15 +5,21 @@
         expect(share, 0.8, "Square the distances.", mistakes=[(0.2, "That is the far store's.")])
 
 A check prints its verdict and never raises, so "Run All" gets past unfinished exercises.
+A student's notebook holds only a call to `check_exercise`, which finds the check in the course.
 """
 
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from townlab.course import source
+from townlab.errors import InputError
+
 PASSED, FAILED = "✓", "✗"
 BLANK = "Replace the ... with your answer, run that cell, and then run this check again."
+AFTER_ERROR = "The cell that ran before this one stopped with an error. Mend it, and check again."
 
 
 class NotYet(Exception):
@@ -36,6 +42,23 @@ def check(test: Callable[[], None]) -> Callable[[], None]:
 
     run()
     return run
+
+
+def check_exercise(chapter: str, number: int, answers: Mapping[str, Any]) -> None:
+    """Run a chapter's check on a student's variables, which it leaves as they are."""
+    notebooks = [source.read(path) for path in source.chapters() if path.stem == chapter]
+    checks = [cell for each in notebooks for cell in each["cells"] if source.has_tag(cell, "check")]
+    if not 1 <= number <= len(checks):
+        raise InputError(
+            f"This version of the course has no exercise {number} in {chapter!r}. Rename your "
+            "notebook, and run `townlab lab` again for a new copy."
+        )
+    # After an error, the variables still hold an earlier answer.
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell is not None and not shell.last_execution_succeeded:
+        print(f"{FAILED} Exercise {number}: not yet. {AFTER_ERROR}")
+    else:
+        exec(source.text(checks[number - 1]["source"]), dict(answers))
 
 
 def expect(

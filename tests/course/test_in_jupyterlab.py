@@ -1,0 +1,60 @@
+"""What a student sees in JupyterLab: Run All solves nothing, and `explore()` draws offline."""
+
+import importlib.util
+import os
+from pathlib import Path
+
+import nbformat
+import pytest
+
+import townlab as tl
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def driving():
+    file = Path(__file__).parents[1] / "apps" / "driving.py"
+    spec = importlib.util.spec_from_file_location("driving", file)
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    if module.CHROMIUM is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("this test needs chromium on PATH")
+    return module
+
+
+def test_run_all_judges_the_students_own_answers(driving, tmp_path):
+    folder = tl.course.copy_course(tmp_path / "course")
+    path = folder / "01_preparing_a_city.ipynb"
+    notebook = nbformat.read(path, 4)
+    blanks = [cell for cell in notebook.cells if "exercise" in cell.metadata.get("tags", [])]
+    blanks[0].source, blanks[1].source = "mercator_km2 = 4", "fullest = 7"
+    code = "print('Mine is', fullest)\ntl.load_city('san_francisco').explore()"
+    notebook.cells.append(nbformat.v4.new_code_cell(code))
+    nbformat.write(notebook, path)
+
+    options = ["--port", driving.free_port(), "--no-browser"]
+    with driving.serving("lab", folder, *options) as lab, driving.chromium() as browser:
+        url = lab.wait_for(r"http://127\.0\.0\.1:\d+/\S*token=\w{20,}")
+        root, token = url.partition("/lab")[0], url.rpartition("token=")[2]
+        tab = driving.Tab(browser, f"{root}/lab/tree/{path.name}?token={token}", (1300, 800))
+        page = tab.page
+        page.get_by_text("| Idle").wait_for()
+        run_all = page.locator(".lm-Menu [data-command='runmenu:run-all']")
+
+        def menu_is_open():  # JupyterLab closes its menus while it is still starting
+            page.wait_for_timeout(1500)
+            return run_all.count() or page.get_by_role("menuitem", name="Run", exact=True).click()
+
+        tab.until(menu_is_open, "the Run menu")
+        run_all.click()
+        page.get_by_text("Mine is 7").wait_for()
+        page.get_by_text("Mine is 7").scroll_into_view_if_needed()
+        page.locator(".jp-Notebook canvas").first.scroll_into_view_if_needed()
+
+        page.keyboard.press("Control+s")
+        tab.until(lambda: "Mine is 7" in path.read_text("utf-8"), "the notebook to be saved")
+        assert not [fault for fault in tab.faults if fault.startswith("asked for")]
+        page.goto("about:blank")  # before its server goes
+    saved = nbformat.read(path, 4).cells
+    checks = [cell for cell in saved if "check" in cell.metadata.get("tags", [])]
+    assert [cell.outputs[0].text[0] for cell in checks] == [*"✓✗✗✗"]
