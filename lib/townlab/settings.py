@@ -56,6 +56,7 @@ class Option:
     paper: Any
     live: bool
     hook: tuple[str, ...]  # the arguments of a function that may be given, if one may
+    takes_text: bool = False  # whether any other text may be given, beside the choices
 
 
 class Validated(BaseModel):
@@ -155,6 +156,7 @@ class Settings(Validated):
             high=next((rule.le for rule in field.metadata if hasattr(rule, "le")), None),
             default=field.default,
             paper=cls.PAPER.get(name, field.default),
+            takes_text=str in get_args(field.annotation),
             **extra,
         )
 

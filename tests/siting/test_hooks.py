@@ -152,7 +152,7 @@ def test_a_method_that_cannot_take_an_objective_says_so(scattered, method):
         (lambda plan: plan.covered, r"shape \(30,\). It must return one number"),
         (lambda plan: None, "returned nothing"),
         (lambda plan: plan.income.mean(), "NaN"),
-        ("sales", "choose from 'coverage', or in Python give a function"),
+        ("profit", "choose from 'coverage', 'sales', .* or in Python give a function"),
     ],
 )
 def test_a_wrong_objective_is_refused(scattered, objective, message):

@@ -61,7 +61,8 @@ def from_setting(setting: Option) -> click.Option:
         return click.Option([f"{flag}/--no-{flag[2:]}"], default=None, help=text)
     if setting.many:
         return click.Option([flag], metavar="A,B,…", callback=_split, help=text)
-    kind = click.Choice(setting.choices) if setting.choices else setting.kind
+    has_choices = setting.choices and not setting.takes_text
+    kind = click.Choice(setting.choices) if has_choices else setting.kind
     return click.Option([flag], type=kind, help=text)
 
 

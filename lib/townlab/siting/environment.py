@@ -2,7 +2,7 @@
 
 State    maps of the city, and of the stores opened so far: `StateMaps`
 Action   the row number of a candidate
-Mask     a candidate that is not picked yet, and keeps the minimum spacing: `Environment.legal`
+Mask     a candidate that is not picked yet, within the spacing and budget: `Environment.legal`
 Reward   equation 11: `Environment.step`
 
 GeoPPO and greedy play in `Environment`. `SitingEnv` offers one episode of it to Gymnasium.
@@ -47,7 +47,7 @@ class Environment:
         self.problem, self.steps = problem, 0
         self.sites = np.full((episodes, problem.picks if picks is None else picks), UNPLACED)
         self.legal = np.tile(problem.allowed if among is None else among, (episodes, 1))
-        self.returns = np.zeros(episodes)
+        self.returns, self.spent = np.zeros(episodes), np.zeros(episodes)
         self.tracker = problem.objective.track(episodes)
         self._demand = problem.site_rewards["demand"]
         self._competition = problem.site_rewards["competition"]
@@ -66,13 +66,15 @@ class Environment:
         """Open a store in each episode, and return the rewards.
 
         An illegal action opens nothing and costs 1. It happens only without the mask, or when
-        the minimum spacing leaves no legal action.
+        the minimum spacing leaves no legal action. A step after the budget is used up costs 0.
         """
         rows = np.flatnonzero((actions >= 0) & (actions < self.legal.shape[1]))
         rows = rows[self.legal[rows, actions[rows]]]  # the episodes whose action is legal
         sites = actions[rows]
 
         rewards = np.full(len(actions), ILLEGAL_REWARD)
+        if self.problem.budget is not None:
+            rewards *= self.legal.any(axis=1)
         rewards[rows] = equations.reward(
             coverage_term=self.tracker.open(rows, sites),
             demand_term=self._demand[sites],
@@ -85,6 +87,9 @@ class Environment:
         self.steps += 1
         self.legal[rows, sites] = False
         self._apply_spacing(rows, sites)
+        if (budget := self.problem.budget) is not None:
+            self.spent[rows] += budget.costs[sites]
+            self.legal &= budget.costs <= budget.left - self.spent[:, None]
         return rewards
 
     def gains(self) -> Floats:
@@ -92,14 +97,21 @@ class Environment:
         return self.tracker.gains(self.legal) + self._other_terms
 
     def observed_gains(self) -> Floats:
-        """The gains that a policy sees. They are 0 if the objective is too slow to give them."""
-        return (
-            self.gains() if self.problem.objective.has_quick_gains else np.zeros(self.legal.shape)
-        )
+        """The gains that a policy sees. They are 0 if the objective is too slow to give them.
+
+        The gain of a site that costs more than one step's share of the budget is scaled down.
+        """
+        if not self.problem.objective.has_quick_gains:
+            return np.zeros(self.legal.shape)
+        gains = self.tracker.estimated_gains() + self._other_terms
+        if (budget := self.problem.budget) is not None:
+            share = (budget.left - self.spent[:, None]) / max(self.steps_left, 1) + 1e-12
+            gains /= np.maximum(budget.costs / share, 1)
+        return gains
 
     def best_picks(self) -> Ints:
         """The picks of the episode with the highest return, among those with the most stores."""
-        stores = (self.sites != UNPLACED).sum(axis=1)
+        stores = (self.sites != UNPLACED).sum(axis=1) * (self.problem.budget is None)
         sites = self.sites[np.lexsort((-self.returns, -stores))[0]]
         return np.asarray(sites[sites != UNPLACED])
 

@@ -6,7 +6,6 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
-from scipy import sparse
 
 from townlab.arrays import Ints, Mask
 from townlab.errors import InputError
@@ -31,7 +30,7 @@ class SitingEnv(gymnasium.Env[Images, Any]):
         Equation 11 with the problem's objective and weights. An illegal action opens nothing and
         costs 1.
     End
-        After one step for each store, or sooner if the minimum spacing leaves no legal site.
+        After one step for each store, or sooner if the spacing or the budget leaves no legal site.
     Info
         `sites`, their `coverage` as `score` gives it, and `legal`, for the last action.
     """
@@ -44,16 +43,15 @@ class SitingEnv(gymnasium.Env[Images, Any]):
                 "Every store is required, so there is nothing to choose. Raise stores."
             )
         s, coverage = problem.settings, problem.coverage
+        problem = problem.coarse() if problem.measured else problem
         self.problem, self.board, self.render_mode = problem, StateMaps(problem), render_mode
         self.channels = (*CHANNELS, *COVERAGE_CHANNELS) if s.coverage_channels else CHANNELS
         self.action_space = spaces.Discrete(len(problem.candidates))
         self.observation_space = spaces.Box(0, 1, (len(self.channels), *self.board.grid.shape))
-        cells = self.board.grid.cell_of(coverage.seen.xy)
-        entries = coverage.seen.weight, (cells, np.arange(len(cells)))
-        self._sum_by_cell = sparse.csr_array(entries, (self.board.grid.size, len(cells)))
         self._uncovered_at_first = coverage.open_weight / s.coverage_weight
         self._coverage_at_first = score(problem, problem.required).coverage
         self._start()
+        self._cells = self.board.grid.cell_of(self._episode.tracker.unmet()[0])
 
     @property
     def sites(self) -> Ints:
@@ -80,7 +78,7 @@ class SitingEnv(gymnasium.Env[Images, Any]):
         reward = float(episode.step(np.array([int(action)]))[0])
         is_legal = bool(episode.sites[0, episode.steps - 1] != UNPLACED)
         added = self._cover(int(action)) if is_legal else 0.0
-        if problem.settings.objective == "coverage" and problem.coverage.groups is not None:
+        if problem.objective is problem.coverage and problem.coverage.groups is not None:
             # The batch counts whole groups of demand, for speed. One episode can count people.
             by_groups = float(episode.tracker.earned[0]) - before
             reward += problem.settings.coverage_weight * added - by_groups
@@ -119,7 +117,7 @@ class SitingEnv(gymnasium.Env[Images, Any]):
     def _state(self) -> Images:
         """The paper's five channels, and then the coverage channels as images."""
         maps, episode = self.board, self._episode
-        uncovered = self._sum_by_cell @ ~episode.tracker.covered[0]
+        uncovered = np.bincount(self._cells, episode.tracker.unmet()[1], maps.grid.size)
         gain = np.zeros(maps.grid.size)
         np.maximum.at(gain, maps.site_cells, episode.observed_gains()[0] * episode.legal[0])
         scaled = [(v / max(v.max(), 1e-12)).reshape(maps.grid.shape) for v in (uncovered, gain)]

@@ -9,13 +9,13 @@ The data is in the base class, `Geography`. Its `reach` is equation 8, and its `
 sites that meet equations 9 and 10, unless a city lists its own. `demand_xy` and `demand` are the
 points i and their a_i, and `store_xy` is the set E of existing stores.
 
-Required sites and a minimum spacing are our additions.
+Required sites, a minimum spacing, a budget and the other objectives are our additions.
 """
 
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -24,17 +24,22 @@ from scipy.spatial.distance import pdist
 from townlab.arrays import Floats, Ints, Mask
 from townlab.city.city import City
 from townlab.errors import InputError
-from townlab.hooks import Hook
 from townlab.siting import equations
+from townlab.siting.data.budget import Budget
 from townlab.siting.data.from_city import geography_of
 from townlab.siting.data.geography import Geography
 from townlab.siting.data.places import TOLERANCE_M, Places, Sparse, within, without_diagonal
+from townlab.siting.objectives import choice
 from townlab.siting.objectives.coverage import Coverage
-from townlab.siting.objectives.custom import CustomObjective
+from townlab.siting.objectives.measured import Measured
 from townlab.siting.objectives.protocols import Objective
 from townlab.siting.settings import SitingSettings
 
+if TYPE_CHECKING:
+    from townlab.spatial.calibration import Calibration
 
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Problem(Geography):
     """Make one with `make_problem` or `Problem.from_arrays`.
 
@@ -42,12 +47,19 @@ class Problem(Geography):
     plan is the required sites followed by the picks.
     """
 
+    calibration: "Calibration | None" = None  # for sales, if it was fitted beforehand
+
     # The constraints
 
     @cached_property
     def picks(self) -> int:
-        """How many sites a method must choose. Constraints that no plan can meet are refused."""
+        """How many sites a method must choose; under a budget, the most that it may choose.
+
+        Constraints that no plan can meet are refused.
+        """
         self._check_required()
+        if self.budget is not None:
+            return min(self.settings.stores - len(self.required), self.budget.most(self.allowed))
         stores, free = self.settings.stores, len(self.required) + self.allowed.sum()
         if stores > free:
             raise InputError(
@@ -63,7 +75,23 @@ class Problem(Geography):
         allowed: Mask = self.too_near(self.candidates.xy, self.own.xy).sum(axis=1) == 0
         allowed[self.conflicts[self.required].indices] = False
         allowed[self.required] = False
-        return allowed
+        return allowed if self.budget is None else allowed & self.budget.affords([])
+
+    @cached_property
+    def budget(self) -> Budget | None:
+        return None if self.settings.budget is None else Budget.of(self)
+
+    def legal(self, picks: Ints) -> Mask:
+        """The candidates that may open beside these picks."""
+        legal = self.allowed.copy()
+        legal[picks] = False
+        if self.settings.min_spacing_m:
+            legal[self.conflicts[picks].indices] = False
+        return legal if self.budget is None else legal & self.budget.affords(picks)
+
+    def missing(self, picks: Ints) -> int:
+        """How many picks a plan lacks. Under a budget it may have any number."""
+        return 0 if self.budget is not None else self.picks - len(picks)
 
     @cached_property
     def conflicts(self) -> Sparse:
@@ -79,9 +107,21 @@ class Problem(Geography):
 
     @cached_property
     def objective(self) -> Objective:
-        """What the first term of the reward measures: coverage, or the user's function."""
-        chosen = self.settings.objective
-        return CustomObjective(chosen, self.coverage) if isinstance(chosen, Hook) else self.coverage
+        """What the first term of the reward measures."""
+        return choice.objective_of(self.coverage, self.calibration)
+
+    @property
+    def measured(self) -> Measured | None:
+        """The objective, if it is a built-in one with a unit of its own."""
+        return self.objective if isinstance(self.objective, Measured) else None
+
+    def _copy(self, **fields: Any) -> Self:
+        copy = super()._copy(**fields)
+        changed = {*fields, *copy.settings.differences(self.settings)} - {"settings"}
+        made = vars(self).get("objective")
+        if isinstance(made, Measured) and not changed & choice.depends_on(made):
+            vars(copy)["objective"] = made  # its tables are slow to make
+        return copy
 
     # The other terms, which depend only on where stores stand
 
@@ -147,10 +187,17 @@ class Problem(Geography):
 
     def best_of(self, tries: Iterable[Ints]) -> Ints:
         """The picks of the highest value. Complete ones come first, and the earliest wins a tie."""
-        return max(tries, key=lambda picks: (len(picks), round(self.value(picks), 10)))
+        return max(tries, key=lambda picks: (-self.missing(picks), round(self.value(picks), 10)))
 
 
-def make_problem(city: City, *, preset: str = "default", **settings: Any) -> Problem:
+def make_problem(
+    city: City,
+    *,
+    preset: str = "default",
+    calibration: "Calibration | None" = None,
+    **settings: Any,
+) -> Problem:
     """The siting problem that these settings define on a city."""
     geography = geography_of(city, SitingSettings.preset(preset, **settings))
-    return Problem(**{field.name: getattr(geography, field.name) for field in fields(geography)})
+    data = {field.name: getattr(geography, field.name) for field in fields(geography)}
+    return Problem(**data, calibration=calibration)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,9 +19,12 @@ from townlab.siting.evaluate.plan import Plan, bounded_plan, check_complete, giv
 from townlab.siting.problem import Problem, make_problem
 from townlab.siting.report.outcome import make_result
 from townlab.siting.report.result import SitingResult
-from townlab.siting.settings import SitingSettings
-from townlab.siting.solvers import auto, custom, greedy, methods
+from townlab.siting.settings import MEASURED, SitingSettings
+from townlab.siting.solvers import auto, custom, greedy, measured, methods
 from townlab.siting.solvers.timer import Milestone, Timer
+
+if TYPE_CHECKING:
+    from townlab.spatial.calibration import Calibration
 
 
 def run(
@@ -32,12 +35,14 @@ def run(
     progress: bool = False,
     sites: ArrayLike | None = None,
     policy: str | Path | None = None,
+    calibration: "Calibration | None" = None,
     **settings: Any,
 ) -> SitingResult:
     """Choose where new stores should go. `SitingSettings` lists the settings.
 
     `sites` reports on a plan of your own instead, given as candidates' ids or rows of x and y.
     `policy` is a file from `pretrain`, for the method "pretrained".
+    `calibration` is a fitted Huff model for the objective "sales", from `spatial.calibrate`.
 
     `objective(layout)` may be your function of a `Layout`, which returns one number to maximise.
     `method(task, rng)` may be your function of a `Task`, which returns candidates' row numbers.
@@ -45,9 +50,9 @@ def run(
     if sites is not None:
         count = len(np.atleast_1d(sites))
         settings = {"stores": max(count, 1), "baselines": count > 0, **settings}
-    load_method(SitingSettings.preset(preset, **settings).method)
+    load(SitingSettings.preset(preset, **settings))
     began = time.perf_counter()
-    problem = make_problem(city, preset=preset, **settings)
+    problem = make_problem(city, preset=preset, calibration=calibration, **settings)
     if sites is None:
         plan = solve(problem, seed=seed, progress=progress, policy=policy)
     else:
@@ -74,7 +79,7 @@ def solve(
     s, milestones = problem.settings, []
     if policy is not None and s.method != "pretrained":
         raise InputError(f"A stored policy is for the method pretrained, not {s.method}.")
-    load_method(s.method)
+    load(s)
     with progress_bar(f"Siting by {s.method}", 100, show=progress) as bar:
 
         def announce(milestone: Milestone) -> None:
@@ -117,6 +122,13 @@ def _search(problem: Problem, seed: int, timer: Timer, policy: str | Path | None
             return scored_plan(problem, custom.solve_by(solver, problem, rng, timer))
         case _:  # auto and exact
             return bounded_plan(problem, auto.auto(problem, rng, timer))
+
+
+def load(s: SitingSettings) -> None:
+    """`load_method`, and the same for the objective."""
+    load_method(s.method)
+    if s.method in ("auto", "exact") and (s.objective in MEASURED or s.budget is not None):
+        measured.warm_up()
 
 
 def load_method(method: str) -> None:

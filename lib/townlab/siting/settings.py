@@ -5,12 +5,22 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from townlab.errors import InputError
+from townlab.errors import InputError, some
 from townlab.hooks import Hook
 from townlab.settings import Settings, setting
 
 PAPER_CELL_M = 1000.0
 RADIUS_M = 2000.0
+MINUTES = 10.0  # the reach by which coverage is reported, if only travel times are known
+MOST_STORES = 10_000
+MEASURED = ("sales", "distance", "worst")  # the objectives that have no radius
+PULL_SETTINGS = ("decay", "distance_decay", "size_exponent", "floor_area_m2")
+COVERAGE_ALONE: Mapping[str, Any] = {
+    **{"objective": "coverage", "budget": None, "capacities": False, "close": 0},
+    **dict.fromkeys(PULL_SETTINGS),
+    **dict.fromkeys(("demand_weight", "competition_weight"), 0.0),
+    **dict.fromkeys(("crowding_penalty", "dispersion_bonus"), 0.0),
+}
 
 
 class SitingSettings(Settings):
@@ -37,7 +47,18 @@ class SitingSettings(Settings):
     OTHER_NAMES: ClassVar[Mapping[str, str]] = {"solver": "method"}
 
     # The problem
-    stores: int = setting(20, "New stores to open, required ones included.", low=1, high=10_000)
+    stores: int = setting(
+        20, "New stores to open, required ones included.", low=0, high=MOST_STORES
+    )
+    budget: float | None = setting(
+        None, "The most that new stores may cost. stores is then only an upper limit.", low=0
+    )
+    close: int = setting(
+        0, "Our stores to close, where that loses least. Give stores to move some.", low=0, high=999
+    )
+    capacities: bool | None = setting(
+        None, "Keep to [candidates] capacity. If unset, yes, unless the objective is sales."
+    )
     radius_m: float = setting(RADIUS_M, "A store covers all demand this near.", low=1, high=1e6)
     minutes: float | None = setting(
         None, "In place of radius_m, on streets or with a table of times.", low=0.01, high=1e5
@@ -46,7 +67,7 @@ class SitingSettings(Settings):
         Literal["auto", "exact", "greedy", "geoppo", "pretrained", "ppo", "ga", "pso", "random"]
         | Hook
     ) = setting(
-        "auto", "How to search. auto is greedy, then annealing, then HiGHS.", hook=("task", "rng")
+        "auto", "How to search. auto is greedy, then annealing, then a proof.", hook=("task", "rng")
     )
     time_limit_s: float | None = setting(
         None, "Stop with the best plan so far. If unset, exact stops at 600.", low=0.01, high=1e6
@@ -59,8 +80,9 @@ class SitingSettings(Settings):
     )
     points: bool = setting(False, "Use no grid: with no [candidates], each demand point is one.")
     greenfield: bool = setting(False, "Ignore all existing stores.")
-    demand: Literal["people", "weighted"] = setting(
-        "people", "Cover people, or people weighted by amenities and roads (equation 7)."
+    demand: Literal["people", "weighted"] | str = setting(
+        "people",
+        "people, weighted (by amenities and roads, equation 7), or a column of [population].",
     )
     travel: Literal["straight", "walk", "drive"] | None = setting(
         None, "How people reach a store. If unset, [distances] if given, or else straight lines."
@@ -78,9 +100,9 @@ class SitingSettings(Settings):
     avoid_rival_cells: bool = setting(False, "Forbid the cells of rival stores as well as ours.")
 
     # The reward, which every method maximises
-    objective: Literal["coverage"] | Hook = setting(
+    objective: Literal["coverage", "sales", "distance", "worst"] | Hook = setting(
         "coverage",
-        "What the first term of the reward measures (C in equation 11).",
+        "What to plan for (C in equation 11): coverage, net sales, the mean trip or the longest.",
         hook=("layout",),
     )
     coverage_weight: float = setting(
@@ -105,11 +127,25 @@ class SitingSettings(Settings):
         2.0, "Gaussian smoothing of the amenity index (σ in equation 4).", low=0, high=100
     )
 
+    # Sales: a store's pull is floor area^size_exponent × km^−B, or × exp(−B × km)
+    decay: Literal["power", "exponential"] | None = setting(
+        None, "For sales: how a store's pull falls with distance. If unset, fitted or assumed."
+    )
+    distance_decay: float | None = setting(
+        None, "For sales: B in km^-B or exp(-B km). If unset, fitted or assumed.", low=0, high=1000
+    )
+    size_exponent: float | None = setting(
+        None, "For sales: the power of floor area. If unset, fitted or assumed.", low=0, high=5
+    )
+    floor_area_m2: float | None = setting(
+        None, "For sales: of each new store. If unset, the median of ours.", low=1, high=1e6
+    )
+
     # The search
     swaps: int | None = setting(
         None, "Swaps that auto tries. If unset, it follows the problem's size.", low=0, high=10**12
     )
-    prove: bool = setting(True, "Let auto end by trying for a proof with HiGHS.")
+    prove: bool = setting(True, "Let auto end by trying for a proof.")
     episodes: int = setting(
         16_000, "Whole plans that geoppo, ppo, ga and pso each try.", low=1, high=10**7
     )
@@ -141,6 +177,28 @@ class SitingSettings(Settings):
     )
     device: str = setting("cpu", "Where torch runs, such as cpu or cuda.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _stores_if_unset(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A budget alone sets no limit on stores, and closing alone opens none."""
+        if given.get("budget") is not None:
+            return {"stores": MOST_STORES, **given}
+        return {"stores": 0, **given} if given.get("close") else given
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if not self.stores and not self.close:
+            raise InputError("stores = 0: open at least 1 store, or give close.")
+        given = [name for name in PULL_SETTINGS if getattr(self, name) is not None]
+        if given and self.objective != "sales":
+            raise InputError(f"Only the objective sales uses {some(given)}. Add it, or omit them.")
+        if self.capacities and self.objective == "sales":
+            raise InputError(
+                "sales cannot keep to capacities, since customers choose their own store. Give "
+                "[candidates] floor_area_m2 for a site's size, or use the objective distance."
+            )
+        return self
+
     @model_validator(mode="after")
     def _minutes_alone(self) -> Self:
         if self.straight_lines and self.travel in ("walk", "drive"):
@@ -149,7 +207,7 @@ class SitingSettings(Settings):
             return self
         if self.radius_m != RADIUS_M or self.straight_lines:
             raise InputError("minutes stands in for radius_m and straight_lines. Give only one.")
-        if self.objective != "coverage":
+        if isinstance(self.objective, Hook):
             raise InputError(
                 f"Your objective {self.objective} is given distances in metres, so it cannot be "
                 "used with minutes. Use a [distances] table in metres, or straight_lines."
@@ -162,6 +220,11 @@ class SitingSettings(Settings):
         return "radius_m" if self.minutes is None else "minutes"
 
     @property
+    def likely_stores(self) -> int:
+        """What the grid and the demand points are made for. A budget leaves the number open."""
+        return self.stores if self.budget is None else min(self.stores, 50)
+
+    @property
     def paper_cell_m(self) -> float:
         """The cell in the paper's equations: of weighted demand, the demand reward and spacing."""
         return self.cell_m or PAPER_CELL_M
@@ -172,7 +235,11 @@ class SitingSettings(Settings):
         return bool(self.crowding_penalty or self.dispersion_bonus)
 
     @property
+    def has_other_terms(self) -> bool:
+        """Whether the reward has any term beside the objective."""
+        return bool(self.demand_weight or self.competition_weight or self.rewards_spacing)
+
+    @property
     def coverage_only(self) -> bool:
         """Whether the reward has no term but coverage."""
-        others = self.demand_weight or self.competition_weight or self.rewards_spacing
-        return self.objective == "coverage" and not others
+        return self.objective == "coverage" and not self.has_other_terms

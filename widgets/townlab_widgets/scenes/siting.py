@@ -33,6 +33,8 @@ class SitingScene[M](Scene[SitingSettings, M]):
     METHODS: ClassVar[tuple[str, ...]] = ("geoppo",)  # those that read more than the problem does
     HIDDEN: ClassVar[tuple[str, ...]] = (
         *("method", "objective", "time_limit_s", "swaps", "baselines", "device", "minutes"),
+        *("budget", "close", "capacities", "decay", "distance_decay", "size_exponent"),
+        "floor_area_m2",
     )
     LIMITS: ClassVar[Mapping[str, tuple[float, float]]] = {
         "stores": (1, 50),

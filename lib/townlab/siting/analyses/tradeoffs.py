@@ -20,12 +20,10 @@ from townlab.siting.evaluate.plan import Plan, candidates_in_words
 from townlab.siting.evaluate.scoring import score
 from townlab.siting.problem import Problem
 from townlab.siting.running import solve
+from townlab.siting.settings import COVERAGE_ALONE
 from townlab.siting.solvers.greedy import greedy
 
 COMPETITION_WEIGHTS = (0, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
-COVERAGE_ALONE: dict[str, Any] = dict.fromkeys(
-    ("demand_weight", "competition_weight", "crowding_penalty", "dispersion_bonus"), 0.0
-) | {"objective": "coverage"}
 
 
 def coverage_curve(

@@ -15,13 +15,17 @@ from townlab.arrays import Floats, Ints
 from townlab.city.city import City
 from townlab.siting.data.layers import Layers
 from townlab.siting.equations import CROWDED_CELLS, DISPERSED_CELLS
-from townlab.siting.settings import SitingSettings
+from townlab.siting.settings import MEASURED, SitingSettings
 
 SITES_PER_RADIUS, MOST_SITES_PER_RADIUS = 6, 18
 PAIRS_FOR_POINTS = 1_000_000  # of a site and a point in reach, which a search can afford
 LEAST_CELLS, CELLS_PER_STORE, MOST_CELLS = 200, 5, 2500  # in the boundary, on the coarse grid
 MOST_CELLS_IN_BOUNDS = 100_000
+# For an objective with no radius, which measures every trip. Slow methods get fewer.
+MEASURED_CELLS, FEW_MEASURED_CELLS, LEAST_MEASURED_CELL_M = 1500, 400, 100.0
 MOST_PARTS, MOST_SITES, PAIRS_OF_SITES = 15, 80_000, 8_000_000
+# These get one candidate to a cell, since a finer grid slows them too much.
+COARSE_METHODS = ("exact", "geoppo", "ppo", "pretrained", "ga", "pso")
 
 
 def default_grid(city: City, s: SitingSettings, reach_m: float) -> tuple[float, int]:
@@ -30,7 +34,11 @@ def default_grid(city: City, s: SitingSettings, reach_m: float) -> tuple[float, 
     west, south, east, north = city.boundary.bounds
     width, height = east - west, north - south
     smallest_m = max(math.sqrt(width * height / MOST_CELLS_IN_BOUNDS), max(width, height) / 2000)
-    largest_m = math.sqrt(area / max(LEAST_CELLS, CELLS_PER_STORE * s.stores))
+    largest_m = math.sqrt(area / max(LEAST_CELLS, CELLS_PER_STORE * s.likely_stores))
+    if s.objective in MEASURED:
+        cells = FEW_MEASURED_CELLS if s.method in COARSE_METHODS else MEASURED_CELLS
+        cell_m = min(max(math.sqrt(area / cells), LEAST_MEASURED_CELL_M), largest_m)
+        return float(f"{max(cell_m, smallest_m, 1.0):.2g}"), 1
     cell_m = min(max(reach_m / 2, math.sqrt(area / MOST_CELLS)), largest_m)
     cell_m = max(cell_m, smallest_m, 1.0)
     if cell_m > spacing_m:

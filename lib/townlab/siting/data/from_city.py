@@ -11,18 +11,18 @@ from townlab.city.city import City, coordinates
 from townlab.errors import InputError, some
 from townlab.privacy import HEXAGON_M, LEAST_PEOPLE
 from townlab.siting.data import routes
-from townlab.siting.data.candidates import default_grid, sites_between
+from townlab.siting.data.candidates import COARSE_METHODS, default_grid, sites_between
+from townlab.siting.data.demand import check_column, residents_of
 from townlab.siting.data.geography import Geography
 from townlab.siting.data.layers import Layers
 from townlab.siting.data.places import Places
 from townlab.siting.settings import SitingSettings
-from townlab.spatial.residents import POINTS, Residents, spread_over_zones
+from townlab.spatial.residents import POINTS, Residents
 
-# These get one candidate to a cell, since a finer grid slows them too much.
-COARSE_METHODS = ("exact", "geoppo", "ppo", "pretrained", "ga", "pso")
 # Errors in coverage arise at the edges of the stores' circles, so more stores get more points.
 POINTS_PER_STORE, MOST_POINTS = 2000, 4_000_000
 ROUTED_POINTS = 30_000  # for objectives that hold the route from each point to every site
+SMOOTH_POINTS = 60_000  # for sales and the mean trip, which have no edge at a radius
 
 type Layer = gpd.GeoDataFrame | None
 
@@ -32,6 +32,8 @@ def geography_of(city: City, s: SitingSettings) -> Geography:
     population = city.need("population", "store siting")
     if not population["count"].sum() > 0:
         raise InputError(f"Nobody lives in {city.name}. Check the population's count column.")
+    check_column(population, s)
+    s = routes.with_usual_minutes(city, s)
     travel, notes = routes.travel_of(city, s)
     if by_table := travel.table is not None:
         s = s.replace(points=True)
@@ -48,11 +50,13 @@ def geography_of(city: City, s: SitingSettings) -> Geography:
         xy, people, rows = Residents(coordinates(population), counts, np.arange(len(counts)))
     else:
         circles = city.boundary.area / (np.pi * reach_m**2)
-        total = min(max(POINTS_PER_STORE * int(min(s.stores, circles)), POINTS), MOST_POINTS)
+        total = min(max(POINTS_PER_STORE * int(min(s.likely_stores, circles)), POINTS), MOST_POINTS)
         if travel.streets is not None and s.objective != "coverage":
             total = ROUTED_POINTS
-        xy, people, rows = spread_over_zones(population, total)
-    demand = people if s.demand == "people" else people * paper_layers.demand_per_person(s, xy)
+        elif s.objective in ("sales", "distance"):
+            total = max(SMOOTH_POINTS, total // 4)
+        xy, people, rows = residents_of(population, s, total)
+    demand = people * paper_layers.demand_per_person(s, xy) if s.demand == "weighted" else people
     if not demand.any():
         raise InputError(
             "Weighted demand is 0 everywhere: people live only in cells with the lowest density or "
@@ -73,6 +77,8 @@ def geography_of(city: City, s: SitingSettings) -> Geography:
         notes=(*notes,),
         straight_m_per_unit=scale,
     )
+    if s.demand not in ("people", "weighted"):
+        geography = replace(geography, demand=geography.shared_out(s.demand))
 
     if city.candidates is not None:
         geography = _with_listed(geography, layers, city.candidates)
@@ -159,9 +165,10 @@ def _open_stores(city: City, s: SitingSettings) -> tuple[Layer, Layer]:
     known = set() if city.stores is None else set(city.stores["id"])
     if unknown := [name for name in s.closed if name not in known]:
         raise InputError(f"closed names {some(unknown)}, but no store in {city.name} has that id.")
-    if s.greenfield or (stores := city.open_stores) is None:
+    if (s.greenfield and s.objective != "sales") or (stores := city.open_stores) is None:
         return None, None
-    stores = stores[~stores["id"].isin(s.closed)]
+    # Sales are won from rivals, so for that objective greenfield removes only our own stores.
+    stores = stores[~stores["id"].isin(s.closed) & ~(stores["own"] & s.greenfield)]
     return stores[stores["own"]], stores[~stores["own"]]
 
 

@@ -16,6 +16,7 @@ from townlab.arrays import Floats, Ints, Mask
 from townlab.city import individuals
 from townlab.city.grid import Grid
 from townlab.errors import InputError, some
+from townlab.hooks import Hook
 from townlab.siting import equations
 from townlab.siting.data import pooling
 from townlab.siting.data.layers import Layers
@@ -276,6 +277,24 @@ class Geography:
             return np.full(len(self.demand), np.nan)
         return np.asarray(self._population["income"].to_numpy(dtype=float)[self.population_rows])
 
+    def shared_out(self, column: str) -> Floats:
+        """A column of the population's totals. A row's demand points share it as they do people."""
+        rows, part = np.asarray(self.population_rows), self.people + 1e-100
+        total = self._population[column].to_numpy(dtype=float)
+        return np.asarray(total[rows] * (part / np.bincount(rows, part)[rows]))
+
+    def lists(self, column: str) -> bool:
+        """Whether [candidates] gives this column, such as cost."""
+        table = None if self.layers is None else self.layers.city.candidates
+        return table is not None and column in table and bool(table[column].notna().any())
+
+    def site_column(self, column: str, sites: Places, default: float) -> Floats:
+        """That column for these sites, and the default where it has no value."""
+        if self.layers is None or not self.lists(column):
+            return np.full(len(sites), default)
+        values = self.layers.city.need("candidates", column).set_index("id")[column]
+        return np.asarray(values.reindex(sites.ids).fillna(default), dtype=float)
+
     @cached_property
     def has_zones(self) -> bool:
         """Whether any demand points stand for people who are spread over a zone."""
@@ -318,7 +337,8 @@ class Geography:
         used = {
             "population.count": True,
             "boundary": self.on_grid or s.demand == "weighted" or sees_maps,
-            "population.income": s.objective != "coverage",  # which a user's function may read
+            f"population.{s.demand}": s.demand not in ("people", "weighted"),
+            "population.income": isinstance(s.objective, Hook),  # which a user's function may read
             "candidates": True,
             "stores.own": not s.greenfield,
             "distances": self.candidates.listed is not None,

@@ -81,9 +81,12 @@ class Layers:
         return equations.normalise(highest, self.study_area) if highest.any() else highest
 
     def demand(self, s: SitingSettings) -> Floats:
-        """The demand in each cell: its people, or equation 7's index."""
+        """The demand in each cell: its people, a column's total, or equation 7's index."""
         if s.demand == "people":
             return self.people
+        if s.demand != "weighted":
+            population = self.city.need("population", "store siting")
+            return self.grid.spread(population.geometry.to_numpy(), population[s.demand])
         return equations.weighted_demand(self.density, self.amenity, self.road, s.road_weight)
 
     def demand_per_person(self, s: SitingSettings, xy: Floats) -> Floats:

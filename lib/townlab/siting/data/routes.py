@@ -11,12 +11,20 @@ from townlab.city.city import City
 from townlab.errors import InputError, some
 from townlab.siting.data.geography import NEEDS_MINUTES, NO_MINUTES, Geography
 from townlab.siting.data.places import Places
-from townlab.siting.settings import SitingSettings
+from townlab.siting.settings import MEASURED, MINUTES, SitingSettings
 from townlab.spatial.residents import spread_over_zones
 from townlab.spatial.table import listed_pairs
 from townlab.spatial.travel import Travel
 
 SAMPLE_HOMES, SAMPLE_SITES = 2000, 24
+
+
+def with_usual_minutes(city: City, s: SitingSettings) -> SitingSettings:
+    """An objective with no radius needs no `minutes` to use a table of times. Coverage does."""
+    by_table = s.travel is None and not s.straight_lines and _lists_candidates(city)
+    if s.objective in MEASURED and s.minutes is None and by_table and city.has_minutes:
+        return s.replace(minutes=MINUTES)
+    return s
 
 
 def travel_of(city: City, s: SitingSettings) -> tuple[Travel, list[str]]:
@@ -32,7 +40,9 @@ def travel_of(city: City, s: SitingSettings) -> tuple[Travel, list[str]]:
         notes = travel.notes
     if not (travel.has_minutes if s.minutes else travel.has_metres):
         raise InputError(NO_MINUTES if s.minutes else NEEDS_MINUTES)
-    if travel.table is not None:
+    if travel.table is not None and s.objective in MEASURED:
+        notes = ["Trips are those of [distances], so no grid is used."]
+    elif travel.table is not None:
         notes = [
             f"A store covers those within {s.minutes:g} minutes by the city's travel times, so "
             "radius_m and the grid are not used."

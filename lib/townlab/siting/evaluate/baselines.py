@@ -36,4 +36,4 @@ def reference_plan(problem: Problem, plan: Plan, seed: int, timer: Timer) -> Pla
     problem = problem.replace(method="auto")
     limited = Timer(None if timer.limit_s is None else timer.left_s)
     answer = auto.auto(problem, np.random.default_rng(seed), limited)
-    return bounded_plan(problem, answer) if len(answer.sites) == problem.picks else None
+    return bounded_plan(problem, answer) if not problem.missing(answer.sites) else None

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from townlab.arrays import Ints
 from townlab.errors import InputError
+from townlab.hooks import Hook
 from townlab.siting.evaluate.scoring import Score, score
 from townlab.siting.evaluate.training import TrainingSnapshot
 from townlab.siting.problem import Problem
-from townlab.siting.settings import SitingSettings
+from townlab.siting.settings import MOST_STORES, SitingSettings
 from townlab.siting.solvers.exact import Answer
 from townlab.siting.solvers.greedy import in_order_of_gain
 from townlab.siting.solvers.timer import Milestone
@@ -54,7 +55,7 @@ class Plan:
     time_limit_hit: bool = False
     optimal: bool = False
     objective_bound: float | None = None  # proved: no plan in scope has a larger objective
-    bound: float | None = None  # the same as a coverage, if coverage is the whole objective
+    bound: float | None = None  # the same on `score.value`, if the reward has no other term
     proof_scope: str = ""  # the problem that `optimal`, the bounds and `gap` refer to
     milestones: tuple[Milestone, ...] = ()
     likeliest: Ints | None = None  # a learner's plan without sampling
@@ -64,8 +65,9 @@ class Plan:
     @property
     def gap(self) -> float | None:
         """The plan falls short of the best possible by at most this share."""
-        if self.bound:
-            return 1 - self.score.coverage / self.bound
+        if self.bound is not None:
+            value = self.score.value
+            return abs(self.bound - value) / max(abs(self.bound), abs(value), 1e-12)
         if self.objective_bound is None:
             return None
         return (self.objective_bound - self.score.objective) / max(abs(self.objective_bound), 1e-12)
@@ -114,8 +116,14 @@ def bounded_plan(problem: Problem, answer: Answer) -> Plan:
         "proof_scope": proof_scope(problem),
         "objective_bound": plan.score.objective + room,
     }
-    if problem.settings.coverage_only and problem.paper_grid is None:
-        proof["bound"] = min(plan.score.coverage + room / problem.settings.coverage_weight, 1.0)
+    s = problem.settings
+    if problem.measured is not None:
+        if not s.has_other_terms and plan.score.feasible:
+            measure = problem.measured.measure
+            bound = plan.score.value + room * measure.per_reward
+            proof["bound"] = max(bound, 0.0) if measure.per_reward < 0 else bound
+    elif s.coverage_only and problem.paper_grid is None:
+        proof["bound"] = min(plan.score.coverage + room / s.coverage_weight, 1.0)
     return replace(plan, **proof)
 
 
@@ -125,7 +133,7 @@ def check_complete(problem: Problem, plan: Plan) -> None:
     A learner without the mask may waste picks. That is a finding, so its plan is kept.
     """
     s = problem.settings
-    if len(plan.sites) < s.stores and (s.mask or plan.trainer is None):
+    if s.budget is None and len(plan.sites) < s.stores and (s.mask or plan.trainer is None):
         raise InputError(
             f"{s.method} found room for only {len(plan.sites)} of the {s.stores} stores at least "
             f"{s.min_spacing_m:g} m apart. Lower min_spacing_m or stores"
@@ -136,14 +144,19 @@ def check_complete(problem: Problem, plan: Plan) -> None:
 def proof_scope(problem: Problem) -> str:
     """What a bound or a proof of optimality is about. It says nothing of sites elsewhere."""
     s, layers = problem.settings, problem.layers
-    if s.objective != "coverage":
+    if isinstance(s.objective, Hook):
         return f"nothing is proved for your objective {s.objective}"
-    measure = "coverage" if s.coverage_only else "the reward (equation 11), not coverage,"
-    if layers is not None and problem.paper_grid is not None:
+    measure = "coverage" if problem.measured is None else problem.measured.measure.key
+    if s.has_other_terms:
+        measure = f"the reward (equation 11), not {measure},"
+    if layers is not None and problem.paper_grid is not None and problem.measured is None:
         measure = (
             f"the reward with people at the centres of {layers.cell_m:,g} m cells, not coverage,"
         )
     stores = f"{s.stores:,} new store{'s' * (s.stores > 1)}"
+    if s.budget is not None:
+        stores = "new stores" if s.stores == MOST_STORES else f"at most {stores}"
+        stores += f" that cost at most {s.budget:,.10g}"
     return f"{measure} for plans of {stores} among {candidates_in_words(problem)}"
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from townlab.arrays import Floats, Mask
 from townlab.errors import InputError, some
 from townlab.siting import equations
+from townlab.siting.data.budget import ROUNDING, cost_of
 from townlab.siting.data.geography import Geography
 from townlab.siting.data.places import Places
 from townlab.siting.problem import Problem
@@ -30,12 +31,20 @@ class Score:
     faults: tuple[str, ...]  # the problem's rules that the plan breaks
     stores: Places
     grid_coverage: float | None = None  # as the paper computes it, with `cell_centres`
-    own_objective: dict[str, float] = field(default_factory=dict)  # a user's, by its name
+    # The measures of an objective other than coverage, by name. The first is the one to improve.
+    own_objective: dict[str, float] = field(default_factory=dict)
+    cost: float | None = None  # of the new stores, if [candidates] gives costs
+    closed: tuple[str, ...] = ()  # the ids of the existing stores that the plan closes
 
     @property
     def objective(self) -> float:
         """The summed reward, which every method maximises."""
         return sum(self.rewards.values())
+
+    @property
+    def value(self) -> float:
+        """The plan in its objective's own unit, such as a share of demand, sales or metres."""
+        return next(iter(self.own_objective.values()), self.coverage)
 
     @property
     def feasible(self) -> bool:
@@ -46,7 +55,7 @@ class Score:
         names = ["coverage", "added_coverage", "covered_demand", "covered_people"]
         if self.grid_coverage is not None:
             names.insert(1, "grid_coverage")
-        names += ["service_pressure", "objective", "feasible"]
+        names += ["cost"] * (self.cost is not None) + ["service_pressure", "objective", "feasible"]
         return self.own_objective | {name: getattr(self, name) for name in names}
 
 
@@ -69,6 +78,7 @@ def score(problem: Problem, sites: ArrayLike) -> Score:
         stores=stores,
         grid_coverage=None if paper is None else _grid_coverage(paper, stores),
         own_objective=problem.objective.measures(stores),
+        cost=cost_of(problem, stores) if problem.lists("cost") else None,
     )
 
 
@@ -119,7 +129,7 @@ def _at_coordinates(problem: Problem, xy: Floats) -> Places:
 
 def _faults(problem: Problem, stores: Places) -> tuple[str, ...]:
     s, ids, faults = problem.settings, list(stores.ids), []
-    if len(ids) != s.stores:
+    if len(ids) > s.stores or (len(ids) < s.stores and s.budget is None):
         faults.append(f"It has {len(ids)} new stores, not {s.stores}.")
     if len(set(ids)) < len(ids):
         faults.append("It uses a site twice.")
@@ -129,7 +139,9 @@ def _faults(problem: Problem, stores: Places) -> tuple[str, ...]:
         faults.append(f"It lacks the required {some(missing)}.")
     if len(crowded := problem.crowded(stores)):
         faults.append(f"{some(crowded)}: under {s.min_spacing_m:g} m from another store.")
-    return tuple(faults)
+    if s.budget is not None and (cost := cost_of(problem, stores)) > s.budget * (1 + ROUNDING):
+        faults.append(f"It costs {cost:,.10g}, which is over the budget of {s.budget:,.10g}.")
+    return (*faults, *(problem.measured.faults(stores) if problem.measured else ()))
 
 
 def _may_open(problem: Problem, stores: Places) -> Mask:

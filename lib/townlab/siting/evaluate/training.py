@@ -38,6 +38,7 @@ class TrainingLog:
         self.problem, self.seconds = problem, 0.0
         self.rows: list[dict[str, float]] = []
         self.best_picks: Ints = np.empty(0, dtype=np.int64)  # in the latest batch
+        self._first: tuple[float, float] | None = None
 
     def add(self, played: Environment, losses: Mapping[str, float], began: float) -> None:
         """Record one update, which started when `perf_counter()` was `began`."""
@@ -47,14 +48,13 @@ class TrainingLog:
             rewards = self.problem.site_rewards[name][played.sites]
             terms[name] = float((rewards * placed).sum(axis=1).mean())
         terms["spacing"] = round(returns - sum(terms.values()), 9)
-        coverage = [self._coverage(picks[picks != UNPLACED]) for picks in played.sites]
         update = len(self.rows) + 1
         self.rows.append(
             {
                 "update": update,
                 "episodes": update * len(played.sites),
                 played.problem.settings.radius_name: played.problem.radius,
-                "coverage": float(np.mean(coverage)),
+                **self._mean_value(played),
                 "reward": returns,
                 **{f"{name}_reward": value for name, value in terms.items()},
                 "illegal_share": float(1 - placed.mean()),
@@ -84,6 +84,19 @@ class TrainingLog:
             judged,
             MappingProxyType(measures),
         )
+
+    def _mean_value(self, played: Environment) -> dict[str, float]:
+        """The episodes' mean coverage, or their mean in another objective's own measure."""
+        if (measured := self.problem.measured) is None:
+            plans = (picks[picks != UNPLACED] for picks in played.sites)
+            return {"coverage": float(np.mean([self._coverage(picks) for picks in plans]))}
+        # Training sees groups of demand. The scorer's value for the first episode sets the level.
+        if self._first is None:
+            picks = played.sites[0][played.sites[0] != UNPLACED]
+            value = score(self.problem, self.problem.with_required(picks)).value
+            self._first = value, float(played.tracker.earned[0])
+        (value, earned), (key, _, per_reward) = self._first, measured.measure
+        return {key: value + per_reward * float(played.tracker.earned.mean() - earned)}
 
     def _coverage(self, picks: Ints) -> float:
         """The scorer's coverage, by a quicker way if the problem is small enough for that."""

@@ -107,8 +107,14 @@ class CoverageTracker:
     def gains(self, legal: Mask) -> Floats:
         return self._gains
 
+    def estimated_gains(self) -> Floats:
+        return self._gains
+
     def uncovered_shares(self) -> Floats:
         return self._gains / (self.coverage.first_gains + 1e-9)
+
+    def unmet(self) -> tuple[Floats, Floats]:
+        return self.coverage.seen.xy, self.coverage.seen.weight * ~self.covered[0]
 
 
 def _open_weight(geography: Geography) -> Floats:

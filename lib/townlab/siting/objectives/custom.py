@@ -18,6 +18,7 @@ from townlab.siting.data import grouping
 from townlab.siting.data.geography import Geography
 from townlab.siting.data.places import TOLERANCE_M, Places
 from townlab.siting.objectives.coverage import Coverage
+from townlab.siting.objectives.trials import TrialTracker
 
 MAX_WORK = 100_000_000_000  # stores × candidates × points, which is one greedy plan
 CALL_COST = 3000  # a call takes at least as long as this many points do
@@ -122,8 +123,8 @@ class CustomObjective:
         self._rows: dict[int, Floats] = {}
         self._others: tuple[bytes, Floats] | None = None
 
-    def track(self, episodes: int) -> "CustomTracker":
-        return CustomTracker(self, episodes)
+    def track(self, episodes: int) -> TrialTracker:
+        return TrialTracker(self.value, self.coverage.track(episodes), estimates=False)
 
     def value(self, picks: Ints) -> float:
         before = self._before_picks
@@ -218,34 +219,6 @@ class CustomObjective:
             return self._true_points
         xy, people, members = grouping.by_square(g.demand_xy, g.people, g.reach_m)
         return _Points(g, xy, members.astype(bool).T @ g.demand, people, members.T @ g.income)
-
-
-class CustomTracker:
-    """See `Tracker`. Coverage is tracked too, since the state shows it."""
-
-    def __init__(self, objective: CustomObjective, episodes: int) -> None:
-        self.objective, self._coverage = objective, objective.coverage.track(episodes)
-        self.earned: Floats = np.zeros(episodes)
-        self.covered = self._coverage.covered
-        self._picks: list[list[int]] = [[] for _ in range(episodes)]
-
-    def open(self, episodes: Ints, sites: Ints) -> Floats:
-        self._coverage.open(episodes, sites)
-        before = self.earned[episodes]
-        for episode, site in zip(episodes, sites, strict=True):
-            self._picks[episode].append(site)
-            self.earned[episode] = self.objective.value(np.array(self._picks[episode]))
-        return self.earned[episodes] - before
-
-    def gains(self, legal: Mask) -> Floats:
-        gains = np.zeros(legal.shape)
-        for episode, site in zip(*np.nonzero(legal), strict=True):
-            value = self.objective.value(np.array([*self._picks[episode], site]))
-            gains[episode, site] = value - self.earned[episode]
-        return gains
-
-    def uncovered_shares(self) -> Floats:
-        return self._coverage.uncovered_shares()
 
 
 def _cell_incomes(geography: Geography, paper: Geography) -> Floats:

@@ -15,7 +15,6 @@ class Tracker(Protocol):
     """Follows the objective in a batch of episodes as stores open. All amounts include α."""
 
     earned: Floats  # by each episode so far
-    covered: Mask  # episodes × the points of `Coverage.seen`: within the radius of a pick
 
     def open(self, episodes: Ints, sites: Ints) -> Floats:
         """Open one site in each of these episodes, and return what each adds: α · ΔC."""
@@ -23,8 +22,14 @@ class Tracker(Protocol):
     def gains(self, legal: Mask) -> Floats:
         """Episodes × candidates: what each would add next. Only the legal ones need be right."""
 
+    def estimated_gains(self) -> Floats:
+        """The same for a policy, which asks at every step. All 0 without `has_quick_gains`."""
+
     def uncovered_shares(self) -> Floats:
-        """Episodes × candidates: the share of the demand in reach that no pick covers."""
+        """Episodes × candidates: the share of each one's first gain that the picks have left."""
+
+    def unmet(self) -> tuple[Floats, Floats]:
+        """For the first episode: some places, and how much is still to be gained at each."""
 
 
 class Objective(Protocol):

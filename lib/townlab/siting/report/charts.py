@@ -1,12 +1,15 @@
 """Charts of a siting result."""
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.container import BarContainer
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from townlab import figures
 from townlab.figures import Figure
 from townlab.results.result import Result
-from townlab.siting.report import layout
+from townlab.siting.report import layout, words
+from townlab.siting.settings import MEASURED
 
 METHOD_COLOURS = {
     **dict.fromkeys(("geoppo", "ppo", "pretrained"), figures.LEARNER),
@@ -23,27 +26,33 @@ def method_colour(name: str) -> str:
     return METHOD_COLOURS.get(name.removesuffix(", likeliest picks"), figures.RED)
 
 
+def method_bars(ax: Axes, result: Result, column: str) -> BarContainer:
+    """A bar for each method, and a line at the bound if there is one."""
+    table = result.tables["methods"]
+    names = table["method"].where(table["feasible"], table["method"] + " (infeasible)")
+    if "bound" in result.summary:
+        label = "Proved bound for these candidates"
+        ax.axvline(result.summary["bound"], color=figures.INK, ls="--", lw=1, label=label)
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
+    colours = [method_colour(name) for name in table["method"]]
+    return ax.barh(names.map(figures.plain), table[column], color=colours)
+
+
 def methods(result: Result) -> Figure:
     """The plan's coverage beside its baselines, and a user's objective if there is one."""
     table, summary = result.tables["methods"], result.summary
     own = summary.get("objective_name")
     size = (11 if own else 8, 1.8 + 0.45 * len(table))
     figure, axes = figures.panels(1, 2 if own else 1, size=size, sharey=True)
-    names = table["method"].where(table["feasible"], table["method"] + " (infeasible)")
-    names, colours = names.map(figures.plain), [method_colour(n) for n in table["method"]]
     ax = axes[-1]
-    bars = ax.barh(names, table["coverage"], color=colours)
+    bars = method_bars(ax, result, "coverage")
     ax.bar_label(bars, fmt="{:.2%}", padding=-48, color="white", weight="bold")
-    if "bound" in summary:
-        label = "Proved bound for these candidates"
-        ax.axvline(summary["bound"], color=figures.INK, ls="--", lw=1, label=label)
-        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
     ax.invert_yaxis()
     ax.set_xlabel("Demand covered")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     measure, shown, finding = "coverage", "{:.1%}", "{} covers {} of demand"
     if own:
-        bars = axes[0].barh(names, table[own], color=colours)
+        bars = method_bars(axes[0], result, own)
         axes[0].bar_label(bars, fmt="{:.4g}", label_type="center", color="white", weight="bold")
         axes[0].set_xlabel(figures.plain(f"{own} (larger is better)"))
         measure, shown, finding = own, "{:.4g}", "{} scores {} on your objective"
@@ -96,6 +105,16 @@ def access(result: Result) -> Figure:
     if {"low", "high"} <= set(after.index):
         low, high = after["low"], after["high"]
         finding = f"The plan covers {low:.0%} of the poorest third and {high:.0%} of the richest"
+    trips = table[f"{unit}_after"]
+    if result.summary["settings"]["objective"] in MEASURED and "objective_unit" in result.summary:
+        finding = f"The mean trip to our nearest store becomes {trips['all']:.2f} {unit}"
+        if {"low", "high"} <= set(after.index):
+            low, high = trips["low"], trips["high"]
+            finding = (
+                f"The poorest third are {low:.2f} {unit} from our stores, the richest {high:.2f}"
+            )
+        if trips.isna().any():
+            finding = "Some people have no route to our stores"
     return figures.headline(figure, finding, result.generated)
 
 
@@ -104,12 +123,18 @@ def learning(result: Result) -> Figure:
     curve = result.tables["learning"].set_index("episodes")
     figure, axes = figures.panels(2, 3, size=(12, 7), sharex=True)
     coverage, terms, radius, entropy, losses, illegal = axes
-    coverage.plot(curve["coverage"], color=figures.LEARNER, label="Mean episode")
+    summary = result.summary
+    measure, unit = summary.get("objective_name"), summary.get("objective_unit")
+    label = words.label(summary) if unit else "Demand covered at the true radius"
+    measure, unit = (measure, unit) if unit else ("coverage", words.SHARE)
+    first, last = (words.number(value, unit) for value in curve[measure].iloc[[0, -1]])
+    finding = f"In training, the mean episode's {measure} goes from {first} to {last}"
+    coverage.plot(curve[measure], color=figures.LEARNER, label="Mean episode")
     for _, row in result.tables["methods"].iterrows():
         if row["method"].startswith(("greedy", "optimum", "auto")):
             colour = method_colour(row["method"])
-            coverage.axhline(row["coverage"], color=colour, ls="--", label=row["method"])
-    coverage.set_ylabel("Demand covered at the true radius")
+            coverage.axhline(row[measure], color=colour, ls="--", label=row["method"])
+    coverage.set_ylabel(figures.plain(label.replace(" (", "\n(")))
     for column in curve.filter(regex="_reward$"):
         if curve[column].any():
             terms.plot(curve[column], label=figures.plain(column.removesuffix("_reward")))
@@ -124,13 +149,11 @@ def learning(result: Result) -> Figure:
     losses.set_ylabel("Loss")
     illegal.plot(curve["illegal_share"])
     illegal.set(ylabel="Illegal picks", ylim=(-0.02, 1))
-    for ax in (coverage, illegal):
+    for ax in (coverage, illegal) if measure == "coverage" else (illegal,):
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     for ax in axes:
         if ax.get_legend_handles_labels()[0]:
             ax.legend(frameon=False)
     for ax in axes[3:]:
         ax.set_xlabel("Episodes played")
-    first, last = curve["coverage"].iloc[[0, -1]]
-    finding = f"In training, the mean episode's coverage goes from {first:.1%} to {last:.1%}"
     return figures.headline(figure, finding, result.generated)

@@ -14,7 +14,7 @@ from townlab.city.city import coordinates
 from townlab.figures import Figure
 from townlab.privacy import HEXAGON_M
 from townlab.results.result import Result
-from townlab.siting.report import layout
+from townlab.siting.report import layout, words
 from townlab.spatial.groups import hexagon_corners
 
 MAX_LABELS = 40
@@ -24,13 +24,13 @@ def plan(result: Result) -> Figure:
     """Demand, and the reach of each store."""
     summary, settings = result.summary, result.summary["settings"]
     figure, (ax,) = layout.panels(1, (8, 7.5), left=0.1, right=1.5, top=0.8, bottom=0.85)
-    unit = "People" if settings["demand"] == "people" else "Weighted demand"
+    unit = words.whom(summary).capitalize()
     served = _placed(result)
     if "demand" in result.rasters:
         image = _cells(ax, result, "demand", vmin=0)
         unit += f" in a {result.rasters['demand'].grid.cell_width_m:g} m cell"
     elif summary.get("pooled"):
-        image = _hexagons(ax, served.dissolve("id", {"demand": "sum"}))
+        image = _hexagons(ax, served.dissolve("id", {"demand": "sum"}), "demand")
         unit += f" in a {HEXAGON_M:g} m hexagon"
     else:
         areas = (
@@ -58,18 +58,45 @@ def plan(result: Result) -> Figure:
         if settings["own_stores_cover"]:
             _circles(ax, coordinates(own), settings["radius_m"], figures.OWN_STORE, alpha=0.45)
     _finish(ax, result, reach_m=0 if summary["network_distances"] else settings["radius_m"])
-    before = summary["coverage"] - summary["added_coverage"]
-    change = f"raise coverage from {before:.1%} to" if before > 1e-9 else "cover"
-    whom = "people" if settings["demand"] == "people" else "weighted demand"
-    minutes = settings.get("minutes")  # older results have no such setting
-    radius = f"{minutes:g} minutes" if minutes else f"{settings['radius_m'] / 1000:g} km"
-    radius += {"walk": " on foot", "drive": " by car"}.get(settings.get("travel"), "")
-    finding = (
-        f"{summary['stores']} new stores {change} {summary['coverage']:.1%} of {whom} "
-        f"within {radius} ({summary['method']})"
-    )
-    if name := summary.get("objective_name"):
+    finding = f"{words.finding(summary)} ({summary['method']})"
+    if (name := summary.get("objective_name")) and "objective_unit" not in summary:
         ax.set_title(figures.plain(f"Chosen for {name}, not for coverage"), fontsize=10, y=1)
+    return figures.headline(figure, finding, result.generated)
+
+
+def gain(result: Result) -> Figure:
+    """For sales: where our share of spend changes."""
+    areas = result.tables["areas"]
+    change = 100 * (areas["after"] - areas["before"])
+    label = "Change in our share of spend (percentage points)"
+    return _by_area(result, change, label, f"{words.finding(result.summary)}")
+
+
+def outcome(result: Result) -> Figure:
+    """Our share of spend, or the trip to our stores, under the plan."""
+    summary, after = result.summary, result.tables["areas"]["after"]
+    if summary["settings"]["objective"] != "sales":
+        return _by_area(result, after, words.label(summary), words.finding(summary))
+    finding = f"Under the plan we have {summary['market_share']:.1%} of all spend"
+    return _by_area(result, 100 * after, "Our share of spend (%)", finding)
+
+
+def _by_area(result: Result, values: Any, label: str, finding: str) -> Figure:
+    summary, table = result.summary, result.tables["areas"].assign(value=values)
+    figure, (ax,) = layout.panels(1, (8, 7.5), left=0.1, right=1.5, top=0.8, bottom=0.85)
+    most = float(np.nan_to_num(values.abs().max()))
+    style = {"cmap": figures.AMOUNTS, "clim": (0, most)}
+    if (values < -1e-6 * most).any():
+        style = {"cmap": figures.DIFFERENCES, "clim": (-most, most)}
+    if summary["pooled"]:
+        image = _hexagons(ax, table, "value", **style)
+    elif "cell_m" in summary:
+        corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * summary["cell_m"] / 2
+        image = _tiles(ax, coordinates(table)[:, None] + corners, table["value"], **style)
+    else:
+        image = ax.scatter(*coordinates(table).T, c=table["value"], **style, **_dots(len(table)))
+    _colour_bar(ax, image, figures.plain(label))
+    _finish(ax, result, rivals=summary["settings"]["objective"] == "sales")
     return figures.headline(figure, finding, result.generated)
 
 
@@ -171,9 +198,13 @@ def _placed(result: Result) -> gpd.GeoDataFrame:
     return served[served.geometry.notna()]
 
 
-def _hexagons(ax: Axes, table: gpd.GeoDataFrame) -> Any:
-    outlines = list(hexagon_corners(coordinates(table)))
-    style: dict[str, Any] = {"array": table["demand"], "cmap": figures.AMOUNTS, "clim": (0, None)}
+def _hexagons(ax: Axes, table: gpd.GeoDataFrame, column: str, **style: Any) -> Any:
+    return _tiles(ax, hexagon_corners(coordinates(table)), table[column], **style)
+
+
+def _tiles(ax: Axes, corners: Any, values: Any, **style: Any) -> Any:
+    outlines = list(corners)
+    style = {"array": values, "cmap": figures.AMOUNTS, "clim": (0, None), **style}
     return ax.add_collection(PolyCollection(outlines, edgecolors="face", lw=0.2, **style))
 
 

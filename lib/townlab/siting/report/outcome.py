@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from townlab.arrays import Floats
 from townlab.city.grid import Raster
 from townlab.errors import InputError
+from townlab.hooks import Hook
 from townlab.privacy import HEXAGON_M, LEAST_PEOPLE
 from townlab.siting import equations
 from townlab.siting.data.layers import Layers
@@ -20,6 +21,7 @@ from townlab.siting.evaluate import access, baselines
 from townlab.siting.evaluate.plan import GIVEN, Plan, proof_scope
 from townlab.siting.evaluate.scoring import Score, score
 from townlab.siting.problem import Problem
+from townlab.siting.report import measured
 from townlab.siting.report.result import SitingResult
 from townlab.siting.solvers.timer import Timer
 
@@ -46,10 +48,8 @@ def make_result(
         timer = Timer(None if s.time_limit_s is None else s.time_limit_s - plan.seconds)
         scores |= baselines.simple_baselines(problem, plan, seed)
         if (reference := baselines.reference_plan(problem, plan, seed, timer)) is not None:
-            proof, name = (
-                reference,
-                "optimum of the reward" if reference.bound is None else "optimum",
-            )
+            proof = reference
+            name = "optimum of the reward" if reference.bound is None else "optimum"
             scores[name if proof.optimal else "auto"] = proof.score
     last = s
     if plan.trainer is not None:
@@ -69,9 +69,22 @@ def make_result(
     }
     if problem.travel.streets is not None:
         tables["service_areas"] = access.service_areas(problem, sites)
-    if idle := int((tables["sites"]["added_coverage"] == 0).sum()):
-        notes.append(f"{idle} of the new stores add no coverage to the others.")
     used = [*problem.layers_used([plan.method]), "population.income"]  # the last for `access`
+    measures, new = _measures(problem, plan, proof, scores), plan.score.stores
+    if problem.lists("cost"):
+        tables["sites"]["cost"] = problem.site_column("cost", new, 0.0)
+    if (objective := problem.measured) is not None:
+        measures |= measured.summary_of(objective, scores, plan.score)
+        tables["sites"] = tables["sites"].assign(**objective.by_store(new))
+        tables["stores"] = tables["stores"].assign(
+            **measured.store_columns(objective, objective, new)
+        )
+        if problem.areas.kind == "cells":
+            measures["cell_m"] = problem.layers.cell_m
+        tables["areas"] = measured.by_area(problem, objective, objective, new)
+        notes, used = [*notes, *objective.notes], [*used, *objective.layers_used]
+    elif idle := int((tables["sites"]["added_coverage"] == 0).sum()):
+        notes.append(f"{idle} of the new stores add no coverage to the others.")
     rasters = _rasters(problem, plan.score, used)
     if (trainer := plan.trainer) is not None and trainer.update:
         tables["learning"] = trainer.history
@@ -82,11 +95,11 @@ def make_result(
         last,
         seed=seed,
         seconds=time.perf_counter() - began,
-        measures=_measures(problem, plan, proof, scores),
+        measures=measures,
         tables=tables,
         used=used,
         rasters=rasters,
-        notes=notes,
+        notes=dict.fromkeys(notes),
     )
 
 
@@ -103,7 +116,12 @@ def _notes(problem: Problem, plan: Plan) -> Iterator[str]:
             f"{s.method} chose among sites {layers.cell_m:,g} m apart, and so did its baselines. "
             "The method auto also tries the sites between them."
         )
-    if s.objective != "coverage":
+    if problem.lists("cost") and s.budget is None:
+        yield "Costs are only reported. To limit them, give budget."
+    if problem.lists("capacity") and (s.objective == "sales" or s.capacities is False):
+        why = ": customers choose their own store" if s.objective == "sales" else ""
+        yield f"The capacities in [candidates] are not used{why}."
+    if isinstance(s.objective, Hook):
         yield (
             f"The objective is your function {s.objective}. Coverage is only reported, and "
             f"no bound is known. The column objective is the reward: {s.coverage_weight:g} times "
@@ -127,7 +145,8 @@ def _measures(
 ) -> dict[str, Any]:
     judged = plan.score
     measures = {"method": plan.method, "stores": len(judged.stores), **judged.measures()}
-    for name in judged.own_objective:  # under fixed keys, since a name could be any other key
+    # A user's objective goes under fixed keys, since its name could be any other key.
+    for name in judged.own_objective if problem.measured is None else ():
         measures |= {"objective_name": name, "objective_value": measures.pop(name)}
     measures["total_demand"] = float(problem.demand.sum())
     # A plan of one's own may use sites that the proof did not look at.
@@ -137,7 +156,8 @@ def _measures(
             "", plan.sites, judged, objective_bound=proof.objective_bound, bound=proof.bound
         )
         if proof.bound is not None:
-            measures["bound"] = max(proof.bound, judged.coverage)
+            is_least = problem.measured is not None and problem.measured.measure.per_reward < 0
+            measures["bound"] = (min if is_least else max)(proof.bound, judged.value)
         measures["objective_bound"] = proof.objective_bound
         measures["gap"] = max(round(against_proof.gap or 0.0, 12), 0.0)
     if "greedy" in scores:
@@ -160,13 +180,16 @@ def _existing_stores(problem: Problem) -> gpd.GeoDataFrame:
     ids = np.concatenate([problem.own.ids, problem.rivals.ids])
     table = {"id": ids.astype(str), "own": np.arange(len(ids)) < len(problem.own)}
     xy = np.concatenate([problem.own.xy, problem.rivals.xy])
+    stores = None if problem.layers is None else problem.layers.city.stores
+    if stores is not None and "name" in stores:
+        table["name"] = stores.set_index("id")["name"].loc[ids].to_numpy()
     return gpd.GeoDataFrame(table, geometry=gpd.points_from_xy(*xy.T), crs=problem.crs)
 
 
 def _rasters(problem: Problem, judged: Score, used: list[str]) -> dict[str, Raster]:
     """The maps behind a run on a grid, empty outside the study area. None shows individuals."""
     s, stores = problem.settings, problem.store_xy
-    layers = problem.layers if s.demand == "people" else problem.paper_layers
+    layers = problem.layers if s.demand != "weighted" else problem.paper_layers
     if layers is None or s.points:
         return {}
     grid, city, maps = layers.grid, layers.city, {}

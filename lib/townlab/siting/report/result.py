@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import geopandas as gpd
 
 from townlab.results.result import Result
+from townlab.siting.report import words
 
 if TYPE_CHECKING:
     from townlab.figures import Figure
@@ -20,13 +21,15 @@ class SitingResult(Result):
     access     coverage and distance to the nearest store by income, before and after
     served     the people of each area, by the store that serves them
     stores     the existing stores that the run took into account
+    areas      for sales, distance and worst: our share of spend, or the trip, before and after
     learning   a row for each update of a learner
     """
 
     MODEL = "siting"
     TITLE = "Store siting"
     HEADLINES = (
-        *("method", "stores", "objective_name", "objective_value"),
+        *("method", "stores", "closed", "cost", "objective_name", "objective_value"),
+        *("objective_before", "new_store_sales", "cannibalised_sales", "market_share"),
         *("coverage", "grid_coverage", "added_coverage", "covered_demand"),
         *("bound", "gap", "optimal", "proof_scope"),
     )
@@ -37,8 +40,24 @@ class SitingResult(Result):
         """The new stores."""
         return self.tables["sites"]
 
+    @property
+    def question(self) -> str:
+        return words.question(self.summary)
+
+    @property
+    def answer(self) -> str:
+        return words.answer(self.summary)
+
+    @property
+    def caveat(self) -> str:
+        return words.caveat(self.summary)
+
     def figures(self) -> dict[str, Callable[[], "Figure"]]:
-        from townlab.siting.report import charts, maps  # matplotlib is slow to import
+        from townlab.siting.report import (
+            charts,
+            maps,
+            measured_charts,
+        )  # matplotlib is slow to import
 
         drawn = {
             "plan": maps.plan,
@@ -47,6 +66,16 @@ class SitingResult(Result):
             "coverage_by_store": charts.coverage_by_store,
             "access": charts.access,
         }
+        if "objective_unit" in self.summary:  # a built-in objective with a unit of its own
+            drawn["methods"] = measured_charts.methods
+        if "areas" in self.tables:
+            drawn |= {"plan": maps.outcome, "by_store": measured_charts.trip_by_store}
+            if "market_share" in self.summary:
+                drawn |= {"plan": maps.gain, "by_store": measured_charts.sales_by_store}
+                drawn["market_share"] = maps.outcome
+            del drawn["served"], drawn["coverage_by_store"]
+            if self.sites.empty:
+                del drawn["by_store"]
         if "demand" in self.rasters:
             drawn["layers"] = maps.layers
         if "store_density" in self.rasters:

@@ -32,7 +32,7 @@ def anneal(
     problem: Problem, start: Ints, swaps: int, rng: np.random.Generator, timer: Timer
 ) -> Ints:
     """The best picks seen in `swaps` tries from `start`, by Metropolis's rule."""
-    neighbours, has_spacing = nearest_candidates(problem.candidates.xy), problem.conflicts.nnz > 0
+    neighbours = nearest_candidates(problem.candidates.xy)
     picks, value = best, best_value = start, problem.value(start)
     losses = [abs(value - problem.value(np.delete(start, k))) for k in range(len(start))]
     typical, removals = float(np.median(losses)) + 1e-12, _removals(swaps)
@@ -41,10 +41,7 @@ def anneal(
             picks, value = best, best_value
         for _ in range(removals):
             site, others = picks[0], picks[1:]
-            legal = problem.allowed.copy()
-            legal[others] = False
-            if has_spacing:
-                legal[problem.conflicts[others].indices] = False
+            legal = problem.legal(others)
             for jump, which, accept in rng.random((TRIES, 3)):
                 near = neighbours[site]
                 other = int(

@@ -7,9 +7,12 @@ import numpy as np
 
 from townlab.arrays import Floats, Ints, Mask
 from townlab.errors import InputError
+from townlab.hooks import Hook
 from townlab.siting._kernels import Covering, value_of
 from townlab.siting.data.grouping import shares_covered
 from townlab.siting.problem import Problem
+from townlab.siting.settings import COVERAGE_ALONE
+from townlab.siting.solvers import measured
 from townlab.siting.solvers.annealing import NEIGHBOURS, anneal, anneal_covering, nearest_candidates
 from townlab.siting.solvers.covering import covering_of, ungrouped
 from townlab.siting.solvers.exact import Answer, lagrangian_bound, solve_programme
@@ -31,11 +34,20 @@ PROOF_NODES, PROOF_PAIRS, TIMED_PROOF_PAIRS, EXACT_PAIRS = 2000, 30_000, 300_000
 
 
 def auto(problem: Problem, rng: np.random.Generator, timer: Timer) -> Answer:
-    """The best picks found. Only coverage has a bound or a proof."""
-    is_coverage = problem.settings.objective == "coverage"
+    """The best picks found, with a bound unless the objective is a user's or rewards spacing."""
+    s = problem.settings
+    is_built_in = not isinstance(s.objective, Hook)
     if not problem.picks:
-        return Answer(np.empty(0, dtype=np.int64), 0.0 if is_coverage else math.inf, is_coverage)
-    return _for_coverage(problem, rng, timer) if is_coverage else _for_any(problem, rng, timer)
+        return Answer(np.empty(0, dtype=np.int64), 0.0 if is_built_in else math.inf, is_built_in)
+    if problem.objective is problem.coverage and problem.budget is None:
+        return _for_coverage(problem, rng, timer)
+    start = _complete_plan(problem, rng, timer)
+    timer.record(start, 0.0)
+    if problem.missing(start):
+        return Answer(start, math.inf, False)
+    if is_built_in and not s.rewards_spacing:
+        return measured.search(problem, start, rng, timer)
+    return _for_any(problem, start, rng, timer)
 
 
 @cache
@@ -48,16 +60,17 @@ def warm_up() -> None:
     problem.value(start)
 
 
-def _for_any(problem: Problem, rng: np.random.Generator, timer: Timer) -> Answer:
-    """Greedy, and then one annealing run, which needs only the value of each plan."""
-    start, swaps = _first_plan(problem), problem.settings.swaps
-    if len(start) < problem.picks:  # whether a plan fits does not depend on the objective
-        by_coverage = problem.replace(objective="coverage", swaps=0, prove=False)
-        start = _for_coverage(by_coverage, rng, timer.for_stage(0.5)).sites
-    timer.record(start, 0.0)
-    if len(start) < problem.picks:
-        return Answer(start, math.inf, False)
-    if swaps is None:
+def _complete_plan(problem: Problem, rng: np.random.Generator, timer: Timer) -> Ints:
+    """Any plan with all its stores, if one is found. That does not depend on the objective."""
+    if not problem.missing(start := _first_plan(problem)):
+        return start
+    by_coverage = problem.replace(**COVERAGE_ALONE, swaps=0, prove=False)
+    return _for_coverage(by_coverage, rng, timer.for_stage(0.5)).sites
+
+
+def _for_any(problem: Problem, start: Ints, rng: np.random.Generator, timer: Timer) -> Answer:
+    """One annealing run, which needs only the value of each plan."""
+    if (swaps := problem.settings.swaps) is None:
         swaps = min(SWAPS_PER_CHOICE * len(problem.candidates), SWAPS_PER_STORE) * problem.picks
     plans = start, anneal(problem, start, swaps, rng, timer)
     return Answer(max(plans, key=lambda picks: _true_value(problem, picks)), math.inf, False)
@@ -66,7 +79,7 @@ def _for_any(problem: Problem, rng: np.random.Generator, timer: Timer) -> Answer
 def _first_plan(problem: Problem) -> Ints:
     """Greedy's picks, unless the minimum spacing leaves it short of stores."""
     picks = greedy(problem)
-    return picks if len(picks) == problem.picks else tightest_packing(problem)
+    return tightest_packing(problem) if problem.missing(picks) else picks
 
 
 def _for_coverage(problem: Problem, rng: np.random.Generator, timer: Timer) -> Answer:
@@ -222,7 +235,7 @@ def _polish(problem: Problem, plans: list[Ints], rng: np.random.Generator, timer
 
 def _true_value(problem: Problem, picks: Ints) -> float:
     """What the picks earn on the demand points themselves, beyond what required sites do."""
-    if problem.settings.objective == "coverage" and problem.coverage.groups is None:
+    if problem.objective is problem.coverage and problem.coverage.groups is None:
         return value_of(covering_of(problem), picks)
 
     def reward(sites: Ints) -> float:

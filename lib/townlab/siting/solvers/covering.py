@@ -50,6 +50,6 @@ def ungrouped(
 
 def value_function(problem: Problem) -> Callable[[Ints], float]:
     """`problem.value`, as one compiled call where the objective is coverage."""
-    if problem.settings.objective == "coverage":
+    if problem.objective is problem.coverage:
         return partial(value_of, covering_of(problem))
     return problem.value

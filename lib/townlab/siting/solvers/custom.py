@@ -14,7 +14,8 @@ from townlab.siting.solvers.timer import Timer
 class Task:
     """What your solver is given. A site is a row number of `site_xy`.
 
-    stores      how many sites to return. Required stores are open already, and are not counted
+    stores      how many sites to return. Required stores are open already, and are not counted.
+                Under a budget, this is the most
     site_xy     candidates × 2, in metres
     demand_xy   demand points × 2, in metres
     demand      of each point
@@ -40,9 +41,7 @@ class Task:
 
     def legal(self, sites: ArrayLike = ()) -> Mask:
         """Which candidates may open beside these sites."""
-        picks, legal = self._checked(sites, "legal"), self._problem.allowed.copy()
-        legal[picks] = legal[self._problem.conflicts[picks].indices] = False
-        return legal
+        return self._problem.legal(self._checked(sites, "legal"))
 
     def gains(self, sites: ArrayLike = ()) -> Floats:
         """What each candidate would add to `value(sites)`; −inf for one that is not legal."""
@@ -67,12 +66,12 @@ class Task:
 def solve_by(solver: Hook, problem: Problem, rng: np.random.Generator, timer: Timer) -> Ints:
     """Call the function, and refuse an answer that is not a plan.
 
-    A plan that breaks the minimum spacing is passed on, and the scorer reports it as infeasible.
+    A plan that breaks the spacing or the budget is passed on, and is scored as infeasible.
     """
     answer = solver(Task(problem, timer), rng)
     answer = sorted(answer) if isinstance(answer, set | frozenset) else answer
     fault = _fault(answer, len(problem.candidates))
-    if not fault and len(answer) != problem.picks:
+    if not fault and (problem.missing(answer) or len(answer) > problem.picks):
         fault = f"{len(answer)} sites"
     if not fault and len(again := np.intersect1d(answer, problem.required)):
         fault = f"the required site {again[0]}, which is open already"

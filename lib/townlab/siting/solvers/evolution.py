@@ -84,12 +84,13 @@ class _Plans(pymoo.core.problem.Problem):  # type: ignore[misc]
         self.picks, self.allowed, self.settings = problem.picks, problem.allowed, problem.settings
         self.reach_m = problem.reach_m
         self.conflicts, self.value = Links.of(problem.conflicts), value_function(problem)
-        self.xy = np.ascontiguousarray(problem.candidates.xy)
+        self.xy, self.budget = np.ascontiguousarray(problem.candidates.xy), problem.budget
+        self.missing = problem.missing
         picks = self.picks
         low, high = self.xy.min(axis=0) - 1, self.xy.max(axis=0) + 1
         super().__init__(n_var=2 * picks, n_obj=1, xl=np.tile(low, picks), xu=np.tile(high, picks))
         self.best: Ints = np.empty(0, dtype=np.int64)
-        self.tried, self._best_rank = 0, (-1, 0.0)
+        self.tried, self._best_rank = 0, (-picks - 1, 0.0)
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         sites = rng.choice(np.flatnonzero(self.allowed), (count, self.picks))
@@ -100,11 +101,12 @@ class _Plans(pymoo.core.problem.Problem):  # type: ignore[misc]
         for plan in x:
             wanted_xy = np.ascontiguousarray(plan).reshape(-1, 2)
             sites = nearest_legal(self.allowed, self.conflicts, self.xy, wanted_xy)
-            value = self.value(sites)
-            costs.append(self.picks - len(sites) - value)
+            sites = sites if self.budget is None else self.budget.bought(sites)
+            value, missing = self.value(sites), self.missing(sites)
+            costs.append(missing - value)
             self.tried += 1
-            if self.tried <= self.settings.episodes and (len(sites), value) > self._best_rank:
-                self.best, self._best_rank = sites, (len(sites), value)
+            if self.tried <= self.settings.episodes and (-missing, value) > self._best_rank:
+                self.best, self._best_rank = sites, (-missing, value)
         out["F"] = np.array(costs)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from townlab.arrays import Floats, Ints
 from townlab.siting.environment import Environment
+from townlab.siting.objectives.tabled import MOST_GROUPS
 from townlab.siting.problem import Problem
 from townlab.siting.solvers.timer import Timer
 
@@ -14,15 +15,22 @@ NUMBERS_AT_ONCE = 1_000_000
 
 
 def greedy(problem: Problem, picks: int | None = None) -> Ints:
-    """At each step, open the site with the largest marginal gain."""
-    return _follow(Environment(problem, picks=picks), Environment.gains)
+    """At each step, open the site with the largest marginal gain.
+
+    Under a budget, the plan is the better of that and the one by gain for each unit of cost.
+    """
+    by_gain = _follow(Environment(problem, picks=picks), Environment.gains)
+    if (budget := problem.budget) is None:
+        return by_gain
+    episode = Environment(problem, picks=picks)
+    return problem.best_of([by_gain, _follow(episode, lambda e: budget.per_cost(e.gains()))])
 
 
 def in_order_of_gain(problem: Problem, picks: Ints) -> Ints:
     """The same sites, ordered so that each adds the most to those before it."""
     among = np.zeros_like(problem.allowed)
     among[picks] = True
-    return _follow(Environment(problem, among=among), Environment.gains)
+    return _follow(Environment(problem, among=among, picks=len(picks)), Environment.gains)
 
 
 def random_sites(problem: Problem, rng: np.random.Generator) -> Ints:
@@ -56,7 +64,8 @@ def randomised_greedy(
 
 def batch_sizes(problem: Problem, episodes: int, timer: Timer | None = None) -> Iterator[int]:
     """Sizes of batches that fit in memory and add up to `episodes`, while time lasts."""
-    numbers = len(problem.candidates) + len(problem.coverage.seen.weight)
+    points = MOST_GROUPS if problem.measured else len(problem.coverage.seen.weight)
+    numbers = len(problem.candidates) + points
     size = max(1, min(256, NUMBERS_AT_ONCE // numbers))
     for start in range(0, episodes, size):
         if timer is not None and timer.is_up():
@@ -66,7 +75,7 @@ def batch_sizes(problem: Problem, episodes: int, timer: Timer | None = None) -> 
 
 def _follow(environment: Environment, priority: Callable[[Environment], Floats]) -> Ints:
     """At each step, pick the legal site with the highest priority."""
-    while not environment.done:
+    while not environment.done and environment.legal.any():
         priorities = np.where(environment.legal, priority(environment), -np.inf)
         environment.step(priorities.argmax(axis=1))
     return environment.best_picks()

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from townlab.errors import InputError
+from townlab.hooks import Hook
 from townlab.siting.problem import Problem
-from townlab.siting.settings import SitingSettings
+from townlab.siting.settings import MEASURED, SitingSettings
 
 type Method = str | Callable[..., Any]  # a built-in method's name, or a user's solver
 
@@ -22,13 +23,14 @@ def prepare(problem: Problem, method: Method | None) -> Problem:
         problem = problem.replace(mask=False, curriculum=False)
     if reason := refusal(problem, method):
         raise InputError(reason)
-    return problem.coarse() if method in (*LEARNERS, "ga", "pso") else problem
+    is_slow = method in (*LEARNERS, "ga", "pso") or problem.settings.objective in MEASURED
+    return problem.coarse() if is_slow else problem
 
 
 def refusal(problem: Problem, method: Method) -> str | None:
     """Why the method cannot use the problem's settings, if it cannot."""
     s = problem.settings
-    if method == "exact" and s.objective != "coverage":
+    if method == "exact" and isinstance(s.objective, Hook):
         return (
             f"exact cannot maximise your objective {s.objective}, because it has no integer "
             "programme for it. Use the method auto, which searches without a proof."
@@ -43,6 +45,8 @@ def refusal(problem: Problem, method: Method) -> str | None:
             f"pretrained learned to raise coverage alone, not your objective {s.objective}. "
             "Use the method geoppo or auto."
         )
+    if method == "pretrained" and (s.budget is not None or problem.measured):
+        return "pretrained knows nothing of budgets or capacities. Use the method geoppo or auto."
     if method == "pretrained" and not s.coverage_only:
         return (
             "pretrained learned to raise coverage alone. Set demand_weight, competition_weight, "

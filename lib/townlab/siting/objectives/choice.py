@@ -1,0 +1,41 @@
+"""The objective that the settings select."""
+
+from typing import TYPE_CHECKING
+
+from townlab.errors import InputError
+from townlab.hooks import Hook
+from townlab.siting.data.market import Market
+from townlab.siting.data.trips import Trips
+from townlab.siting.objectives.coverage import Coverage
+from townlab.siting.objectives.custom import CustomObjective
+from townlab.siting.objectives.distance import Distance
+from townlab.siting.objectives.measured import Measured
+from townlab.siting.objectives.protocols import Objective
+from townlab.siting.objectives.sales import Sales
+from townlab.siting.settings import PULL_SETTINGS
+
+if TYPE_CHECKING:
+    from townlab.spatial.calibration import Calibration
+
+
+def depends_on(objective: Measured) -> set[str]:
+    """The objective can be used again on a copy of its problem in which none of these differs."""
+    names = {"objective", "candidates", "own", "required", "own_stores_cover", "coverage_weight"}
+    radius = ("radius_m", "minutes") if objective.name == "coverage" else ()
+    return {*names, "capacities", *radius, *PULL_SETTINGS}
+
+
+def objective_of(coverage: Coverage, calibration: "Calibration | None") -> Objective:
+    """`coverage` holds the problem, and is itself the default."""
+    geography, chosen = coverage.geography, coverage.geography.settings.objective
+    if calibration is not None and chosen not in ("sales", "coverage"):
+        raise InputError(f"calibration is for the objective sales, not {chosen}.")
+    if isinstance(chosen, Hook):
+        return CustomObjective(chosen, coverage)
+    if chosen == "sales":
+        return Sales(geography, Market(geography, calibration))
+    if chosen == "distance":
+        return Distance(geography, Trips(geography))
+    if chosen == "worst" or geography.settings.close or geography.lists("capacity"):
+        raise InputError("worst, close and capacities are not available yet.")
+    return coverage
