@@ -14,7 +14,8 @@ from townlab.cli import townlab as root
 from townlab.rl import awac, checkpoint, ppo, replay, roth_erev
 from townlab.studies.catalogue import MODELS
 
-PACKAGES = (tl, tl.city, tl.shopping, tl.growth, tl.siting, tl.studies, tl.course, townlab_widgets)
+PACKAGES = (tl, tl.city, tl.shopping, tl.growth, tl.siting, tl.access, tl.spatial, tl.studies)
+PACKAGES += (tl.course, townlab_widgets)
 MODULES = (awac, ppo, roth_erev, replay, checkpoint, tl.figures)
 FIRST = (
     "load_city",

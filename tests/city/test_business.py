@@ -163,3 +163,19 @@ def test_promotions_are_sorted_and_checked(tmp_path):
     for change, says in [({"discount": [10, 0]}, "0.1 for 10%"), ({"store": "A"}, "two rows")]:
         with pytest.raises(tl.InputError, match=says):
             tl.make_city(transactions=LOG, promotions=weeks.assign(**change))
+
+
+def test_a_draft_reads_a_lone_log_and_asks_what_period_sales_are_for(tmp_path):
+    LOG.to_csv(tmp_path / "trips.csv", index=False)
+    tl.city.new_city(tmp_path)
+    assert len(tl.load_city(tmp_path).transactions) == 4
+
+    points(2, id=["A", "B"], brand="Ours", sales=[5e6, 7e6]).to_file(tmp_path / "stores.gpkg")
+    streets(["yes", "no"], maxspeed="50").to_file(tmp_path / "roads.gpkg")
+    tl.city.new_city(tmp_path, overwrite=True)
+    with pytest.raises(tl.InputError, match=r"sales is missing.*for one week"):
+        tl.load_city(tmp_path)
+    draft = tmp_path / "city.toml"
+    draft.write_text(draft.read_text("utf-8").replace("# sales = ...", "#"), "utf-8")
+    city = tl.load_city(tmp_path)
+    assert {"brand", "oneway", "speed_kmh"} < {*city.stores, *city.roads}

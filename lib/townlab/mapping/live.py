@@ -1,16 +1,16 @@
 """`explore()`: layers on a lonboard map, to which a student can add more."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import shapely
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from townlab.errors import InputError
-from townlab.figures import INK
+from townlab.figures import INK, Figure, png
 from townlab.mapping.backdrop import COLOURS, MAIN_STREET, STREET, WATER, generated_note
 from townlab.mapping.layers import Cells, Features, Layer, as_bytes, marked
 
@@ -24,6 +24,7 @@ def explore(
     outline: gpd.GeoDataFrame,
     backdrop: gpd.GeoDataFrame,
     generated: Sequence[str],
+    still: Callable[[], Figure],
 ) -> Any:
     """A `lonboard.Map`. Its `named` gives each layer by its name, and it needs no network."""
     if outline.is_empty.all():
@@ -46,8 +47,9 @@ def explore(
     }
     notes = f"Generated data: {', '.join(generated)}" * bool(generated), generated_note(backdrop)
     legends = {layer.name: _legend(layer) for layer in drawn}
-    legends[""] = Markup("<br>").join(filter(None, notes))
-    return LegendMap(named, legends, view_state=_view(outline), height=HEIGHT_PX)
+    legends[""] = "<br>".join(escape(note) for note in notes if note)
+    view = {"view_state": _view(outline), "height": HEIGHT_PX}
+    return LegendMap(named, legends, lambda: png(still(), dpi=60), **view)
 
 
 def _dimension(layer: Features) -> int:

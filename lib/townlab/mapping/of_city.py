@@ -11,14 +11,19 @@ from townlab.city.grid import Raster
 from townlab.city.individuals import lists_homes, pool
 from townlab.city.land import Land
 from townlab.mapping import live
-from townlab.mapping.backdrop import backdrop
+from townlab.mapping.backdrop import backdrop, draw_backdrop
 from townlab.mapping.layers import Layer, amounts, classes, marked, shaded
 from townlab.privacy import HEXAGON_M
 
 
 def explore_city(city: City) -> Any:
+    def still() -> figures.Figure:
+        figure, (ax,) = figures.panels(size=(8, 7))
+        figures.frame_map(ax, city.boundary)
+        return draw_backdrop(figures.headline(figure, city.name), backdrop(city))
+
     outline = gpd.GeoDataFrame(geometry=[city.boundary], crs=city.crs)
-    return live.explore(city_layers(city), outline, backdrop(city), city.generated)
+    return live.explore(city_layers(city), outline, backdrop(city), city.generated, still)
 
 
 def city_layers(city: City) -> list[Layer]:

@@ -130,7 +130,8 @@ class Result:
     def explore(self) -> Any:
         """A lonboard map of the result, for a notebook. Add your own layers with `add_layer`."""
         layers = self.map_layers() if not self.outline.is_empty else []
-        return live.explore(layers, self.tables["outline"], self._backdrop, self.generated)
+        outline = self.tables["outline"]
+        return live.explore(layers, outline, self._backdrop, self.generated, self.plot)
 
     def save(
         self, folder: str | Path, *, overwrite: bool = False, executor: Executor | None = None

@@ -26,6 +26,10 @@ NAMES = {
     "time": ".*time.*|hour",
     "date": ".*date.*|day",
     "spend": "(spend|amount|total|sales(value)?|value)(usd|cad|eur|gbp)?",
+    "name": "(store|street|road)?name|nom|nombre",
+    "brand": "brand|banner|chain|enseigne|marca",
+    "sales": "[a-z]*(sales|turnover|revenue)((per|a)?week(ly)?)?",
+    "speed_kmh": "maxspeed|speed(limit)?(kmh|kph)?",
     "origin": "(origin|from)(id|name|zone)?",
     "destination": "(dest|destination|to)(id|name|zone)?",
     "metres": "metres|meters|distancem",
@@ -48,18 +52,21 @@ WORDS = {
 KEYS = {
     "boundary": ((), ()),
     "population": (("count",), ("id", "income")),
-    "stores": ((), ("id", "floor_area_m2", "own", "opened", "closed")),
-    "roads": ((), ("class",)),
+    "stores": ((), ("id", "name", "brand", "floor_area_m2", "sales", "own", "opened", "closed")),
+    "roads": ((), ("class", "name", "speed_kmh", "oneway")),
     "pois": ((), ("class",)),
-    "candidates": ((), ("id", "required")),
+    "candidates": ((), ("id", "required", "cost", "capacity")),
     "customers": ((), ("id", "income")),
     "transactions": (("customer", "store", "time", "spend"), ()),
     "distances": (("origin", "destination", "metres"), ()),
 }
+MAY_BE_LEFT_OUT = ("income", "floor_area_m2", "class", "spend", "sales")
 MEANINGS = {
     "count": "the column of all people, or 1 if each row is one person",
     "income": "the column of typical incomes",
     "floor_area_m2": "the column of floor areas, which must be in m²",
+    "spend": "the column of what was paid",
+    "sales": "the column of each store's sales, which must be for one week",
     "x": "the column of longitudes or eastings",
     "y": "the column of latitudes or northings",
     "metres": "the column of distances, in metres. For travel times, use the key minutes",
@@ -90,6 +97,12 @@ def keys_of(read: Table, table: str, *, needs_ids: bool) -> dict[str, Any]:
                 keys[key] = _one(read, key, found, is_sure=_is_plain(found[0], key))
         elif key == "metres" and not found and (minutes := named(read, "minutes")):
             keys["minutes"] = _one(read, "minutes", minutes)
+        elif key == "sales" and found:
+            keys[key] = _one(read, key, found, is_sure="week" in found[0].lower())
+        elif key in ("name", "brand", "speed_kmh"):  # not worth a question
+            keys |= {key: found[0]} if len(found) == 1 else {}
+        elif key == "spend" and not found and read.frame.shape[1] == len(keys):
+            continue  # the log has no other column
         elif key == "time":
             keys |= _times(read)
         elif found or key in needed:
@@ -101,7 +114,7 @@ def _one(read: Table, key: str, found: list[str], *, is_sure: bool = True) -> st
     if len(found) == 1 and is_sure:
         return found[0]
     meaning = MEANINGS.get(key, f"the column that holds the {key}")
-    if key in ("income", "floor_area_m2", "class"):
+    if key in MAY_BE_LEFT_OUT:
         meaning += ", or delete this line"
     return ToDo.among(meaning, (f'"{name}"' for name in found or read.frame))
 
