@@ -2,18 +2,31 @@
 
 import contextlib
 import io
+import tempfile
+import time
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 from common import field_data, main, peak_gb, show, timed
 
 import townlab as tl
+from townlab.growth import CitySimulation
+from townlab.growth.data.patches import Patches
 from townlab.growth.evaluate.comparison import BASELINES
+from townlab.growth.report.forecast import patch_measures
 
 SEEDS = range(5)
-METHODS = {"agents": "figure_of_merit"} | {
-    key: f"figure_of_merit_{key}" for key in BASELINES.values()
-}
+PROBABILITY = (
+    "calibration",
+    "brier_skill",
+    "brier_skill_logistic",
+    "auc",
+    "likely_cells",
+    "likely_hit_share",
+)
+PATCHES = ("patches", "median_patch_cells", "outlying_share")
 
 
 def true_cells(city: tl.City, start: int | None = None) -> int:
@@ -29,12 +42,34 @@ def over_seeds(city: tl.City, fit: tl.growth.Fit, **options) -> pd.DataFrame:
 
 
 def merit(city: tl.City, **options) -> dict:
-    runs = over_seeds(city, tl.growth.fit(city, **options), **options)
-    means = pd.Series({method: runs[key].mean() for method, key in METHODS.items()})
-    best = means.drop("agents").idxmax()
-    period = runs.loc[0, ["start", "end", "observed_cells"]]
-    standing = {"best": best, "ratio": means["agents"] / means[best]}
-    return {"city": city.name, **period, **means, "sd": runs["figure_of_merit"].std(), **standing}
+    """One city's scores, given the true number of cells. The agents' are means over the seeds."""
+    fit = tl.growth.fit(city, **options)
+    model = CitySimulation(city, fit=fit, new_cells=true_cells(city, fit.start), **options)
+    first, scorer = model.result().summary, model.record.comparison.scorer
+    maps = [model.new_residential(), *(model.with_seed(s).new_residential() for s in SEEDS[1:])]
+    seeds = pd.DataFrame(
+        scorer.agreement(new) | patch_measures(Patches.of(new, fit.at_start.homes)) for new in maps
+    )
+    rules = pd.Series({key: first.get(f"figure_of_merit_{key}") for key in BASELINES.values()})
+    agents, simple = seeds["figure_of_merit"], rules.drop("utility").astype(float)
+    row = {"city": city.name, **{key: first[key] for key in ("start", "end", "observed_cells")}}
+    row |= {"agents": agents.mean(), "sd": agents.std(), **rules, "best_rule": simple.idxmax()}
+    row |= {
+        "ratio": agents.mean() / simple.max(),
+        "ratio_with_utility": agents.mean() / rules.max(),
+    }
+    row |= {key: first[key] for key in PROBABILITY}
+    for key in PATCHES:
+        row |= {key: seeds[key].mean(), f"observed_{key}": first[f"observed_{key}"]}
+    return row
+
+
+def show_scores(rows: list[dict]) -> None:
+    patches = [name for key in PATCHES for name in (key, f"observed_{key}")]
+    merits = [key for key in rows[0] if key not in ("city", "start", *PROBABILITY, *patches)]
+    titles = "Figure of merit, mean of 5 seeds", "Probability", "Patches, mean of 5 seeds"
+    for title, keys in zip(titles, (merits, PROBABILITY, patches), strict=True):
+        show(title, [{key: row[key] for key in ("city", "start", *keys)} for row in rows])
 
 
 def real_cities(*names: str) -> list[tl.City]:
@@ -46,30 +81,63 @@ def small_real_cities() -> list[tl.City]:
 
 
 def accuracy() -> None:
-    """Target: at least the best baseline's figure of merit, and toward 1.1 times."""
+    """Targets: the best simple rule's figure of merit, a logistic fit's Brier skill, and the real
+    number and median size of patches within a factor of 1.5."""
     cities = [*small_real_cities(), tl.load_city("toledo"), *real_cities("singapore", "nakuru")]
-    show("Figure of merit, mean of 5 seeds", [merit(city) for city in cities])
+    show_scores([merit(city) for city in cities])
+
+
+def accuracy_warsaw_2006() -> None:
+    show_scores([merit(*real_cities("warsaw"), start=2006)])
 
 
 def accuracy_warsaw() -> None:
-    (warsaw,) = real_cities("warsaw")
-    show("Figure of merit, mean of 5 seeds", [merit(warsaw, start=year) for year in (2006, 2012)])
+    show_scores([merit(*real_cities("warsaw"))])
 
 
 def accuracy_wuhan() -> None:
-    show("Figure of merit, mean of 5 seeds", [merit(*real_cities("wuhan"))])
+    show_scores([merit(*real_cities("wuhan"))])
+
+
+def accuracy_without_patches() -> None:
+    """What the quotas of patches cost in figure of merit."""
+    cities = [*small_real_cities(), tl.load_city("toledo"), *real_cities("singapore", "nakuru")]
+    show_scores([merit(city, patches=False) for city in cities])
+
+
+def scenarios() -> None:
+    """Target: Warsaw's 2.6 million cells, three scenarios with probabilities, in 60 s and 3 GB."""
+    began = time.perf_counter()
+    (city,) = real_cities("warsaw")
+    west, south, east, north = city.land.grid.bounds
+    x, y = (west + east) / 2, (south + north) / 2
+
+    def area(shape: shapely.Geometry, **keys) -> dict:
+        return {"data": gpd.GeoDataFrame(geometry=[shape], crs=city.crs), **keys}
+
+    belt = shapely.Point(x, y).buffer(25_000) - shapely.Point(x, y).buffer(15_000)
+    corridor = shapely.LineString([(west, y), (east, y)]).buffer(3000)
+    plans = {
+        "green belt": {"protect": area(belt)},
+        "corridor": {"zoning": area(corridor, factor=4)},
+        "compact": {"density": 1.5},
+    }
+    result = tl.growth.compare(city, {"end": 2030, "scenarios": plans})
+    with tempfile.TemporaryDirectory() as folder:
+        result.save(folder)
+    title = f"From the files to the report: {time.perf_counter() - began:.0f} s; {peak_gb():.2f} GB"
+    show(title, result.tables["scenarios"].to_dict("records"))
 
 
 def accuracy_generated() -> None:
     """The sample's generated land, and cities that played no part in choosing the defaults."""
     cities = [tl.load_city("montreal")]
     cities += [tl.generate_city(seed, area_km2=200, log=False) for seed in (11, 12, 13)]
-    show("Figure of merit, mean of 5 seeds", [merit(city) for city in cities])
+    show_scores([merit(city) for city in cities])
 
 
 def accuracy_as_published() -> None:
-    rows = [merit(city, preset="paper") for city in small_real_cities()]
-    show("Figure of merit of the paper preset, mean of 5 seeds", rows)
+    show_scores([merit(city, preset="paper") for city in small_real_cities()])
 
 
 def quantity() -> None:
@@ -167,8 +235,6 @@ def choices() -> None:
 
 def wuhan() -> None:
     """Target: 5.3 million cells in 120 s and 4 GB, from the files to the saved report."""
-    import tempfile
-
     city, read_s = timed(lambda: tl.load_city(field_data() / "wuhan"))
     result, run_s = timed(lambda: tl.growth.run(city))
     with tempfile.TemporaryDirectory() as folder:
@@ -181,10 +247,13 @@ def wuhan() -> None:
 if __name__ == "__main__":
     main(
         accuracy,
+        accuracy_warsaw_2006,
         accuracy_warsaw,
         accuracy_wuhan,
         accuracy_generated,
         accuracy_as_published,
+        accuracy_without_patches,
+        scenarios,
         quantity,
         learning,
         shenzhen,

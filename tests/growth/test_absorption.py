@@ -22,6 +22,7 @@ def test_the_last_period_by_hand(peopled):
     old, both = (peopled.land.maps[year].sum() for year in (2000, 2010))
     found = last_absorption(until(peopled.land, 2010))
     assert found.relative_density == pytest.approx(0.5)
+    assert found.people_per_new_cell == pytest.approx(50)
     assert found.share_on_new_land == pytest.approx(50 * (both - old) / (50 * both - 40 * old))
 
 
@@ -43,7 +44,7 @@ def test_without_a_past_rise_in_people_there_is_nothing_to_go_by(peopled, villag
     ],
 )
 def test_a_setting_wins_over_the_past_and_the_past_over_the_paper(given, newcomers, expected):
-    past, settings = Absorption(0.75, 0.5), tl.growth.GrowthSettings(**given)
+    past, settings = Absorption(0.75, 0.5, 50), tl.growth.GrowthSettings(**given)
     assert vacancy_and_density(settings, past, newcomers, 1000) == pytest.approx(expected)
 
 

@@ -106,9 +106,9 @@ def test_preferences_read_off_the_map_itself_are_called_circular(village, result
 
 def test_the_share_of_runs_is_not_shown_as_a_probability(city, fit):
     result = run(city, fit=fit, rounds=1, replicates=3)
-    share, outcome = (result.rasters[name].values for name in ("probability", "errors"))
+    share, outcome = (result.rasters[name].values for name in ("share_of_runs", "errors"))
     built = (outcome == 1) | (outcome == 2)
     assert result.summary["every_run_hit_share"] == built[share == 1].mean() < 0.9
     assert result.summary["no_run_miss_share"] == (share[built] == 0).mean() > 0.1
-    title = result.plot("probability").get_suptitle()
+    title = result.plot("share_of_runs").get_suptitle()
     assert "not the probability" in title and f"{built[share == 1].mean():.0%} were really" in title

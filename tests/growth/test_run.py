@@ -75,16 +75,19 @@ def test_a_forecast_builds_each_period_on_the_last(city):
     assert summary["demand_source"] == "the 2019–2024 rate of change in people"
     assert np.unique(year).tolist() == [0, 2029, 2034, 2039]
     assert (year > 0).sum() == summary["new_cells"] == forecast.tables["rounds"]["new_cells"].sum()
-    probability = forecast.rasters["probability"].values
-    assert np.unique(probability) == pytest.approx([0, 1 / 3, 2 / 3, 1])
-    assert probability[new(forecast)].min() > 0
+    share = forecast.rasters["share_of_runs"].values
+    assert np.unique(share) == pytest.approx([0, 1 / 3, 2 / 3, 1])
+    assert share[new(forecast)].min() > 0
 
 
 @pytest.mark.parametrize(
     ("years", "expected"),
     [
         ({}, (2010, 2020, 48, "the observed change in cells")),
-        ({"start": 2020}, (2020, 2030, 48, "the 2010–2020 rate of change in cells")),
+        (
+            {"start": 2020, "hindcast": False},
+            (2020, 2030, 48, "the 2010–2020 rate of change in cells"),
+        ),
         ({"end": 2015}, (2010, 2015, 24, "the 2010–2020 rate of change in cells")),
         ({"start": 2000, "end": 2020}, (2000, 2020, 82, "the observed change in cells")),
     ],
@@ -136,7 +139,10 @@ def test_too_few_choosers_for_any_cell(village):
 
 
 NONE_PREDICTED = {"mean_patch_cells", "compactness", "mac_p", "ratio_to_best_baseline"}
+NONE_PREDICTED |= {"median_patch_cells", "infill_share", "edge_share", "outlying_share"}
 NONE_BUILT = {"observed_compactness", "perfect_match", "close_match", "poor_match", "mac_n"}
+NONE_BUILT |= {"observed_median_patch_cells", "observed_outlying_share"}
+NONE_BUILT |= {"brier_skill", "brier_skill_logistic", "auc"}
 NO_MERIT = NONE_PREDICTED | NONE_BUILT | {"figure_of_merit", "best_baseline_merit"}
 NONE_SCORED = NO_MERIT | {"quantity_disagreement", "allocation_disagreement", "blocked_r2"}
 AWKWARD = {
@@ -155,6 +161,8 @@ def test_awkward_cities_leave_only_shares_of_nothing_undefined(village, case, pr
     layers, options, undefined = AWKWARD[case]
     result = run(village(**layers), preset=preset, rounds=2, **options)
     missing = {key for key, value in result.summary.items() if value is None}
+    if result.summary.get("likely_cells") == 0:
+        missing.remove("likely_hit_share")
     assert {key for key in missing if not key.startswith("figure_of_merit_")} == undefined
     assert result.tables["rounds"]["round"].tolist() == [1, 2]
     assert np.isfinite(result.rasters["utility_all"].values).all()

@@ -4,6 +4,7 @@ import numpy as np
 
 from townlab.city.city import City
 from townlab.city.reading.sources import crs_name
+from townlab.city.transitions import implausible_changes, transition_matrices, transition_table
 from townlab.privacy import LEAST_PEOPLE
 
 
@@ -57,17 +58,28 @@ def readiness(city: City) -> dict[str, str]:
     return {"shop": shop, "grow": grow, "site": site}
 
 
+def _transitions(city: City) -> list[str]:
+    if city.land is None or (table := transition_table(city.land)).empty:
+        return []
+    return list(transition_matrices(table).to_string(index=False).splitlines())
+
+
 def describe(city: City) -> str:
     """The report of `townlab check`."""
     area_km2 = city.boundary.area / 1e6
     dates = () if city.stores is None else city.periods.notes
     verdict = "it can be used, but check the dates below" if dates else "no problems found"
+    changes = [] if city.land is None else list(implausible_changes(city.land))
+    if changes and not dates:
+        verdict = "it can be used, but check the land changes below"
     place = f"{area_km2:,.0f} km², in {crs_name(city.crs)}" if city.has_map else "It has no map"
     lines = [f"{city.name}: {verdict}. {place}."]
     sections = {
         "Dates to check": dates,
         "Layers": [f"{name:<14}{text}" for name, text in contents(city).items()],
         "What reading did": [note for note in city.notes if note not in dates],
+        "Land changes to check": changes,
+        "Land transitions, in cells": _transitions(city),
         "Generated, not real": [", ".join(city.generated)] if city.generated else [],
         "Gaps were filled in": [", ".join(city.imputed)] if city.imputed else [],
         "Can it run?": [f"{name:<14}{text}" for name, text in readiness(city).items()],

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import shapely
@@ -30,6 +30,45 @@ class Features:
 
 
 @dataclass(frozen=True, eq=False)
+class Change:
+    """One map of a scenario. It applies after `year`, or from the start if that is None.
+
+    protect  True where nothing may be built
+    zoning   a factor on the odds that each cell converts
+    density  a factor on the people that each new cell takes
+    driver   `replace` the named driver, or add features to its `distance` or its `density`
+    """
+
+    kind: Literal["protect", "zoning", "density", "driver"]
+    values: NDArray[Any]
+    year: int | None = None
+    driver: str = ""
+    how: Literal["replace", "distance", "density"] = "replace"
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """A planner's changes to the land, and any settings of growth that differ with them."""
+
+    changes: tuple[Change, ...] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Zones:
+    """Areas to report by. `numbers` holds each cell's place in `names`, or −1 outside them all."""
+
+    names: tuple[str, ...]
+    numbers: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, polygons: Any, grid: Grid) -> "Zones":
+        """From a GeoDataFrame with an `id`. A cell is in the zone that holds its centre."""
+        pairs = list(zip(polygons.geometry, range(len(polygons)), strict=True))
+        return cls(tuple(map(str, polygons["id"])), grid.rasterize(pairs, -1))
+
+
+@dataclass(frozen=True, eq=False)
 class Land:
     """Maps by year. Every array has the grid's shape.
 
@@ -37,6 +76,10 @@ class Land:
     population  people in each cell, by year and income group, poorest first; a lone one is "all"
     drivers     what may attract or repel residents; NaN where the file has no data
     features    for those drivers that were measured from vector features
+
+    driver_years, protected_year  the year that a layer shows, where it is known
+    class_names                   for maps of polygons whose classes have names
+    scenarios, zones              from `tl.growth.with_scenarios`
     """
 
     grid: Grid
@@ -47,6 +90,11 @@ class Land:
     population: Mapping[int, Mapping[str, NDArray[np.float32]]] = field(default_factory=dict)
     drivers: Mapping[str, NDArray[np.float32]] = field(default_factory=dict)
     features: Mapping[str, Features] = field(default_factory=dict)
+    driver_years: Mapping[str, int] = field(default_factory=dict)
+    protected_year: int | None = None
+    class_names: Mapping[int, str] = field(default_factory=dict)
+    scenarios: Mapping[str, Scenario] = field(default_factory=dict)
+    zones: Zones | None = None
 
     @property
     def years(self) -> list[int]:
@@ -58,6 +106,18 @@ class Land:
     def is_convertible(self, year: int) -> NDArray[np.bool_]:
         """Land of a class that can become residential, whether protected or not."""
         return np.isin(self.maps[year], self.convertible)
+
+    def is_protected(self, year: int) -> NDArray[np.bool_]:
+        """The protected land, or none if its layer is dated after the year."""
+        is_later = self.protected_year is not None and self.protected_year > year
+        return np.zeros_like(self.protected) if is_later else self.protected
+
+    @property
+    def cell_hectares(self) -> float:
+        return self.grid.cell_width_m * self.grid.cell_height_m / 10_000
+
+    def class_name(self, number: int) -> str:
+        return self.class_names.get(number, str(number))
 
 
 def _points_along(shapes: NDArray[np.object_], grid: Grid) -> NDArray[np.object_]:

@@ -93,12 +93,17 @@ def _write_land(land: Land, folder: Path) -> dict[str, Any]:
             drivers[name] = tomlkit.inline_table().add("file", file).add("kind", features.kind)
         else:
             drivers[name] = raster(f"driver_{name}", values)
+        if name in land.driver_years:
+            drivers[name] = _dated(drivers[name], land.driver_years[name])
+    protected: Any = raster("protected", land.protected) if land.protected.any() else None
+    if protected and land.protected_year is not None:
+        protected = _dated(protected, land.protected_year)
     order = list(land.population[max(land.population)]) if land.population else []
     table = {
         "residential": list(land.residential),
         "convertible": list(land.convertible),
         "income_groups": None if names_tell_order(order) else order,
-        "protected": raster("protected", land.protected) if land.protected.any() else None,
+        "protected": protected,
         "maps": {
             str(year): raster(f"land_{year}", land.maps[year], NO_CLASS) for year in land.years
         },
@@ -109,3 +114,9 @@ def _write_land(land: Land, folder: Path) -> dict[str, Any]:
         "drivers": drivers,
     }
     return {key: value for key, value in table.items() if value or key == "convertible"}
+
+
+def _dated(source: Any, year: int) -> Any:
+    """A layer's entry in city.toml, which is a file's name or a table, with its year."""
+    table = tomlkit.inline_table().add("file", source) if isinstance(source, str) else source
+    return table.add("year", year)

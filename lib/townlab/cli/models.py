@@ -2,11 +2,13 @@
 
 from concurrent.futures import Executor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
+import townlab
 from townlab.cli.options import RESULTS, from_setting, out_folder, out_option, overwrite_option
 from townlab.cli.second_core import second_process, start
 from townlab.errors import InputError
@@ -59,6 +61,7 @@ def model_command(name: str, model: Model) -> click.Command:
     ) -> None:
         changes = {key: value for key, value in given.items() if value is not None}
         file = changes.pop("sites_file", None)
+        scenarios = changes.pop("scenarios", None)
         model.settings.preset(preset, **changes)  # a bad option is refused before the city is read
         changes |= {"sites": file} if file else {}
         second = second_process(READ)
@@ -70,7 +73,8 @@ def model_command(name: str, model: Model) -> click.Command:
         if file:
             loaded = loaded.replace(inputs=(*loaded.inputs, Path(file).expanduser().resolve()))
         _check_out(out, FAMILIAR[name].split(), overwrite, loaded.inputs)
-        result = model.run(loaded, preset=preset, seed=seed, progress=True, **changes)
+        run = partial(townlab.growth.compare, scenarios=scenarios) if scenarios else model.run
+        result = run(loaded, preset=preset, seed=seed, progress=True, **changes)
         click.echo(result)
         second = second if _size_in_bytes(result) <= MOST_COPIED_BYTES else None
         out = _save(result, out, f"{loaded.name} {name}", overwrite, second)
@@ -80,6 +84,9 @@ def model_command(name: str, model: Model) -> click.Command:
     if name in ("access", "whatif"):
         text = "Your own plan as a file: points, or a table with lon and lat such as sites.csv."
         command.params.append(click.Option(["--sites-file"], metavar="FILE", help=text))
+    if name == "grow":
+        text = "Compare the scenarios of this file with a baseline, from the last map on."
+        command.params.append(click.Option(["--scenarios"], metavar="FILE.toml", help=text))
     return command
 
 

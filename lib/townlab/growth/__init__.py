@@ -34,8 +34,9 @@ does not call them. The random term of equations 4 and 14 is not drawn: equation
 probability of choosing a cell under that term.
 
 `data` measures the maps, `extensions` holds what townlab adds to the paper, `baselines` and
-`evaluate` score a run, and `report` makes its result. `_kernels.py` is the compiled loop behind
-`choose`, and `mesa_model.py` is the adapter for Mesa.
+`evaluate` score a run, `calibration` gives each cell a probability, and `report` makes the result.
+`scenarios` compares a planner's changes. `_kernels.py` is the compiled loop behind `choose`, and
+`mesa_model.py` is the adapter for Mesa.
 """
 
 import lazy_loader

@@ -24,6 +24,8 @@ from .model import run as run
 from .report.contents import Ground as Ground
 from .report.record import Snapshot as Snapshot
 from .report.result import GrowthResult as GrowthResult
+from .scenarios.comparing import compare as compare
+from .scenarios.reading import with_scenarios as with_scenarios
 from .settings import GrowthSettings as GrowthSettings
 from .settling import Town as Town
 from .settling import choose as choose

@@ -7,11 +7,13 @@ from typing import Any
 from townlab.arrays import Layer
 from townlab.city.city import City
 from townlab.city.land import Land
+from townlab.city.transitions import sound_periods
 from townlab.errors import InputError
 from townlab.growth.baselines.ranking import Classifier, rankings, train_classifier
 from townlab.growth.data.demand import start_year
 from townlab.growth.data.land import drivers_of, known_at, same_land
-from townlab.growth.data.training import Past, past_of
+from townlab.growth.data.patches import Patches
+from townlab.growth.data.training import FEWEST_CHANGED, Past, past_of
 from townlab.growth.extensions.absorption import Absorption, last_absorption
 from townlab.growth.extensions.rules import utility_for
 from townlab.growth.extensions.utility import UtilityRule
@@ -29,7 +31,7 @@ class Fit:
     preferences: Preferences  # the paper learns only these
     past: Past  # the period on which utilities are calibrated
     absorption: Absorption | None
-    _utilities: dict[str, UtilityRule] = field(default_factory=dict)
+    _utilities: dict[tuple[str, bool], UtilityRule] = field(default_factory=dict)
 
     @property
     def start(self) -> int:
@@ -47,13 +49,20 @@ class Fit:
     def at_start(self) -> Surfaces:
         return self.surfaces(self.land)
 
-    def utility_rule(self, rule: str) -> UtilityRule:
+    def utility_rule(self, rule: str, hindcast: bool = True) -> UtilityRule:
         # A user's function is calibrated for each run, since two functions may have one name.
         known = {} if isinstance(rule, Hook) else self._utilities
-        if rule not in known:
+        if (rule, hindcast) not in known:
             before = self.surfaces(self.past.before)
-            known[rule] = utility_for(rule, self.at_start, before, self.past)
-        return known[rule]
+            known[rule, hindcast] = utility_for(rule, self.at_start, before, self.past, hindcast)
+        return known[rule, hindcast]
+
+    @cached_property
+    def patches(self) -> Patches | None:
+        """The patches of the latest period that was not remapped, if enough grew in it."""
+        periods = sound_periods(self.land)
+        patches = Patches.between(self.land, *periods[-1]) if periods else None
+        return patches if patches and patches.sizes.sum() >= FEWEST_CHANGED else None
 
     @cached_property
     def classifier(self) -> Classifier:
@@ -90,7 +99,6 @@ def fit(city: City, *, preset: str = "default", **settings: Any) -> Fit:
     land = known_at(whole, start_year(whole, in_force))
     preferences = learn_preferences(land, drivers_of(land))
     made = Fit(land, in_force.signed_drivers, preferences, past_of(land), last_absorption(land))
-    made.utility_rule(
-        in_force.utility
-    )  # calibrated now, so that the first run is as quick as others
+    # Calibrated now, so that the first run is as quick as others.
+    made.utility_rule(in_force.utility, in_force.hindcast)
     return made

@@ -1,6 +1,7 @@
 """From a city and its settings to the `Town` and the `Demand` that a `Simulation` steps."""
 
-from dataclasses import dataclass
+from bisect import bisect_right
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
@@ -8,16 +9,30 @@ import numpy as np
 
 from townlab.arrays import Mask, frozen
 from townlab.city.city import City
-from townlab.growth import equations, fitting
+from townlab.city.land import Land, Scenario
+from townlab.growth import fitting
 from townlab.growth.data.demand import Demand, find_demand, period_years
 from townlab.growth.data.land import known_at
 from townlab.growth.extensions import levers
-from townlab.growth.extensions.absorption import vacancy_and_density
-from townlab.growth.extensions.utility import UtilityRule
+from townlab.growth.extensions.patches import Quotas
+from townlab.growth.extensions.plan import Plan, scenario_of, years_of_change
+from townlab.growth.extensions.room import Room
+from townlab.growth.extensions.rules import Supply
+from townlab.growth.extensions.utility import Utility, UtilityRule
 from townlab.growth.preferences import Surfaces
 from townlab.growth.settings import GrowthSettings
 from townlab.growth.settling import Town
 from townlab.settings import check_seed
+
+
+@dataclass(frozen=True, eq=False)
+class Period:
+    """The arrays and the demand of one period."""
+
+    town: Town
+    demand: Demand
+    supply: Supply
+    calibrated: dict[str, float]  # the values behind the town
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,35 +43,55 @@ class Inputs:
     settings: GrowthSettings
     seed: int
     years: list[int]  # the start, and the end of each period
+    renewals: list[int]  # those of the years in which utility and capacity are measured afresh
     demand: Demand  # of all periods together
-    protected: Mask
+    protected: Mask  # in the start year
+    scenario: Scenario
     fit: fitting.Fit
-    at_start: Surfaces  # with any new stations
+    at_start: Surfaces  # with any new stations, and the scenario's drivers of the start year
     utility_rule: UtilityRule
     seconds: float  # that it took to prepare these
+    # Other seeds share what depends on no simulated land.
+    _utilities: dict[int, tuple[Surfaces, Utility]] = field(default_factory=dict)
+    _periods: dict[int, Period] = field(default_factory=dict)
 
-    def town(self, surfaces: Surfaces, demand: Demand) -> tuple[Town, dict[str, float]]:
-        """A period's capacity and utility, and the calibrated values behind them."""
-        homes, sites, density = surfaces.homes, surfaces.sites, surfaces.density  # equation 7
-        settings = self.settings
-        if density is None:
-            density = np.full(homes.shape, settings.people_per_cell, np.float32)
-            if demand.people is not None and settings.vacancy is None:
-                # No data shows spare room in homes, and an assumed amount could house everyone.
-                settings = settings.replace(vacancy=0)
-        residents = float(density[homes].sum(dtype=float))
-        vacancy, factor = vacancy_and_density(
-            settings, self.fit.absorption, demand.people, residents
-        )
-        capacity = np.where(
-            homes,
-            equations.spare_room(density * homes, vacancy),  # equation 6
-            equations.new_room(density * factor, vacancy) * sites,  # equation 8
-        )
+    def utility(self, year: int, grown: Land | None = None) -> tuple[Surfaces, Utility]:
+        """The utility with the scenario's drivers of a year, on the start's land or on `grown`."""
+        drivers = Plan.after(self.scenario, year).of_kind("driver")
+        later = Plan(tuple(change for change in drivers if (change.year or 0) > self.years[0]))
+        if grown is None and len(drivers) in self._utilities:
+            return self._utilities[len(drivers)]
+        surfaces = self.at_start
+        if grown is not None or later.changes:
+            surfaces = self.fit.surfaces(later.with_drivers(grown or surfaces.land))
+        made = surfaces, self.utility_rule(surfaces)
+        return made if grown is not None else self._utilities.setdefault(len(drivers), made)
+
+    def period(self, number: int, grown: Land | None = None) -> Period:
+        """A period on the land of the start year, or on that which earlier periods have `grown`."""
+        if grown is None and number in self._periods:
+            return self._periods[number]
+        (year, next_year), settings = self.years[number : number + 2], self.settings
+        plan, (surfaces, made) = Plan.after(self.scenario, year), self.utility(year, grown)
+        homes, sites, protected = surfaces.homes, surfaces.sites, plan.protect(self.protected)
         # Under the paper's settings, this is equation 4 and a temperature of 1.
-        utility, temperature = self.utility_rule(surfaces).for_choice(settings, homes | sites)
-        town = Town(homes, self.protected, frozen(capacity), utility, temperature, surfaces.drivers)
-        return town, {"temperature": temperature, "vacancy": vacancy, "density_factor": factor}
+        utility, temperature = made.for_choice(settings, homes | sites)
+        utility += plan.log_zoning() * sites * np.float32(settings.sharpness * temperature)
+
+        demand, span = self.demand.split(np.diff(self.years).tolist())[number], next_year - year
+        share = span / int(np.diff(self.renewals)[bisect_right(self.renewals, year) - 1])
+        appeal = np.where(sites & ~protected, utility.mean(axis=0), np.float32("-inf"))
+        absorption, density = self.fit.absorption, plan.factor("density")
+        room = Room.of(surfaces, settings, absorption, demand, share, appeal, density)
+        if demand.cells is not None:
+            demand = replace(demand, cells=room.cells)
+        quotas = None
+        if settings.builds_patches and (past := self.fit.patches) is not None:
+            quotas = Quotas.like(past, room.cells, span / (self.years[-1] - self.years[0]))
+        town = Town(homes, protected, room.capacity, utility, temperature, surfaces.drivers)
+        calibrated = {"temperature": temperature, **room.calibrated}
+        period = Period(town, demand, Supply(quotas, room.fill_homes), calibrated)
+        return period if grown is not None else self._periods.setdefault(number, period)
 
 
 def prepare(
@@ -66,19 +101,24 @@ def prepare(
     began = perf_counter()
     check_seed(seed)
     whole = city.need("land", "residential growth")
+    scenario, settings = scenario_of(whole, settings)
     if fit is not None and settings.start is None:
         settings = settings.replace(start=fit.start)
-    years = period_years(whole, settings)
-    start, end = years[0], years[-1]
+    renewals = period_years(whole, settings)
+    start, end = renewals[0], renewals[-1]
+    years = sorted({*renewals, *years_of_change(whole, start, end)})
     settings = settings.replace(start=start, end=end)
 
-    protected = frozen(levers.protected_cells(whole, settings.protect_box, protect))
-    known = known_at(whole, start)
+    known, plan = known_at(whole, start), Plan.after(scenario, start)
+    protected = frozen(plan.protect(levers.protected_cells(known, settings.protect_box, protect)))
     planned = levers.with_stations(known, settings.new_stations, settings.station_driver)
+    if plan.of_kind("driver"):
+        planned = plan.with_drivers(planned)
     demand = find_demand(whole, start, end, settings, levers.income_mix(known, settings))
 
     fit = fit or fitting.fit(city, **dict(settings))
     fit.check_serves(known, settings)
     at_start = fit.at_start if planned is known else fit.surfaces(planned)
-    rule, seconds = fit.utility_rule(settings.utility), perf_counter() - began
-    return Inputs(city, settings, seed, years, demand, protected, fit, at_start, rule, seconds)
+    rule, seconds = fit.utility_rule(settings.utility, settings.hindcast), perf_counter() - began
+    fixed = years, renewals, demand, protected, scenario, fit, at_start, rule
+    return Inputs(city, settings, seed, *fixed, seconds)

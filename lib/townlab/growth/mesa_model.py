@@ -58,11 +58,11 @@ class GrowthModel(MesaAdapter):
         self._shown, self._residents = None, {}
         super().reset()
 
-    def result(self, probability: Any = None) -> GrowthResult:
+    def result(self, share_of_runs: Any = None) -> GrowthResult:
         """Step to the end, and score the run beside the baselines."""
         while self.simulation.running:
             self.step()
-        return self.simulation.result(probability)
+        return self.simulation.result(share_of_runs)
 
     def residents(self, most: int = MOST_RESIDENTS) -> Any:
         """The agents: all the housed residents, or from now on an even sample of `most`."""

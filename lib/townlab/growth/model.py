@@ -5,6 +5,7 @@ Residents then learn, and the next round starts again from the same land. The la
 prediction for the period.
 """
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,14 @@ import numpy as np
 from townlab.arrays import Layer, Mask, frozen
 from townlab.city.city import City
 from townlab.city.grid import Raster
+from townlab.city.land import Land
 from townlab.growth import equations
 from townlab.growth.data.cells import neighbour_sum
 from townlab.growth.data.demand import Demand
 from townlab.growth.data.land import grown
-from townlab.growth.extensions.rules import rules_for
+from townlab.growth.extensions.rules import Supply, rules_for
 from townlab.growth.fitting import Fit
 from townlab.growth.inputs import prepare
-from townlab.growth.preferences import Surfaces
 from townlab.growth.report.outcome import conclude, rasters
 from townlab.growth.report.record import Record, Snapshot
 from townlab.growth.report.result import GrowthResult
@@ -43,9 +44,10 @@ class Simulation:
         settings: GrowthSettings,
         rng: np.random.Generator,
         year: int = 0,
+        supply: Supply | None = None,
     ) -> None:
         self.town, self.demand, self.settings, self.rng = town, demand, settings, rng
-        self.year = year
+        self.year, self.supply = year, supply or Supply()
         self.vision = vision_by_group(settings.vision, len(town.utility))
         self.round = 0
         self.utility = frozen(town.utility)  # equation 4 in the first round, and 14 after it
@@ -62,7 +64,7 @@ class Simulation:
         self.housing = Housing(self.town)
         # Under the paper's settings these are settling.py's `Newcomers`, `Offers` and `approve`.
         self.newcomers, self.offers, self.approve = rules_for(
-            self.settings, self.demand, self.housing, self.rng
+            self.settings, self.demand, self.supply, self.housing, by_cell, self.rng
         )
 
     @property
@@ -178,10 +180,22 @@ class CitySimulation:
 
     def reset(self) -> None:
         """Start again with the same seed, and without the changes made by `change`."""
-        self.rng = np.random.default_rng(self.seed)
-        self.record = Record(self.inputs)
+        self._start(Record(self.inputs))
+
+    def with_seed(self, seed: int) -> Record:
+        """Another run to its end, on the same inputs. It keeps no log of passes and rounds."""
+        other = copy(self)
+        other.seed = seed
+        other._start(Record(self.inputs, logged=False))
+        while other.running:
+            other.step()
+        return other.record
+
+    def _start(self, record: Record) -> None:
+        self.rng, self.record = np.random.default_rng(self.seed), record
         with self.record.timed():
-            self._begin_period(self.inputs.at_start)
+            self._grown: Land | None = None
+            self._begin_period()
 
     def step(self) -> None:
         """Run one pass. A new period starts from the land and people that the last one left."""
@@ -189,18 +203,27 @@ class CitySimulation:
             return
         with self.record.timed():
             if self.period.done:
-                end = self.snapshot()
-                land = grown(self._land, end.year, end.new_residential(), end.residents())
-                self._begin_period(self.inputs.fit.surfaces(land))
+                self._begin_period()
             self.period.step()
             self.record.add_pass(self.period.snapshot())
 
-    def _begin_period(self, surfaces: Surfaces) -> None:
-        number, years, self._land = len(self.record.periods), self.inputs.years, surfaces.land
-        demand = self.inputs.demand.split(np.diff(years).tolist())[number]
-        town, calibrated = self.inputs.town(surfaces, demand)
-        self.period = Simulation(town, demand, self.settings, self.rng, years[number + 1])
-        self.record.add_period(self.period.snapshot(), calibrated)
+    def _begin_period(self) -> None:
+        inputs, ended = self.inputs, self.record.periods
+        year, next_year = inputs.years[len(ended) : len(ended) + 2]
+        if ended and year in inputs.renewals:
+            land = self._grown or inputs.at_start.land
+            since = [end for end in ended if end.year > land.years[-1]]
+            new = np.any([end.new_residential() for end in since], axis=0)
+            self._grown = grown(land, year, new, np.sum([end.residents() for end in since], axis=0))
+        period = inputs.period(len(ended), self._grown)
+        town = period.town
+        if year not in inputs.renewals:  # only a scenario changes, so the same homes go on filling
+            end = ended[-1]
+            town = town.after(end.town, end.new_residential(), end.residents().sum(axis=0))
+        self.period = Simulation(
+            town, period.demand, self.settings, self.rng, next_year, period.supply
+        )
+        self.record.add_period(self.period.snapshot(), period.calibrated)
 
     def change(self, **changes: Any) -> None:
         """Change the learning settings. They take effect after the current round."""
@@ -222,11 +245,11 @@ class CitySimulation:
         """Drivers, attractiveness, capacity, residents and errors as they stand, by name."""
         return rasters(self.record)
 
-    def result(self, probability: Layer | None = None) -> GrowthResult:
+    def result(self, share_of_runs: Layer | None = None) -> GrowthResult:
         """Step to the end, and score the run beside the baselines."""
         while self.running:
             self.step()
-        return conclude(self.record, probability)
+        return conclude(self.record, share_of_runs)
 
 
 def run(
@@ -253,23 +276,23 @@ def run(
     """
     with progress_bar("Fitting", 1, show=progress):
         first = CitySimulation(city, preset=preset, seed=seed, fit=fit, protect=protect, **settings)
-    in_force, fit = first.settings, first.inputs.fit
+    rounds = first.settings.rounds * (len(first.inputs.years) - 1)
+    with progress_bar("Settling", rounds, show=progress) as bar:
+        while first.running:
+            first.step()
+            bar.update(int(first.period.round_done))
 
-    def settle(model: CitySimulation) -> Mask:
-        with progress_bar("Settling", in_force.rounds * in_force.periods, show=progress) as bar:
-            while model.running:
-                model.step()
-                bar.update(int(model.period.round_done))
-        return model.new_residential()
-
-    def settle_again(same: GrowthSettings, seed: int) -> Mask:
+    share, replicates = None, first.settings.replicates
+    if seeds := following_seeds(seed, replicates)[1:]:
         with first.record.timed():
-            return settle(CitySimulation(city, seed=seed, fit=fit, protect=protect, **dict(same)))
-
-    converted, share = settle(first), None
-    if seeds := [(seed + more) % (MAX_SEED + 1) for more in range(1, in_force.replicates)]:
-        others = replicate(settle_again, [in_force], seeds, title="Seeds", progress=progress)
-        times = sum((new for *_, new in others), converted.astype(np.float32))
-        share = np.asarray(times / in_force.replicates, np.float32)
+            others = replicate(
+                CitySimulation.with_seed, [first], seeds, title="Seeds", progress=progress
+            )
+            maps = (record.new_residential() for *_, record in others)
+            share = np.asarray(sum(maps, first.new_residential().astype(np.float32)) / replicates)
     with progress_bar("Scoring", 1, show=progress):
         return first.result(share)
+
+
+def following_seeds(seed: int, count: int) -> list[int]:
+    return [(seed + more) % (MAX_SEED + 1) for more in range(count)]

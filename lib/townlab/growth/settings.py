@@ -29,6 +29,8 @@ class GrowthSettings(Settings):
         "learning_weight": 0.5,
         "vacancy": 0.05,
         "density_factor": 1.0,
+        "patches": False,
+        "hindcast": False,
     }
     OTHER_NAMES: ClassVar[Mapping[str, str]] = {"developer_rule": "developer", "rule": "developer"}
     # Only these shape a fit, so one fit serves any value of the others.
@@ -46,12 +48,22 @@ class GrowthSettings(Settings):
     new_cells: int | None = setting(
         None, "Cells to convert, in place of a number of newcomers", low=0, high=50_000_000
     )
+    demand_range: tuple[int, ...] = setting(
+        (), "Your low and high projection, around newcomers or new_cells and in the same unit"
+    )
+    demand_level: Literal["low", "central", "high"] = setting(
+        "central", "Which demand of the range to place"
+    )
+    hindcast: bool = setting(
+        True,
+        "Correct the blend's weights, the demand and the land that it needs by earlier periods",
+    )
     periods: int = setting(
         1, "Periods to split the span into, each built on the last", low=1, high=50
     )
     replicates: int = setting(
         1,
-        "Runs, each with its own seed, for a map of how often each cell converts",
+        "Runs, each with its own seed, for a map of how often each cell converts (5 for scenarios)",
         low=1,
         high=1000,
     )
@@ -98,6 +110,9 @@ class GrowthSettings(Settings):
         low=0,
         high=0.9,
     )
+    patches: bool = setting(
+        True, "Build as many patches, as large and as often outlying, as in the period before"
+    )
     max_passes: int = setting(2000, "Most passes of choosing in a round", low=1, high=100_000)
 
     rounds: int = setting(10, "Rounds of settling, with learning between them", low=1, high=200)
@@ -113,6 +128,9 @@ class GrowthSettings(Settings):
     )
     close_m: float = setting(300.0, "Distance that counts as a close match", low=0, high=10_000)
 
+    scenario: str | None = setting(
+        None, "Planning: run one scenario of the scenarios' file, by name"
+    )
     protect_box: tuple[float, ...] = setting(
         (), "Planning: protect a box, as west, south, east, north in degrees; repeat for more"
     )
@@ -132,10 +150,24 @@ class GrowthSettings(Settings):
         (), "Planning: newcomers' shares, from the lowest income to the highest; by default today's"
     )
 
+    @property
+    def builds_patches(self) -> bool:
+        """Patches are a rule of the developers' offers, so they need both repairs of those."""
+        return self.patches and self.screen_offers and self.withdraw_share > 0
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.newcomers is not None and self.new_cells is not None:
             raise ValueError("Give newcomers or new_cells, not both.")
+        if self.demand_range:
+            central = self.new_cells if self.newcomers is None else self.newcomers
+            if central is None or len(self.demand_range) != 2:
+                raise ValueError("demand_range needs two numbers, and newcomers or new_cells.")
+            if not 0 <= self.demand_range[0] <= central <= self.demand_range[1] <= MAX_NEWCOMERS:
+                raise ValueError(
+                    f"demand_range needs a low from 0 to {central:,}, and then a high from "
+                    f"{central:,} to {MAX_NEWCOMERS:,}."
+                )
         if self.start is not None and self.end is not None and self.end <= self.start:
             raise ValueError(f"end = {self.end} must come after start = {self.start}.")
         if not self.vision or not all(1 <= cells <= MAX_VISION for cells in self.vision):

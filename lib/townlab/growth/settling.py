@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import ceil
 
 import numpy as np
@@ -34,6 +34,14 @@ class Town:
     utility: Layer  # a map for each income group (equation 4)
     temperature: float = 1.0  # T in equation 5
     drivers: Mapping[str, Layer] = field(default_factory=dict)  # for a user's `developer`
+
+    def after(self, earlier: "Town", new: Mask, housed: NDArray[np.int32]) -> "Town":
+        """This town, with the homes and the spare room that an earlier one's newcomers left."""
+        homes, left = earlier.homes | new, earlier.capacity - housed
+        capacity = np.where(homes, left + self.capacity * self.homes, self.capacity).astype(
+            np.int32
+        )
+        return replace(self, homes=homes, capacity=frozen(capacity))
 
 
 @dataclass(frozen=True, eq=False)

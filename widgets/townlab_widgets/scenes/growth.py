@@ -56,7 +56,7 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
     WAIT, PACE = "Learning what each income group prefers", 8
     PLAYS_AFTER_CLICK, CLICKED = True, ("protect_box", "new_stations")
     FEATURED = ("learning_weight", "min_demand_share", "min_neighbours", "vision", "rounds")
-    HIDDEN: ClassVar[tuple[str, ...]] = ("replicates", "developer")
+    HIDDEN: ClassVar[tuple[str, ...]] = ("replicates", "developer", "scenario")
     OWN_RULES: ClassVar[Mapping[str, Hook]] = {}  # a user's functions, by setting
     LIMITS: ClassVar[Mapping[str, tuple[float, float]]] = {
         "newcomers": (0, 1_000_000),
@@ -85,6 +85,8 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
     @classmethod
     def checked(cls, values: Mapping[str, Any]) -> Any:
         """A saved run only names its rules, so one that this app does not have is refused."""
+        if "waves" in values and "rounds" in values and "patches" not in values:
+            values = {**values, "patches": False, "hindcast": False}  # saved by version 0.1
         settings = super().checked(values).replace(**cls.OWN_RULES)
         for name in {"developer", *cls.OWN_RULES} & set(values):
             if values[name] != (here := getattr(settings, name)):

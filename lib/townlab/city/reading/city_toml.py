@@ -70,8 +70,8 @@ def _escaped_paths(value: Any, key: str = "") -> Iterator[str]:
         yield value
 
 
-def read_spec(path: Path) -> CitySpec:
-    """Read a city.toml. The city is named after its folder unless it says otherwise."""
+def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
+    """A TOML file's text and its values."""
     text = read_text(path)
     try:
         given = tomllib.loads(text)
@@ -85,6 +85,12 @@ def read_spec(path: Path) -> CitySpec:
             f"{path}: in double quotes a backslash changes the letter after it, so {some(paths)} "
             'is not the path that you typed. Put / between folders, as in "data/tracts.gpkg".'
         )
+    return text, given
+
+
+def read_spec(path: Path) -> CitySpec:
+    """Read a city.toml. The city is named after its folder unless it says otherwise."""
+    text, given = read_toml(path)
     if left := list(_left_to_do(text, given)):
         raise InputError(*(f"{path}, {one}" for one in left))
     spec = parse_spec(given, str(path))

@@ -23,11 +23,64 @@ from townlab.city.reading.words import poorest_first
 from townlab.errors import InputError
 
 
-class LandReader:
+class LayerReader:
+    """Puts rasters and shapes on a grid, for [land] and for scenarios."""
+
+    first: RasterFile | Layer  # the first land map, which every other layer must lie near
+
+    def __init__(
+        self, table: str, folder: Path, findings: Findings, crs: CRS | None, grid: Grid | None
+    ) -> None:
+        self.table, self.folder, self.findings = table, folder, findings
+        self.default_crs, self.grid_of_arrays = crs, grid
+
+    def _locate(self, source: Source, key: str) -> Located:
+        source = source.model_copy(update={"crs": source.crs or self.default_crs})
+        return locate(source, f"{self.table}.{key}", self.folder)
+
+    def _open(self, source: Source, key: str) -> RasterFile:
+        return open_raster(self._locate(source, key), self.grid_of_arrays)
+
+    def _driver(self, driver: Driver, key: str, grid: Grid) -> Floats:
+        source = self._locate(driver, key)
+        cure = 'If it holds vector features, they need kind = "distance" or kind = "density".'
+        values = open_raster(source, self.grid_of_arrays, cure).on(
+            grid, "amounts", self.findings.notes
+        )
+        if np.isnan(values).all():
+            raise source.problem("it has no data over the land maps. Check its CRS and extent.")
+        return values
+
+    def _shapes(
+        self, source: Source, key: str, grid: Grid, allowed: tuple[int, ...]
+    ) -> NDArray[np.object_]:
+        return np.asarray(self._frame(source, key, grid, allowed).geometry)
+
+    def _frame(
+        self, source: Source, key: str, grid: Grid, allowed: tuple[int, ...]
+    ) -> gpd.GeoDataFrame:
+        layer = read_features(self._locate(source, key), allowed, self.findings.notes)
+        check_together(footprint(layer), footprint(self.first), every_row=False)
+        return project(layer, grid.crs, self.findings.notes)
+
+    def _protected(self, source: Source, key: str, grid: Grid) -> NDArray[np.bool_]:
+        located = self._locate(source, key)
+        if not located.is_raster:
+            return grid.inside(shapely.union_all(self._shapes(source, key, grid, (POLYGONS,))))
+        file = open_raster(located, self.grid_of_arrays)
+        if file.nodata == 1:
+            raise located.problem("1 means both protected and nodata. Use another nodata value.")
+        if file.nodata == 0:
+            self.findings.notes.append(f"{located.place}: 0 is nodata; it is read as unprotected.")
+        return file.on(grid, "classes", self.findings.notes) > 0
+
+
+class LandReader(LayerReader):
     """Opens the first map at once, since it decides the city's CRS. `read` does the rest."""
 
     def __init__(self, spec: LandSpec, folder: Path, findings: Findings) -> None:
-        self.spec, self.folder, self.findings = spec, folder, findings
+        super().__init__("land", folder, findings, spec.crs, spec.grid)
+        self.spec = spec
         self.legend = Legend([*spec.residential, *(spec.convertible or ())])
         self.residential = tuple(map(self.legend.number, spec.residential))
         self.convertible = tuple(map(self.legend.number, spec.convertible or ()))
@@ -50,7 +103,9 @@ class LandReader:
         for name, driver in spec.drivers.items():
             with gather():
                 if driver.kind is None:
-                    drivers[name] = self._driver(driver, name, grid).astype(np.float32, copy=False)
+                    drivers[name] = self._driver(driver, f"drivers.{name}", grid).astype(
+                        np.float32, copy=False
+                    )
                 else:
                     shapes = self._shapes(
                         driver, f"drivers.{name}", grid, (POINTS, LINES, POLYGONS)
@@ -59,7 +114,7 @@ class LandReader:
                     drivers[name] = measured[name].measure(grid)
         if spec.protected:
             with gather():
-                protected = self._protected(spec.protected, grid)
+                protected = self._protected(spec.protected, "protected", grid)
 
         if len(maps) == len(spec.maps):
             self.findings.notes += self.legend.notes()
@@ -83,7 +138,12 @@ class LandReader:
             gaps = {f"maps.{year}": classes == NO_CLASS for year, classes in maps.items()}
             gaps |= {f"drivers.{name}": np.isnan(values) for name, values in drivers.items()}
             self._note_gaps(gaps, first != NO_CLASS)
-        return Land(grid, maps, residential, convertible, protected, population, drivers, measured)
+        return Land(
+            *(grid, maps, residential, convertible, protected, population, drivers, measured),
+            driver_years={name: one.year for name, one in spec.drivers.items() if one.year},
+            protected_year=spec.protected.year if spec.protected else None,
+            class_names=self.legend.names,
+        )
 
     def _note_gaps(self, gaps: dict[str, NDArray[np.bool_]], mapped: NDArray[np.bool_]) -> None:
         for key, missing in gaps.items():
@@ -91,13 +151,6 @@ class LandReader:
                 self.findings.notes.append(
                     f"[land.{key}]: no data in {count:,} of the first map's {mapped.sum():,} cells."
                 )
-
-    def _locate(self, source: Source, key: str) -> Located:
-        source = source.model_copy(update={"crs": source.crs or self.spec.crs})
-        return locate(source, f"land.{key}", self.folder)
-
-    def _open(self, source: Source, key: str) -> RasterFile:
-        return open_raster(self._locate(source, key), self.spec.grid)
 
     def _open_map(self, year: int) -> RasterFile | Layer:
         given = self.spec.maps[year]
@@ -156,31 +209,3 @@ class LandReader:
     def _people(self, source: Source, key: str, grid: Grid) -> NDArray[np.float32]:
         values = self._open(source, key).on(grid, "counts", self.findings.notes)
         return np.nan_to_num(values).astype(np.float32, copy=False)
-
-    def _driver(self, driver: Driver, name: str, grid: Grid) -> Floats:
-        source = self._locate(driver, f"drivers.{name}")
-        cure = 'If it holds vector features, they need kind = "distance" or kind = "density".'
-        values = open_raster(source, self.spec.grid, cure).on(grid, "amounts", self.findings.notes)
-        if np.isnan(values).all():
-            raise source.problem("it has no data over the land maps. Check its CRS and extent.")
-        return values
-
-    def _shapes(
-        self, source: Source, key: str, grid: Grid, allowed: tuple[int, ...]
-    ) -> NDArray[np.object_]:
-        layer = read_features(self._locate(source, key), allowed, self.findings.notes)
-        check_together(footprint(layer), footprint(self.first), every_row=False)
-        return np.asarray(project(layer, grid.crs, self.findings.notes).geometry)
-
-    def _protected(self, source: Source, grid: Grid) -> NDArray[np.bool_]:
-        located = self._locate(source, "protected")
-        if not located.is_raster:
-            return grid.inside(
-                shapely.union_all(self._shapes(source, "protected", grid, (POLYGONS,)))
-            )
-        file = open_raster(located, self.spec.grid)
-        if file.nodata == 1:
-            raise located.problem("1 means both protected and nodata. Use another nodata value.")
-        if file.nodata == 0:
-            self.findings.notes.append(f"{located.place}: 0 is nodata; it is read as unprotected.")
-        return file.on(grid, "classes", self.findings.notes) > 0

@@ -17,7 +17,11 @@ class LandMap(Source):
         return super().columns() | ({"class": self.kind} if self.kind else {})
 
 
-class Driver(Source):
+class Dated(Source):
+    year: int | None = Field(None, ge=0, le=9999)
+
+
+class Driver(Dated):
     kind: Literal["distance", "density"] | None = None
 
 
@@ -32,7 +36,7 @@ class LandSpec(Labelled):
     convertible: Several[LandClass] | None = None
     kind: str | None = Field(None, alias="class")  # the column of classes, in maps of polygons
     cell_m: PositiveFloat | None = None  # the size of the cells that polygons are put on
-    protected: Source | None = None
+    protected: Dated | None = None
     population: dict[int, Annotated[dict[str, Source], BeforeValidator(_by_group)]] = Field({})
     income_groups: list[str] | None = None  # poorest first, where the names do not tell
     drivers: dict[str, Driver] = Field({})

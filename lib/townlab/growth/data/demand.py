@@ -2,14 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from townlab.city.land import Land
+from townlab.city.transitions import sound_periods
 from townlab.errors import InputError, check_limit, some
 from townlab.growth.data.land import converted_between
+from townlab.growth.data.uncertainty import LAND_PER_PERSON_ERROR, Z_90, Errors
 from townlab.growth.settings import MAX_NEWCOMERS, GrowthSettings
+
+LEVELS = ("low", "central", "high")
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,13 @@ class Demand:
     cells: int | None = None
     mix: tuple[float, ...] = (1.0,)
     source: str = "given"
+    levels: tuple[int, ...] = ()  # low, central and high, if it is uncertain
+    rate_errors: Errors | None = None  # of earlier periods, if it is projected from them
+    land_spread: float = 0.0  # the error in the land that people need, as a log ratio
+
+    @property
+    def amount(self) -> int:
+        return (self.people if self.cells is None else self.cells) or 0
 
     def split(self, spans: Sequence[int]) -> list["Demand"]:
         """One demand for each period, in proportion to its years."""
@@ -72,29 +85,96 @@ def find_demand(
     land: Land, start: int, end: int, settings: GrowthSettings, mix: tuple[float, ...]
 ) -> Demand:
     """The demand asked for; else the observed change in people; else that in cells."""
-    if settings.newcomers is not None or settings.new_cells is not None:
-        return Demand(settings.newcomers, settings.new_cells, mix)
-
-    def more_people(first: int, last: int) -> float:
-        before, after = (land.population[year].values() for year in (first, last))
-        return float(
-            sum(np.nansum(people, dtype=float) for people in after)
-            - sum(np.nansum(people, dtype=float) for people in before)
+    if settings.newcomers is None and settings.new_cells is None:
+        demand = _from_the_data(land, start, end, settings.hindcast)
+    else:
+        demand = Demand(settings.newcomers, settings.new_cells)
+        if settings.demand_range:
+            low, high = settings.demand_range
+            demand = replace(demand, levels=(low, demand.amount, high))
+    amount = demand.amount
+    if demand.levels:
+        amount = demand.levels[LEVELS.index(settings.demand_level)]
+    elif settings.demand_level != "central":
+        raise InputError(
+            f"This demand ({demand.source}) has no {settings.demand_level} level. Give "
+            "demand_range with newcomers or new_cells, or forecast past the last map."
         )
+    if demand.cells is not None:
+        return replace(demand, cells=amount, mix=mix)
+    check_limit(amount, MAX_NEWCOMERS, "newcomers", "Choose an earlier end.")
+    return replace(demand, people=amount, mix=mix, land_spread=_land_per_person(land, start).spread)
+
+
+def more_people(land: Land, first: int, last: int) -> float:
+    """The rise in people between two years that have a population."""
+    before, after = (
+        sum(np.nansum(people, dtype=float) for people in land.population[year].values())
+        for year in (first, last)
+    )
+    return float(after - before)
+
+
+def _from_the_data(land: Land, start: int, end: int, corrected: bool) -> Demand:
+    """The observed change; or past the last year with data, a projection with its range."""
+    # People can be turned into cells only if a density is known by the start year.
+    if any(year <= start for year in land.population):
+        years = sorted(land.population)
+        people, source = _change(years, start, end, partial(more_people, land), "people")
+        if people > 0:
+            demand = Demand(people=people, source=source)
+            if end <= years[-1]:
+                return demand
+            rates = [more_people(land, a, b) / (b - a) for a, b in pairwise(years)]
+            return _with_range(demand, rates, end - start, corrected)
+    if len(land.years) == 1:
+        raise InputError("With one map there is no observed change. Give newcomers or new_cells.")
 
     def more_cells(first: int, last: int) -> float:
         return float(converted_between(land, first, last).sum())
 
-    # People can be turned into cells only if a density is known by the start year.
-    if any(year <= start for year in land.population):
-        people, source = _change(sorted(land.population), start, end, more_people, "people")
-        if people > 0:
-            check_limit(people, MAX_NEWCOMERS, "newcomers", "Choose an earlier end.")
-            return Demand(people=people, mix=mix, source=source)
-    if len(land.years) == 1:
-        raise InputError("With one map there is no observed change. Give newcomers or new_cells.")
     cells, source = _change(land.years, start, end, more_cells, "cells")
-    return Demand(cells=cells, mix=mix, source=source)
+    if end <= land.years[-1]:
+        return Demand(cells=cells, source=source)
+    by_period = _lasting_rates(land)
+    if corrected and start == land.years[-1]:
+        (first, last), rate = [*by_period.items()][-1]
+        cells, source = round(rate * (end - start)), f"the {first}–{last} rate of change in cells"
+    demand = Demand(cells=cells, source=source)
+    return _with_range(demand, [*by_period.values()], end - start, corrected)
+
+
+def _lasting_rates(land: Land) -> dict[tuple[int, int], float]:
+    """New cells a year, without a remapped period or cells that had been residential before."""
+    sound = sound_periods(land)
+    rates, earlier = {}, np.zeros(land.grid.shape, bool)
+    for first, last in pairwise(land.years):
+        if (first, last) in sound:
+            new = converted_between(land, first, last) & ~earlier
+            rates[first, last] = np.count_nonzero(new) / (last - first)
+        earlier |= land.is_residential(first)
+    return rates
+
+
+def _with_range(demand: Demand, rates: list[float], years: int, corrected: bool) -> Demand:
+    """A projection with its range, which also holds the rate of every period on record."""
+    errors = Errors.of(rates)
+    central = demand.amount * (errors.correction if corrected else 1)
+    factor = np.exp(Z_90 * errors.spread)
+    low, high = min(central / factor, min(rates) * years), max(central * factor, max(rates) * years)
+    levels = tuple(round(max(amount, 0)) for amount in (low, central, high))
+    source = demand.source
+    if levels[1] != demand.amount:
+        source += f", times {errors.correction:.2f} for that rule's earlier errors"
+    return replace(demand, source=source, levels=levels, rate_errors=errors)
+
+
+def _land_per_person(land: Land, start: int) -> Errors:
+    """How the new cells for each newcomer changed from period to period, up to the start."""
+    years = [year for year in land.years if year <= start and year in land.population]
+    rises = {(a, b): more_people(land, a, b) for a, b in pairwise(years)}
+    rates = [converted_between(land, *span).sum() / n for span, n in rises.items() if n > 0]
+    return Errors.of(rates, LAND_PER_PERSON_ERROR)
 
 
 def _change(

@@ -19,17 +19,27 @@ MAX_GROUPS = 20
 
 
 def until(land: Land, year: int) -> Land:
-    """The land without anything dated after the year."""
+    """The land without anything dated after the year. A later driver stays, but has no data."""
+    unknown = np.broadcast_to(np.float32("nan"), land.grid.shape)
     return replace(
         land,
+        protected=land.is_protected(year),
+        drivers={**land.drivers, **dict.fromkeys(drivers_after(land, year), unknown)},
         maps={when: classes for when, classes in land.maps.items() if when <= year},
         population={when: people for when, people in land.population.items() if when <= year},
     )
 
 
+def drivers_after(land: Land, year: int) -> list[str]:
+    """The drivers that are dated after the year."""
+    return [name for name in land.drivers if land.driver_years.get(name, year) > year]
+
+
 def known_at(whole: Land, year: int) -> Land:
     """The land until a year, if that is enough to learn from. A fit is given nothing else."""
-    land = until(whole, year)
+    later = drivers_after(whole, year)
+    drivers = {name: values for name, values in whole.drivers.items() if name not in later}
+    land = until(replace(whole, drivers=drivers), year)
     homes, people = land.is_residential(year), people_of(land)
     if not homes.any():
         raise InputError(
@@ -56,9 +66,14 @@ def grown(land: Land, year: int, converted: Mask, arrived: NDArray[np.int32]) ->
     return replace(land, maps={**land.maps, year: classes}, population=population)
 
 
+def open_between(land: Land, first: int, last: int) -> Mask:
+    """The unprotected cells that could convert in one year, and that have data in a later one."""
+    return land.is_convertible(first) & ~land.is_protected(first) & (land.maps[last] != NO_CLASS)
+
+
 def converted_between(land: Land, first: int, last: int) -> Mask:
     """The unprotected cells that were open in one year and residential in a later one."""
-    return land.is_convertible(first) & ~land.protected & land.is_residential(last)
+    return open_between(land, first, last) & land.is_residential(last)
 
 
 def same_land(one: Land, other: Land) -> bool:
@@ -71,7 +86,7 @@ def same_land(one: Land, other: Land) -> bool:
         )
 
     ours, theirs = layers(one), layers(other)
-    frames = [(land.grid, land.residential, land.convertible) for land in (one, other)]
+    frames = [(x.grid, x.residential, x.convertible, x.driver_years) for x in (one, other)]
     return (frames[0] == frames[1] and ours.keys() == theirs.keys()) and all(
         values is theirs[name] or np.array_equal(values, theirs[name], equal_nan=True)
         for name, values in ours.items()

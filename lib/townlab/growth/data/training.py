@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from townlab.arrays import Cells, Layer, Mask
+from townlab.arrays import Cells, Floats, Layer, Mask
 from townlab.city.land import NO_CLASS, Land
 from townlab.growth import trees
 from townlab.growth.data.cells import distance_m, soft_mean, window_mean
-from townlab.growth.data.land import SHARE_TARGET, people_of, until
+from townlab.growth.data.land import SHARE_TARGET, open_between, people_of, until
 
 SHARE_WINDOW = 5  # cells
 MOST_CELLS = 20_000  # to train on
@@ -45,6 +45,7 @@ class Past:
     before: Land
     cells: Cells
     converted: Mask  # for each of those cells
+    weights: Floats  # how many of the map's cells each one stands for
     observed: bool  # False for a synthetic past
     name: str
 
@@ -59,13 +60,13 @@ def observed_past(land: Land) -> Past | None:
     if len(land.years) < 2:
         return None
     first, last = land.years[-2:]
-    sites = land.is_convertible(first) & ~land.protected & (land.maps[last] != NO_CLASS)
-    cells, converted = case_control_sample(sites, land.is_residential(last))
+    sites = open_between(land, first, last)
+    cells, converted, weights = case_control_sample(sites, land.is_residential(last))
     if min(converted.sum(), (~converted).sum()) < FEWEST_CHANGED:
         return None
     if not land.is_residential(first).any():
         return None
-    return Past(until(land, first), cells, converted, True, f"growth in {first}–{last}")
+    return Past(until(land, first), cells, converted, weights, True, f"growth in {first}–{last}")
 
 
 def synthetic_past(land: Land) -> Past:
@@ -80,12 +81,13 @@ def synthetic_past(land: Land) -> Past:
     return Past(before, *case_control_sample(sites, hidden), False, f"the homes of {year}")
 
 
-def case_control_sample(sites: Mask, converted: Mask) -> tuple[Cells, Mask]:
+def case_control_sample(sites: Mask, converted: Mask) -> tuple[Cells, Mask, Floats]:
     """Sample converted and other sites separately. That adds one constant to all log-odds."""
-    changed = trees.sample(np.flatnonzero(sites & converted), MOST_CHANGED)
-    unchanged = trees.sample(np.flatnonzero(sites & ~converted), MOST_UNCHANGED)
-    cells = np.concatenate([changed, unchanged])
-    return cells, np.arange(len(cells)) < len(changed)
+    kinds = np.flatnonzero(sites & converted), np.flatnonzero(sites & ~converted)
+    samples = trees.sample(kinds[0], MOST_CHANGED), trees.sample(kinds[1], MOST_UNCHANGED)
+    sizes = [len(sample) for sample in samples]
+    weights = [len(kind) / max(size, 1) for kind, size in zip(kinds, sizes, strict=True)]
+    return np.concatenate(samples), np.repeat([True, False], sizes), np.repeat(weights, sizes)
 
 
 def nearness(homes: Mask) -> Layer:

@@ -26,7 +26,7 @@ class Comparison:
         """Each baseline's score for every cell. They see the levers, as the agents do."""
         start, fit = self.inputs.at_start, self.inputs.fit
         # The blend has one map, from which the groups' tastes depart by zero on average.
-        maps = self.inputs.utility_rule(start).values
+        maps = self.inputs.utility(fit.start)[1].values
         weights = self.inputs.demand.mix if len(maps) > 1 else None
         utility = np.average(maps, axis=0, weights=weights).astype(np.float32)
         others = fit.baselines if start is fit.at_start else rankings(start.land, fit.classifier)

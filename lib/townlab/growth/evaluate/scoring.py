@@ -12,8 +12,9 @@ from scipy.spatial import KDTree
 
 from townlab.arrays import Mask
 from townlab.city.grid import Grid
-from townlab.city.land import NO_CLASS, Land
+from townlab.city.land import Land
 from townlab.growth.data.cells import neighbour_sum
+from townlab.growth.data.land import open_between
 
 TOLERANCES = (0, 1, 2, 3, 5, 10)  # in cell widths
 NOT_SCORED = 255
@@ -59,7 +60,7 @@ class Scorer:
 
     @classmethod
     def between(cls, land: Land, start: int, end: int) -> Self:
-        scored = land.is_convertible(start) & ~land.protected & (land.maps[end] != NO_CLASS)
+        scored = open_between(land, start, end)
         return cls(scored & land.is_residential(end), scored, land.grid)
 
     def errors(self, predicted: Mask) -> NDArray[np.uint8]:

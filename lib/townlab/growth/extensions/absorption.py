@@ -12,7 +12,9 @@ from townlab.city.land import NO_CLASS, Land
 from townlab.growth import equations
 from townlab.growth.data.land import converted_between
 from townlab.growth.data.training import FEWEST_CHANGED
+from townlab.growth.equations import Verdict
 from townlab.growth.settings import MAX_VACANCY, GrowthSettings
+from townlab.growth.settling import Housing, Judge, Sites, Verdicts
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,10 @@ class Absorption:
 
     share_on_new_land: float
     relative_density: float  # people gained by a converted cell, over those in the nearest homes
+    people_per_new_cell: float
+
+    def cells_for(self, newcomers: int) -> int:
+        return max(round(newcomers * self.share_on_new_land / self.people_per_new_cell), 1)
 
 
 def last_absorption(land: Land) -> Absorption | None:
@@ -36,11 +42,15 @@ def last_absorption(land: Land) -> Absorption | None:
     if new.sum() < FEWEST_CHANGED or not homes.any() or min(gain.sum(), gain[new].sum()) <= 0:
         return None
     nearby = equations.nearby_density(before, homes, new, land.grid)[new].sum(dtype=float)
-    return Absorption(min(gain[new].sum() / gain.sum(), 1.0), gain[new].sum() / nearby)
+    on_new_land = gain[new].sum()
+    return Absorption(min(on_new_land / gain.sum(), 1.0), on_new_land / nearby, gain[new].mean())
 
 
 def vacancy_and_density(
-    settings: GrowthSettings, past: Absorption | None, newcomers: int | None, residents: float
+    settings: GrowthSettings,
+    past: Absorption | None,
+    newcomers: int | None,
+    residents: float,
 ) -> tuple[float, float]:
     """The vacancy and density factor to use: as set, else as in the past, else as published.
 
@@ -55,3 +65,25 @@ def vacancy_and_density(
         vacancy = min((1 - past.share_on_new_land) * newcomers / residents, MAX_VACANCY)
     # Equation 8 multiplies by 1 − vacancy, which this division cancels.
     return vacancy, settings.density_factor or past.relative_density / (1 - vacancy)
+
+
+class NeededRoom:
+    """Developers build only until there is room for every newcomer.
+
+    Otherwise newcomers leave the spare room in homes empty, and half fill too many new cells.
+    """
+
+    def __init__(self, judge: Judge, housing: Housing, newcomers: int) -> None:
+        self.judge, self.housing, self.counted = judge, housing, 0
+        self.lacking = newcomers - int(housing.room[housing.built].sum())
+
+    def __call__(self, sites: Sites) -> Verdicts:
+        for cells in self.housing.converted[self.counted :]:
+            self.lacking -= int(self.housing.town.capacity.flat[cells].sum())
+        self.counted = len(self.housing.converted)
+        verdicts = self.judge(sites)
+        passed = np.flatnonzero(verdicts == Verdict.ACCEPTED)
+        passed = passed[np.argsort(-sites.choosers[passed] / sites.capacity[passed], kind="stable")]
+        room_before = np.cumsum(sites.capacity[passed]) - sites.capacity[passed]
+        verdicts[passed[room_before >= self.lacking]] = Verdict.NOT_NEEDED
+        return verdicts

@@ -4,6 +4,7 @@ The paper's utility says where people live, which is not the same as where growt
 blend adds nearness to homes, a model of past change, and momentum.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +15,8 @@ from scipy.special import logsumexp, softmax
 
 from townlab.arrays import Cells, Layer
 from townlab.growth import trees
-from townlab.growth.data.land import people_of
+from townlab.growth.data.land import drivers_of, people_of
+from townlab.growth.data.patches import Patches
 from townlab.growth.data.training import (
     MOMENTUM_SHARE,
     MOST_CELLS,
@@ -23,8 +25,10 @@ from townlab.growth.data.training import (
     features,
     momentum,
     nearness,
+    observed_past,
 )
-from townlab.growth.extensions.utility import Utility, log_odds_slopes
+from townlab.growth.extensions.hindcast import Hindcast, weigh
+from townlab.growth.extensions.utility import Evidence, Utility, log_odds_slopes
 from townlab.growth.preferences import Surfaces
 
 TREES = 120
@@ -38,12 +42,13 @@ OPTIONS = {
     "min_child_weight": 10,
 }
 MAX_GROUP_SLOPE = 50.0
+ASSUMED_NEARNESS, MOST_ASSUMED_PREFERENCES = 0.55, 2.0  # log-odds for a unit of each
 
 
 class Blend:
     """Calibrated on the growth between `before` and `start`."""
 
-    def __init__(self, start: Surfaces, before: Surfaces, past: Past) -> None:
+    def __init__(self, start: Surfaces, before: Surfaces, past: Past, hindcast: bool) -> None:
         parts = {
             "preferences": before.attractiveness.mean(axis=0).ravel()[past.cells],
             "nearness": nearness(before.homes).ravel()[past.cells],
@@ -59,6 +64,18 @@ class Blend:
             self.slopes["momentum"] = MOMENTUM_SHARE
         self.group_slopes = group_slopes(start)
 
+        self.hindcast: Hindcast | None = None
+        self.probability_slopes = self.slopes if past.observed else assumed_slopes(self.slopes)
+        if hindcast and past.observed and (earlier := observed_past(past.before)) is not None:
+            parts["change"] = change_model_of(earlier).log_odds(before, past.cells)
+            parts["momentum"] = momentum(past.before).ravel()[past.cells]
+            patches = Patches.between(start.land, *start.land.years[-2:])
+            self.hindcast = weigh(parts, self.slopes, past, len(patches.sizes))
+            self.slopes = self.hindcast.for_choice
+            self.probability_slopes = self.hindcast.for_probability
+        then = weighted_sum(parts, self.probability_slopes)
+        self.evidence = Evidence.of(then, past, hindcast=self.hindcast is not None)
+
     def __call__(self, surfaces: Surfaces) -> Utility:
         return self._at_start if surfaces is self.start else self._utility(surfaces)
 
@@ -68,27 +85,46 @@ class Blend:
 
     def _utility(self, surfaces: Surfaces) -> Utility:
         """One map from 0 to 1 that all groups share, and each group's departure from it."""
-        log_odds, habitable = self._log_odds(surfaces), surfaces.homes | surfaces.sites
+        (log_odds, of_converting), habitable = (
+            self._log_odds(surfaces),
+            surfaces.homes | surfaces.sites,
+        )
         log_odds -= log_odds[habitable].min()
         log_odds_per_unit = float(log_odds[habitable].max())
         taste = surfaces.attractiveness * np.array(self.group_slopes, np.float32)[:, None, None]
         taste -= taste[:, surfaces.homes].mean(axis=1)[:, None, None]
         taste -= taste.mean(axis=0)
-        return Utility(log_odds[None] / (log_odds_per_unit or 1.0), log_odds_per_unit, taste)
+        values = log_odds[None] / (log_odds_per_unit or 1.0)
+        return Utility(values, log_odds_per_unit, taste, log_odds=of_converting)
 
-    def _log_odds(self, surfaces: Surfaces) -> Layer:
+    def _log_odds(self, surfaces: Surfaces) -> tuple[Layer, Layer]:
+        """Maps of the log-odds that residents choose by, and of those behind the probability."""
         homes, sites = surfaces.homes, np.flatnonzero(surfaces.sites)
-        log_odds = np.zeros(homes.shape, np.float32)
+        for_choice, for_probability = np.zeros((2, *homes.shape), np.float32)
         if len(sites):
-            growth = self.slopes["nearness"] * nearness(homes).ravel()[sites]
+            parts = {"nearness": nearness(homes).ravel()[sites]}
             if self.change is not None:
-                growth += self.slopes["change"] * self.change.log_odds(surfaces, sites)
-                growth += self.slopes["momentum"] * momentum(surfaces.land).ravel()[sites]
-            log_odds.flat[sites] = growth
+                parts["change"] = self.change.log_odds(surfaces, sites)
+                parts["momentum"] = momentum(surfaces.land).ravel()[sites]
+            for_choice.flat[sites] = growth = weighted_sum(parts, self.slopes)
+            for_probability.flat[sites] = weighted_sum(parts, self.probability_slopes)
             # Homes cannot convert. They get the log-odds of the typical cell that does.
-            log_odds[homes] = np.average(growth, weights=softmax(growth.astype(float)))
+            for_choice[homes] = np.average(growth, weights=softmax(growth.astype(float)))
         preferred = surfaces.attractiveness.mean(axis=0)
-        return np.asarray(log_odds + self.slopes["preferences"] * preferred)
+        return (
+            for_choice + self.slopes["preferences"] * preferred,
+            for_probability + self.probability_slopes["preferences"] * preferred,
+        )
+
+
+def weighted_sum(parts: Mapping[str, Layer], slopes: Mapping[str, float]) -> Layer:
+    return np.asarray(sum(slopes[name] * part for name, part in parts.items()))
+
+
+def assumed_slopes(fitted: Mapping[str, float]) -> dict[str, float]:
+    """For a city with no earlier map. Hidden homes are far easier to find than real growth."""
+    preferences = min(fitted["preferences"], MOST_ASSUMED_PREFERENCES)
+    return {"preferences": preferences, "nearness": ASSUMED_NEARNESS}
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +147,13 @@ def learn_change(past: Past, before: Surfaces) -> tuple[ChangeModel, Layer]:
     folds = trees.spatial_folds(past.cells, past.before.grid.shape[1])
     booster, log_odds = trees.train_and_test(rows, past.converted, folds, TREES, OPTIONS)
     return ChangeModel(booster, classes), log_odds
+
+
+def change_model_of(past: Past) -> ChangeModel:
+    """The model alone, with no cross-validation."""
+    classes = common_classes(past.before)
+    rows = trees.table(features(past.before, drivers_of(past.before), classes), past.cells)
+    return ChangeModel(trees.train(rows, past.converted, TREES, OPTIONS), classes)
 
 
 def group_slopes(start: Surfaces) -> tuple[float, ...]:

@@ -13,7 +13,7 @@ from townlab.errors import InputError, some
 from townlab.growth.data.cells import distance_m
 from townlab.growth.data.training import Past
 from townlab.growth.equations import Verdict
-from townlab.growth.extensions.utility import Utility, log_odds_slopes
+from townlab.growth.extensions.utility import Evidence, Utility, log_odds_slopes
 from townlab.growth.preferences import Surfaces
 from townlab.growth.settings import GrowthSettings
 from townlab.growth.settling import Sites, Town, Verdicts, approve
@@ -50,6 +50,7 @@ class OwnUtility:
         self.hook = hook
         then = self._maps(before).mean(axis=0).ravel()[past.cells]
         self.slopes = log_odds_slopes({str(hook): then}, past.converted)
+        self.evidence = Evidence.of(then, past)
 
     def __call__(self, surfaces: Surfaces) -> Utility:
         values = self._maps(surfaces)

@@ -1,15 +1,19 @@
 """The settings select a utility, newcomers, offers and developers: the paper's, or others."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from townlab.arrays import Layer
 from townlab.growth.data.demand import Demand
 from townlab.growth.data.training import Past
+from townlab.growth.extensions.absorption import NeededRoom
 from townlab.growth.extensions.blend import Blend
 from townlab.growth.extensions.cell_demand import NewcomersForCells
 from townlab.growth.extensions.offers import NarrowedOffers
 from townlab.growth.extensions.own_rules import OwnDeveloper, OwnUtility
+from townlab.growth.extensions.patches import PatchOffers, Quotas
 from townlab.growth.extensions.utility import PreferenceUtility, UtilityRule
 from townlab.growth.preferences import Surfaces
 from townlab.growth.settings import GrowthSettings
@@ -17,11 +21,23 @@ from townlab.growth.settling import Housing, Judge, Newcomers, Offers, Town, app
 from townlab.hooks import Hook
 
 
-def utility_for(rule: str, now: Surfaces, before: Surfaces, past: Past) -> UtilityRule:
+@dataclass(frozen=True, eq=False)
+class Supply:
+    """What developers have learned from the period before. The paper has none of it."""
+
+    quotas: Quotas | None = None
+    fill_homes: bool = False  # build no more room than the newcomers need
+
+
+def utility_for(
+    rule: str, now: Surfaces, before: Surfaces, past: Past, hindcast: bool
+) -> UtilityRule:
     """The setting `utility`, calibrated on the growth between `before` and `now`."""
     if isinstance(rule, Hook):
         return OwnUtility(rule, before, past)
-    return Blend(now, before, past) if rule == "blend" else PreferenceUtility(before, past)
+    return (
+        Blend(now, before, past, hindcast) if rule == "blend" else PreferenceUtility(before, past)
+    )
 
 
 def developer_for(settings: GrowthSettings, town: Town) -> Judge:
@@ -32,16 +48,31 @@ def developer_for(settings: GrowthSettings, town: Town) -> Judge:
 
 
 def rules_for(
-    settings: GrowthSettings, demand: Demand, housing: Housing, rng: np.random.Generator
+    settings: GrowthSettings,
+    demand: Demand,
+    supply: Supply,
+    housing: Housing,
+    utility: Layer,
+    rng: np.random.Generator,
 ) -> tuple[Newcomers, Offers, Judge]:
     """Who arrives in a round, which cells they are offered, and how sites are approved."""
+    offers = Offers(housing)
+    if supply.quotas is not None:
+        offers = PatchOffers(housing, settings, rng, supply.quotas, utility)
+        settings = settings.replace(min_neighbours=0)  # those offers apply the neighbour rule
+    elif settings.screen_offers or settings.withdraw_share > 0:
+        offers = NarrowedOffers(housing, settings, rng)
     judge = developer_for(settings, housing.town)
-    narrowed = settings.screen_offers or settings.withdraw_share > 0
-    offers = NarrowedOffers(housing, settings, rng) if narrowed else Offers(housing)
+    newcomers: Newcomers
     if demand.cells is not None:
-        for_cells = NewcomersForCells(demand, housing, settings.waves, rng)
-        return for_cells, offers, partial(for_cells.approve_up_to_demand, judge)
-    newcomers = Newcomers(demand, len(housing.town.utility), settings.waves, rng)
-    if isinstance(offers, NarrowedOffers) and settings.withdraw_share > 0:
-        judge = partial(offers.approve_last_site, judge, newcomers)
+        newcomers = NewcomersForCells(demand, housing, settings.waves, rng)
+        judge = partial(newcomers.approve_up_to_demand, judge)
+    else:
+        newcomers = Newcomers(demand, len(housing.town.utility), settings.waves, rng)
+        if isinstance(offers, NarrowedOffers) and settings.withdraw_share > 0:
+            judge = partial(offers.approve_last_site, judge, newcomers)
+        if supply.fill_homes:
+            judge = NeededRoom(judge, housing, demand.amount)
+    if isinstance(offers, PatchOffers):
+        judge = partial(offers.approve_within_quotas, judge)
     return newcomers, offers, judge

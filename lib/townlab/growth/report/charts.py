@@ -11,7 +11,7 @@ from townlab.figures import Figure
 from townlab.growth.data.land import is_circular
 from townlab.growth.evaluate import comparison
 from townlab.growth.report.contents import Contents
-from townlab.growth.report.layout import CHARACTER, few_ticks, panels, titled
+from townlab.growth.report.layout import few_ticks, margin_for, panels, titled
 
 METHODS = {
     "agents": figures.LEARNER,
@@ -27,7 +27,7 @@ VERDICTS = {
     "few_choosers": (figures.ORANGE, "refused: too few choosers"),
     "no_neighbours": (figures.PINK, "refused: no neighbours"),
     "protected": (figures.GREEN, "refused: protected"),
-    "not_needed": (figures.SKY, "refused: enough cells built"),
+    "not_needed": (figures.SKY, "refused: enough such cells built"),
     "own_rule": (figures.RED, "refused: the user's rule"),
     "no_room": (figures.GREY, "no room on offer"),
 }
@@ -43,7 +43,7 @@ def accuracy(result: Contents) -> Figure:
     """The agents beside the baselines, exactly and by tolerance."""
     merit = result.tables["methods"].set_index("method")["figure_of_merit"]
     names = [fill(figures.plain(method), 24, break_long_words=False) for method in merit.index]
-    left = _margin_for(names)
+    left = margin_for(names)
     figure, (bars, lines) = panels(1, 2, size=(left + 8.4, 3.8), left=left)
     bars.bar_label(
         bars.barh(names, merit.fillna(0), color=merit.index.map(colour_of)),
@@ -67,7 +67,7 @@ def preferences(result: Contents) -> Figure:
     table, groups = result.tables["preferences"], result.groups
     drivers = _ranked_drivers(result)[:MOST_DRIVERS]
     names = [figures.plain(name) for name in drivers]
-    left = _margin_for(names)
+    left = margin_for(names)
     size = (left + 3.4 * len(groups) + 2.5, 0.3 * len(drivers) + 2)
     margins: dict[str, Any] = {"left": left, "top": 0.3, "gap": (0.3, 0)}
     figure, axes = panels(1, len(groups), size=size, sharex=True, sharey=True, **margins)
@@ -187,13 +187,6 @@ def learning(result: Contents) -> Figure:
     for ax in axes[columns_of_panels:]:
         ax.set_xlabel("round")
     return titled(figure, finding, result)
-
-
-def _margin_for(labels: list[str]) -> float:
-    """Inches for these labels on a vertical axis."""
-    return 0.3 + CHARACTER * max(
-        len(line) for label in labels for line in label.splitlines() or [""]
-    )
 
 
 def _caveat(result: Contents) -> str:

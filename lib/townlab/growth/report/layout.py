@@ -19,6 +19,13 @@ def few_ticks(*, whole: bool = False) -> MaxNLocator:
     return MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole)
 
 
+def margin_for(labels: list[str]) -> float:
+    """Inches for these labels on a vertical axis."""
+    return 0.3 + CHARACTER * max(
+        len(line) for label in labels for line in label.splitlines() or [""]
+    )
+
+
 def panels(
     rows: int = 1,
     columns: int = 1,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import Colormap, ListedColormap
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
@@ -22,6 +22,11 @@ GROUND = {
     Ground.HOME: ("#BDBDBD", "already residential"),
     Ground.PROTECTED: ("#D3E8D3", "protected"),
     Ground.OTHER: ("#E2E6EC", "other land"),
+}
+CALIBRATION = {
+    "hindcast": "Calibrated on a hindcast of the period before",
+    "period before": "Calibrated on the period before: too few maps for a hindcast",
+    "none": "NOT calibrated: too few maps, so these values are assumed",
 }
 
 
@@ -65,8 +70,23 @@ def growth(result: Contents) -> Figure:
 
 
 def probability(result: Contents) -> Figure:
+    """The probability that each cell is really built on."""
+    if "calibration" not in result.summary:  # version 0.1 gave this name to the share of runs
+        return share_of_runs(result)
+    found, values = result.summary, result.rasters["probability"].values
+    top = float(values.max())
+    shown = {"": np.where(values > top / 100, values, np.nan)}
+    unit = f"probability of becoming residential by {found['end']}"
+    finding = (
+        f"The likeliest cell has a probability of {top:.2f}\n{CALIBRATION[found['calibration']]}"
+    )
+    return titled(_amounts(result, shown, unit, 0, top), finding, result)
+
+
+def share_of_runs(result: Contents) -> Figure:
     """How often each cell converts over the seeds, which is no probability of real growth."""
-    share, runs = result.rasters["probability"].values, result.summary["settings"]["replicates"]
+    share = result.rasters.get("share_of_runs", result.rasters["probability"]).values
+    runs = result.summary["settings"]["replicates"]
     shown = {"": np.where(share > 0, share, np.nan)}
     figure = _amounts(result, shown, "share of runs in which the cell converts", 0, 1)
     finding = (
@@ -75,6 +95,22 @@ def probability(result: Contents) -> Figure:
     )
     if (built := result.summary.get("every_run_hit_share")) is not None:
         finding += f"\nOf the cells that convert in all runs, {built:.0%} were really built on"
+    return titled(figure, finding, result)
+
+
+def differences(result: Contents) -> Figure:
+    """Each scenario's probability of converting, less the baseline's."""
+    table = result.tables["scenarios"].set_index("scenario").iloc[1:]
+    layers = layer_names("difference", list(result.tables["scenarios"]["scenario"]))
+    maps = {name: result.rasters[layers[name]].values for name in table.index}
+    most = max(float(np.abs(values).max()) for values in maps.values()) or 1.0
+    shown = {name: np.where(abs(d) > most / 100, d, np.nan) for name, d in maps.items()}
+    figure = _amounts(result, shown, "probability, less the baseline's", -most, most)
+    largest = table["moved_hectares"].idxmax()
+    finding = (
+        f"{largest} changes most: {table['moved_hectares'].max():,.0f} ha of expected growth "
+        f"moves, comes or goes\n{CALIBRATION[result.summary['calibration']]}"
+    )
     return titled(figure, finding, result)
 
 
@@ -163,7 +199,7 @@ def _canvas(result: Contents, count: int, key: float) -> tuple[Figure, list[Axes
     width = 6.5 if count == 1 else 4
     height = width * min(max((north - south) / (east - west), 0.5), 1.1) + 0.5
     size = (max(columns * width, 6.5) + key, rows * height)
-    top = 0.3 if count > 1 else 0  # for the groups' names
+    top = 0.3 if count > 1 or "scenarios" in result.tables else 0  # for the groups' names
     figure, axes = panels(
         rows, columns, size=size, left=0.1, right=key, top=top, bottom=0.1, gap=(0.1, 0.4)
     )
@@ -196,7 +232,9 @@ def _amounts(
     extend = "both" if low is None else "max" if high is None else "neither"
     low, high = least if low is None else low, most if high is None else high
     # Without its palest end, which looks the same as the background.
-    colours = ListedColormap(colormaps[figures.AMOUNTS](np.linspace(0.25, 1, 192)))
+    colours: Colormap = ListedColormap(colormaps[figures.AMOUNTS](np.linspace(0.25, 1, 192)))
+    if low == -high != 0:
+        colours = colormaps[figures.DIFFERENCES]
     land = result.rasters["land"]
     has_data = np.where(land.values == land.nodata, np.nan, np.float32(1))
     for ax, (title, values) in zip(axes, maps.items(), strict=True):

@@ -3,25 +3,42 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from townlab.city.land import NO_CLASS
+from townlab.city.transitions import implausible_changes, remapped_periods, residential_change
 from townlab.errors import some
-from townlab.growth.data.land import is_circular
+from townlab.growth.data.land import drivers_after, is_circular
 from townlab.growth.evaluate import comparison
 from townlab.growth.report.record import Record
 from townlab.hooks import Hook
 
 type Measures = Mapping[str, Any]
 
+CALIBRATION = {
+    "hindcast": "The probability map is calibrated on a hindcast of the period before {start}.",
+    "period before": (
+        "The probability map is calibrated on the one period before {start}. A hindcast of that "
+        "period, which would test it better, needs one more earlier map."
+    ),
+    "none": (
+        "The probability map is not calibrated: the maps show too little growth before {start}. "
+        "Its values are assumed."
+    ),
+}
+
 
 def notes(record: Record, measures: Measures, tables: Mapping[str, pd.DataFrame]) -> list[str]:
     """The run's notes, with the comparison with the baselines first."""
     return [
         *_on_scores(record, measures, tables),
+        *_on_probability(record, measures),
         *_on_own_rules(record),
         *_on_demand(record, measures, tables["refusals"]),
+        *_on_the_range(record),
         *_on_people(record),
+        *_on_the_maps(record),
         *_on_the_fit(record),
         *_on_replicates(record, measures),
         *record.settings.notes_on_changes(record.inputs.settings),
@@ -67,7 +84,7 @@ def _on_own_rules(record: Record) -> Iterator[str]:
     settings, inputs = record.settings, record.inputs
     if isinstance(settings.utility, Hook):
         yield f"Residents choose by the user's function {settings.utility}."
-        utility = inputs.utility_rule(inputs.at_start)
+        utility = inputs.utility(inputs.years[0])[1]
         if settings.temperature is None and utility.slope(settings.sharpness) <= 1 / utility.span:
             yield (
                 f"{settings.utility} does not predict {inputs.fit.past.name}, so the calibrated "
@@ -109,6 +126,56 @@ def _on_demand(record: Record, measures: Measures, refusals: pd.DataFrame) -> It
         yield f"The last round reached the limit of {record.settings.max_passes:,} passes."
 
 
+def _on_the_range(record: Record) -> Iterator[str]:
+    demand, level = record.inputs.demand, record.settings.demand_level
+    if not demand.levels:
+        return
+    low, central, high = demand.levels
+    yield (
+        f"The demand's range is {low:,} (low), {central:,} (central) and {high:,} (high). "
+        f"The map of new cells is for the {level} demand."
+    )
+    if demand.rate_errors is None:
+        return
+    if errors := demand.rate_errors.log_ratios:
+        times = ", ".join(f"{np.exp(-error):.2f}" for error in errors)
+        yield (
+            f"In earlier periods, the rate of the period before gave {times} times the real "
+            "growth. The range covers errors of that size, and the rate of every period on record."
+        )
+    else:
+        yield "There is no earlier period to test that rate on, so the range's width is assumed."
+
+
+def _on_probability(record: Record, measures: Measures) -> Iterator[str]:
+    yield CALIBRATION[measures["calibration"]].format(start=record.inputs.years[0])
+    if pd.notna(ours := measures.get("brier_skill")):
+        theirs = measures["brier_skill_logistic"]
+        yield (
+            f"Its Brier skill is {ours:.3f}, where a flat map scores 0. A logistic fit on nearness "
+            f"and momentum scores {theirs:.3f}{', and wins' if theirs > ours else ''}."
+        )
+
+
+def _on_the_maps(record: Record) -> Iterator[str]:
+    fit, whole = record.inputs.fit, record.inputs.city.need("land", "growth")
+    yield from implausible_changes(whole)
+    if record.inputs.demand.cells and record.inputs.demand.rate_errors is not None:
+        for first, last in remapped_periods(residential_change(whole)):
+            yield f"The demand's range leaves out {first}–{last}."
+    if later := drivers_after(whole, fit.start):
+        yield f"Left out, because they are dated after {fit.start}: the drivers {some(later, 20)}."
+    if later := drivers_after(fit.land, fit.past.before.years[-1]):
+        yield (
+            f"The drivers {some(later, 20)} are dated after {fit.past.before.years[-1]}, so past "
+            "growth is not explained by them. They act only through the groups' preferences."
+        )
+    if whole.protected.any() and not whole.is_protected(fit.start).any():
+        yield f"The protected land is left out, because it is dated after {fit.start}."
+    if record.settings.builds_patches and fit.patches is None:
+        yield "With no earlier growth to measure patches on, new cells all touch residential ones."
+
+
 def _on_people(record: Record) -> Iterator[str]:
     start, population = record.inputs.fit.start, record.inputs.fit.land.population
     if not population:
@@ -147,7 +214,7 @@ def _on_replicates(record: Record, measures: Measures) -> Iterator[str]:
     if "cells_in_every_run" not in measures:
         return
     yield (
-        f"The map named probability is the share of {record.settings.replicates} seeds in which "
+        f"The map share_of_runs is the share of {record.settings.replicates} seeds in which "
         "a cell converts. It is not the probability that the cell is really built on. All else "
         "is from the first seed."
     )

@@ -16,6 +16,7 @@ from townlab.growth.evaluate.comparison import standing
 from townlab.growth.evaluate.scoring import NOT_SCORED, Scorer, compactness, ratio
 from townlab.growth.extensions.rules import developer_for
 from townlab.growth.report.contents import Ground, layer_names
+from townlab.growth.report.forecast import forecast
 from townlab.growth.report.notes import notes
 from townlab.growth.report.record import Record
 from townlab.growth.report.result import GrowthResult
@@ -29,13 +30,15 @@ RULES = {
 }
 
 
-def conclude(record: Record, probability: Layer | None) -> GrowthResult:
+def conclude(record: Record, share_of_runs: Layer | None) -> GrowthResult:
     """The result of a finished run, scored if the end year has a map."""
     began = perf_counter()
     inputs, scorer = record.inputs, record.comparison.scorer
     fit, new, maps = inputs.fit, record.new_residential(), rasters(record)
-    if probability is not None:
-        maps["probability"] = Raster(probability, fit.land.grid)
+    ahead = forecast(record, new)
+    maps["probability"] = Raster(ahead.probability, fit.land.grid)
+    if share_of_runs is not None:
+        maps["share_of_runs"] = Raster(share_of_runs, fit.land.grid)
     groups = _who_settles_where(record, maps, new)
     tables = {
         "groups": groups,
@@ -46,6 +49,7 @@ def conclude(record: Record, probability: Layer | None) -> GrowthResult:
         ),
         "rounds": pd.DataFrame(record.round_log),
         "passes": pd.DataFrame(record.pass_log),
+        **ahead.tables,
     }
     tables["refusals"] = _refusals(record, tables["passes"])
     measures = {
@@ -64,12 +68,13 @@ def conclude(record: Record, probability: Layer | None) -> GrowthResult:
         "preference_target": fit.preferences.target,
         "blocked_r2": float(pd.Series(fit.preferences.blocked_r2).mean()),
         **compactness(new, inputs.at_start.homes),
+        **ahead.measures,
     }
     if scorer is not None:
         scores, tables["methods"], tables["tolerance"] = _validation(record, scorer)
         measures |= scores
-    if probability is not None:
-        measures |= _agreement_of_seeds(probability, scorer)
+    if share_of_runs is not None:
+        measures |= _agreement_of_seeds(share_of_runs, scorer)
     has_people = bool(fit.land.population)
     return GrowthResult.build(
         inputs.city,
@@ -192,7 +197,7 @@ def rasters(record: Record) -> dict[str, Raster]:
         years = [period.year * period.new_residential() for period in periods]
         maps["converted_by"] = np.max(years, axis=0).astype(np.int32)
     stacks = {
-        "residents": np.sum([period.residents() for period in periods], axis=0, dtype=np.int32),
+        "residents": record.residents(),
         "attractiveness": where_habitable(at_start.attractiveness),
         "utility": where_habitable(town.utility),
         "attraction": where_habitable(now.attraction),

@@ -76,7 +76,8 @@ class Snapshot:
 class Record:
     """All that a result is made from."""
 
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: Inputs, *, logged: bool = True) -> None:
+        self.logged = logged
         self.inputs, self.comparison = inputs, Comparison(inputs)
         self.settings = inputs.settings  # with any changes made during the run
         self.seconds = inputs.seconds
@@ -106,6 +107,10 @@ class Record:
         """The cells converted so far, in all periods."""
         return np.asarray(np.any([period.new_residential() for period in self.periods], axis=0))
 
+    def residents(self) -> NDArray[np.int32]:
+        """The newcomers housed so far in all periods, as a map for each group."""
+        return np.asarray(np.sum([end.residents() for end in self.periods], axis=0, dtype=np.int32))
+
     @contextmanager
     def timed(self) -> Iterator[None]:
         began = perf_counter()
@@ -118,6 +123,8 @@ class Record:
 
     def add_pass(self, now: Snapshot) -> None:
         self.periods[-1] = now
+        if not self.logged:
+            return
         when, groups = {"year": now.year, "round": now.round}, self.inputs.fit.groups
         counts = np.bincount(
             now.choices.group.astype(np.intp) * len(Verdict) + now.choices.verdict,

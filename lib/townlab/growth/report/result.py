@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from townlab.figures import Figure
+from townlab.growth.report import sentences
 from townlab.growth.report.contents import Contents
 from townlab.results.report import Overview
 
@@ -25,8 +26,25 @@ class GrowthResult(Contents):
         "figure_of_merit",
         "best_baseline",
         "best_baseline_merit",
+        "brier_skill",
     )
-    REPORTED = ("methods", "groups", "refusals", "rounds", "preferences", "calibration")
+    REPORTED = (
+        *("scenarios", "largest_differences", "scenario_groups", "scenario_classes"),
+        *("methods", "demand", "groups", "probability_scores", "patches", "hindcast"),
+        *("transition_matrix", "refusals", "rounds", "preferences", "calibration"),
+    )
+
+    @property
+    def question(self) -> str:
+        return sentences.question(self)
+
+    @property
+    def answer(self) -> str:
+        return sentences.answer(self)
+
+    @property
+    def caveat(self) -> str:
+        return sentences.caveat(self)
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
@@ -39,14 +57,19 @@ class GrowthResult(Contents):
         return result
 
     def figures(self) -> dict[str, Callable[[], Figure]]:
-        from townlab.growth.report import charts, maps
+        from townlab.growth.report import charts, forecast_charts, maps
 
         scored = "errors" in self.rasters
         wanted = [
+            (maps.differences, "scenarios" in self.tables),
+            (forecast_charts.scenarios, "scenarios" in self.tables),
             (maps.errors, scored),
             (maps.growth, True),
             (maps.probability, "probability" in self.rasters),
+            (maps.share_of_runs, "share_of_runs" in self.rasters),
             (charts.accuracy, scored),
+            (forecast_charts.reliability, self.summary.get("brier_skill") is not None),
+            (forecast_charts.patches, self.summary.get("median_patch_cells") is not None),
             (charts.preferences, True),
             (charts.effects, True),
             (maps.attractiveness, True),

@@ -1,0 +1,48 @@
+"""Patches of new cells: their sizes, and how they lie against the homes that were there before."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from townlab.arrays import Ints, Mask
+from townlab.city.land import Land
+from townlab.growth.data.cells import neighbour_sum
+from townlab.growth.data.land import converted_between
+
+INFILL_SHARE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """An entry for each group of new cells that touch at a side or a corner."""
+
+    sizes: Ints  # in cells
+    contact: NDArray[np.float64]  # the share of the cells around it that were homes
+
+    @classmethod
+    def of(cls, new: Mask, homes: Mask) -> Self:
+        labels, count = ndimage.label(new, np.ones((3, 3)))
+        patch = labels[new] - 1
+        # A cell outside the patch counts once for each cell of the patch that it touches.
+        to_homes, to_outside = (
+            np.bincount(patch, neighbour_sum(cells.astype(np.uint8))[new], count)
+            for cells in (homes, ~new)
+        )
+        return cls(np.bincount(patch, minlength=count), to_homes / np.maximum(to_outside, 1))
+
+    @classmethod
+    def between(cls, land: Land, first: int, last: int) -> Self:
+        """Those that the maps show."""
+        return cls.of(converted_between(land, first, last), land.is_residential(first))
+
+    @property
+    def outlying(self) -> Mask:
+        return np.asarray(self.contact == 0)
+
+    def kinds(self) -> dict[str, Mask]:
+        """Infill is mostly surrounded by homes, edge growth touches some, and outlying none."""
+        infill = self.contact > INFILL_SHARE
+        return {"infill": infill, "edge": ~infill & ~self.outlying, "outlying": self.outlying}

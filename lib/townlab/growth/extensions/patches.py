@@ -1,0 +1,139 @@
+"""Developers build as many patches as in the period before, of like sizes, some of them outlying.
+
+Left alone, the best cells join into a few large patches at the edge of the city. Real growth has
+many small ones, and some that touch no home. So there are quotas: for each size up to the median,
+how many attached and how many outlying patches may be larger. Residents decide where they are.
+"""
+
+from dataclasses import dataclass
+from math import ceil
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from townlab.arrays import Cells, Layer, Mask
+from townlab.growth.data.cells import lowest, neighbours_of
+from townlab.growth.data.patches import Patches
+from townlab.growth.equations import Verdict
+from townlab.growth.extensions import _kernels
+from townlab.growth.extensions.offers import STALL_SHARE, NarrowedOffers
+from townlab.growth.settings import GrowthSettings
+from townlab.growth.settling import Choices, Housing, Judge, Sites, Verdicts
+
+# More growth joins more patches, so their number rises more slowly than their area.
+COUNT_EXPONENT = 2 / 3
+MOST_COUNTED_SHARE = 0.9  # of the new cells; the rest enlarge patches beyond the median
+SHORTLIST_SHARE, SHORTEST_LIST = 0.25, 30  # of the cells to convert; sites
+NO_LIMIT = 2**40
+
+
+@dataclass(frozen=True, eq=False)
+class Quotas:
+    """What one round may build. With all quotas used up, it has built `cells` cells."""
+
+    cells: int
+    patches: NDArray[np.int64]  # [attached or outlying, s]: patches of more than s cells
+
+    @classmethod
+    def like(cls, past: Patches, cells: int, share: float = 1.0) -> Self:
+        """Quotas for a period that builds so many cells, which are a `share` of the whole run's."""
+        over = np.arange(int(np.median(past.sizes)) + 1)
+        counts = np.array(
+            [
+                (past.sizes[kind, None] > over).sum(axis=0)
+                for kind in (~past.outlying, past.outlying)
+            ]
+        )
+        scale = share * (cells / share / past.sizes.sum()) ** COUNT_EXPONENT
+        scale = min(scale, MOST_COUNTED_SHARE * cells / counts.sum())
+        patches = np.rint(scale * counts).astype(np.int64)
+        patches[_kernels.ATTACHED] = np.maximum(patches[_kernels.ATTACHED], 1)
+        return cls(cells, patches)
+
+
+class PatchOffers(NarrowedOffers):
+    """Developers offer the best sites that fit the quotas, and fewer of them after a stall."""
+
+    def __init__(
+        self,
+        housing: Housing,
+        settings: GrowthSettings,
+        rng: np.random.Generator,
+        quotas: Quotas,
+        utility: Layer,
+    ) -> None:
+        super().__init__(housing, settings, rng)
+        self.expected, self.patches_left = quotas.cells, quotas.patches.copy()
+        if settings.min_neighbours > 1:  # no outlying patch could begin
+            self.patches_left = np.array([self.patches_left.sum(axis=0), 0 * self.patches_left[0]])
+        self.cells_left = np.array([quotas.cells - self.patches_left.sum()])
+        self.homes_around, size = housing.neighbours.copy(), len(housing.built)
+        self.forest = np.zeros(size, np.int32), np.zeros(size, np.int32), np.zeros(size, np.uint8)
+
+        self.sites = np.flatnonzero(~housing.built & (housing.room > 0))
+        # A site is as good as it is to the group that likes it most.
+        self.appeal = (utility - utility.mean(axis=1, keepdims=True)).max(axis=0)
+        self.pool = self.shortlist = self.sites[:0]  # the pool saves testing every site each pass
+        self.forbidden = np.zeros(size, bool)  # once the government has refused it
+        self.length_factor = 1.0
+        self.offered &= housing.built
+        self._offer_sites()
+
+    def approve_within_quotas(self, judge: Judge, sites: Sites) -> Verdicts:
+        """Of the sites that pass, build those that still fit, the most chosen first."""
+        verdicts = judge(sites)
+        passed = np.flatnonzero(verdicts == Verdict.ACCEPTED)
+        share = sites.choosers[passed] / sites.capacity[passed]
+        passed = passed[np.lexsort([-self.appeal[sites.cell[passed]], -share])]
+        verdicts[passed[~self._fits(sites.cell[passed], build=True)]] = Verdict.NOT_NEEDED
+        return verdicts
+
+    def revise(self, sites: Sites, verdicts: Verdicts, choices: Choices) -> int:
+        housing, housed = self.housing, self.housing.settled[-1].cell
+        self.declined[neighbours_of(housing.converted[-1], housing.town.homes.shape)] = False
+        self.declined[sites.cell[verdicts == Verdict.OWN_RULE]] = True
+        self.forbidden[sites.cell[sites.protected]] = True
+        before, kept = self.shortlist, 1 - self.settings.withdraw_share
+        stalled = len(housed) < STALL_SHARE * len(choices.cell)
+        # A site that can never be built says nothing about the demand for the others.
+        if stalled and np.isin(verdicts, (Verdict.FEW_CHOOSERS, Verdict.NOT_NEEDED)).any():
+            self.length_factor *= kept
+        elif len(housing.converted[-1]):
+            self.length_factor = min(self.length_factor / kept, 1)
+        self.offered[before] = False
+        self.offered[housed] = housing.room[housed] > 0
+        self._offer_sites()
+        return int(np.count_nonzero(~self.offered[before] & ~housing.built[before]))
+
+    def _offer_sites(self) -> None:
+        to_build = max(self.expected - self.housing.new_cells, 0)
+        length = max(min(SHORTLIST_SHARE * self.expected, 2 * to_build), SHORTEST_LIST)
+        length = max(int(length * self.length_factor), 0 if self.offered.any() else 1)
+        fitting = self._fitting_sites(length)
+        # Real land may have no place for the last patches, and people may need more than expected.
+        if length and not len(fitting):
+            self.cells_left[0] = max(self.cells_left[0], 0) + ceil(length / 10)
+            if not len(fitting := self._fitting_sites(length)):
+                self.patches_left[_kernels.ATTACHED] = self.cells_left[0] = NO_LIMIT
+                fitting = self._fitting_sites(length)
+        self.shortlist = fitting[lowest(-self.appeal[fitting], length, self.rng)]
+        self.offered[self.shortlist] = True
+
+    def _fitting_sites(self, length: int) -> Cells:
+        """The pool's sites that may be built now. The pool grows until there are enough."""
+        housing, fewest = self.housing, self.settings.min_neighbours
+        while True:
+            cells = self.pool[self._fits(self.pool, build=False)]
+            barred = housing.built[cells] | self.declined[cells] | self.forbidden[cells]
+            cells = cells[~barred & (housing.neighbours[cells] >= (fewest if fewest > 1 else 0))]
+            if len(cells) >= length / 4 or len(self.pool) == len(self.sites):
+                return cells
+            count = 4 * max(len(self.pool), self.expected, length)
+            self.pool = self.sites[np.sort(lowest(-self.appeal[self.sites], count, self.rng))]
+
+    def _fits(self, cells: Cells, *, build: bool) -> Mask:
+        columns = self.housing.town.homes.shape[1]
+        around = self.homes_around, self.housing.neighbours
+        left = self.patches_left, self.cells_left
+        return _kernels.admit(cells, build, columns, *around, self.forest, *left)

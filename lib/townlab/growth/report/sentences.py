@@ -1,0 +1,59 @@
+"""A result in three sentences. They need only what version 0.1 stored, and say more if they can."""
+
+from townlab.growth.evaluate import comparison
+from townlab.growth.report.contents import Contents
+
+
+def question(result: Contents) -> str:
+    found = result.summary
+    asked = f"Where does land become residential in {found['start']}–{found['end']}"
+    if "scenarios" in result.tables:
+        return f"{asked}, and what does each scenario change?"
+    scenario = found["settings"].get("scenario")
+    return f"{asked}, in the scenario {scenario}?" if scenario else f"{asked}?"
+
+
+def answer(result: Contents) -> str:
+    found, grid = result.summary, result.rasters["new_residential"].grid
+    if not found["new_cells"]:
+        return "No land becomes residential."
+    area = _hectares(found["new_cells"] * grid.cell_width_m * grid.cell_height_m / 10_000)
+    if "new_hectares_low" not in found:
+        return f"{area} ha become residential."
+    low, high = (_hectares(found[f"new_hectares_{end}"]) for end in ("low", "high"))
+    spread = f"likely range {low} to {high} ha"
+    if low == high:
+        spread = "no range, since the amount is given"
+    said = (
+        f"{area} ha become residential ({spread}): {found['infill_share']:.0%} as infill, "
+        f"{found['edge_share']:.0%} at the edge and {found['outlying_share']:.0%} outlying, with "
+        f"most to the {found['main_direction']} of the centre ({found['main_direction_share']:.0%})"
+    )
+    if "scenarios" in result.tables:
+        others = result.tables["scenarios"].set_index("scenario")["moved_hectares"].iloc[1:]
+        return (
+            f"In the baseline, {said}; {others.idxmax()} differs most, by "
+            f"{_hectares(others.max())} ha of expected growth."
+        )
+    return f"{said}."
+
+
+def caveat(result: Contents) -> str:
+    found = result.summary
+    if found.get("figure_of_merit") is not None and found["new_cells"]:
+        predicted = found["hits"] + found["false_alarms"]
+        verdict = comparison.finding(comparison.merits_of(result.tables["methods"]))
+        return f"{verdict}; {found['hits']:,} of their {predicted:,} cells were really built on."
+    if found.get("calibration") == "none":
+        return "The maps show too little earlier growth to test or calibrate this forecast."
+    if "calibration" in found and found["new_cells"]:
+        sure = result.rasters["probability"].values[result.new_residential()].mean()
+        return (
+            f"Expect only about {sure:.0%} of these very cells to be built on, so plan with the "
+            "probability map."
+        )
+    return "This run was not compared with a real map." if found["new_cells"] else ""
+
+
+def _hectares(area: float) -> str:
+    return f"{area:,.0f}" if area >= 10 else f"{area:.2g}"
