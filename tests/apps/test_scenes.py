@@ -117,6 +117,63 @@ def test_a_market_with_clicks_repeats_by_script_and_by_replay(start, town, monke
     pd.testing.assert_frame_equal(replayed(run).scene.markets[-1].model.curves(), model.curves())
 
 
+def test_an_edit_is_compared_with_the_same_run_without_it(start, town, monkeypatch, capsys):
+    run, plain = (advance(start(SCENES["market"]), 30) for _ in range(2))
+    model = run.scene.markets[0].model
+    run.choose("tool", "store")
+    click(run, model.stores.xy[1])
+    click(run, middle(town), 1)
+    assert run.picture().caption.startswith("Opened a store")
+    for each in (run, plain):
+        advance(each, 60).act("change", pricing="random")
+        advance(each, 70)
+    expected = np.zeros(6)
+    for each, sign in ((run, 1), (plain, -1)):
+        for trips in list(each.scene.markets[0].model.history.recent)[30:]:
+            np.add.at(expected, trips.store, sign * trips.spend)
+    picture = run.picture()
+    gained = {bar.label: bar.value for bar in picture.cards[0].bars}
+    closed = model.stores.ids[1]
+    assert expected[1] < 0 < expected[5]
+    assert [gained[closed], gained["new 1"]] == [f"{expected[row]:+,.0f}" for row in (1, 5)]
+    assert gained["in all"] == f"{expected.sum():+,.0f}"
+    assert {f"{closed}, closed", "new 1"} <= set(picture.panels[0].places.labels.values())
+    assert picture.cards[1].events == [30 / 28, 60 / 28]
+    script_of(run, monkeypatch)
+    assert f"'new 1': '{gained['new 1']}'" in capsys.readouterr().out
+
+    there = model.stores.xy[5] + [300, 0]
+    run.drag(Click(model.stores.xy[5], 50), Click(there, 50))
+    assert model.stores.xy[model.stores.open][-1] == pytest.approx(there)
+    assert model.stores.open.sum() == 5
+
+
+def test_a_click_hits_only_what_is_within_reach_and_never_acts_outside_the_city(start, town):
+    run = start(SCENES["market"])
+    run.choose("tool", "store")
+    first = run.scene.markets[0].model.stores.xy[0]
+    click(run, first + np.array([0, 30]), reach_m=40)
+    click(run, first + np.array([0, 30]), reach_m=20)
+    assert [action.name for action in run.scene.actions] == ["close_store", "open_store"]
+    for kind in SCENES.values():
+        run = start(kind)
+        with pytest.raises(tl.InputError, match="outside the city"):
+            click(run, np.array(town.boundary.bounds[:2]) - 500)
+        run.scene.close()
+
+
+def test_the_trips_drawn_are_a_fair_sample_of_each_mode(start):
+    run = advance(start(SCENES["modes"], customers=1500), 7)
+    picture, moment = run.picture(), run.shown.moment
+    one_in = int(picture.legend[1].label.split()[-1])
+    assert one_in > 1
+    for panel, now in zip(picture.panels, moment, strict=True):
+        trips = sum(len(step.customer) for step in now.recent[-4:])
+        assert len(panel.lines.start) == pytest.approx(
+            trips / one_in, abs=4 * (trips / one_in) ** 0.5
+        )
+
+
 def test_a_click_on_a_shopper_shows_the_models_own_numbers(start):
     run = advance(start(SCENES["market"]), 5)
     model = run.scene.markets[0].model
@@ -124,6 +181,9 @@ def test_a_click_on_a_shopper_shows_the_models_own_numbers(start):
     chances, reward = run.picture().cards
     table = model.explain(7, exact=False)
     assert chances.bars[0].share == pytest.approx(1 - table["probability"][0])
+    assert chances.bars[-1].label == "if so, other stores"
+    assert sum(int(bar.value.rstrip("%")) for bar in chances.bars[1:]) == 100
+    assert set(run.picture().panels[0].places.labels.values()) == set(table["store"][1:5])
     assert reward.bars[-1].value == f"{table['reward'][1]:,.0f}"
     click(run, run.scene.markets[0].homes[7])
     assert run.look.selected is None

@@ -126,7 +126,10 @@ class Panel:
 
 @dataclass(frozen=True)
 class Key:
-    """An entry in a legend. A ramp runs through its colours, between its two `ends`."""
+    """An entry in a legend. A ramp runs through its colours, between its two `ends`.
+
+    An entry with no colours is only a remark.
+    """
 
     label: str
     colours: tuple[str, ...]
@@ -168,6 +171,7 @@ class Chart:
     percent: bool = False
     from_zero: bool = True
     events: Sequence[float] = ()
+    note: str = ""  # under the axis
 
 
 def axis_end(reached: float, least: float) -> float:

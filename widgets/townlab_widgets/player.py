@@ -166,7 +166,7 @@ class Player:
 
         def job(run: Run) -> None:
             if not run.scene.is_live(name):
-                self._restart_with(run, {name: value})
+                self._restart_with(run, run.scene.along_with(name, value) | {name: value})
             elif run.scene.is_changed_by({name: value}):
                 run.act("change", **{name: value})
 

@@ -82,7 +82,7 @@ def draw_panel(ax: Axes, panel: Panel, zoom: float = 1.0) -> None:
 def _handles(legend: Sequence[Key]) -> list[Artist]:
     handles: list[Artist] = []
     for key in legend:
-        entries = [(key.label, key.colours[0])]
+        entries = [(key.label, key.colours[0] if key.colours else "none")]
         if key.shape == "ramp" and key.ends[0]:
             entries = [(f"{key.label}: {key.ends[n]}", key.colours[n]) for n in (0, -1)]
         marker = {"dot": "o", "ring": "o", "line": "_"}.get(key.shape, "s")

@@ -13,7 +13,7 @@ MARKET = Guide(
     ),
     attempt=(
         "Click a home to see the shopper's probabilities and reward. Dots only lie near homes.",
-        "Close the busiest store, show Dominance, and see who inherits its shoppers.",
+        "Close the busiest store, play on, and show Gains to see who gets its shoppers.",
         "Lower the temperature, so that shoppers chase reward and stray from the log.",
     ),
 )

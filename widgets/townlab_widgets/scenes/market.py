@@ -15,13 +15,22 @@ from townlab.shopping import STRATEGIES, ShoppingSettings, Simulation, pretraine
 from townlab.shopping.control.state import check_shareable
 from townlab.shopping.data.calendar import DAY, WEEK
 from townlab_widgets.clicks import Click
-from townlab_widgets.picture import Chart, Picture, Series, Stat, axis_end
+from townlab_widgets.picture import Bars, Chart, Picture, Series, Stat, axis_end
+from townlab_widgets.recipe import Action
 from townlab_widgets.scenes import guides, market_maps
-from townlab_widgets.scenes.market_maps import PRICES, MarketMaps
+from townlab_widgets.scenes.market_cards import effect_bars
+from townlab_widgets.scenes.market_maps import CHANGES_SHOWN, PRICES, MarketMaps
 from townlab_widgets.scenes.market_watch import MarketMoment, Watched, make_model
-from townlab_widgets.scenes.scene import Look, Menu, Scene, Shown, call
+from townlab_widgets.scenes.scene import Look, Menu, Scene, Shown, call, printing
+from townlab_widgets.scenes.stores import describe_stores
 
 MAX_PAIRS = 5_000_000  # customers × stores
+HOMES_NOTE = "Each home is drawn at a random spot in its hexagon, so that no true home shows."
+MEASURES = {  # each one's label and format
+    "share_of_optimal": ("of the best reward", ".0%"),
+    "trips_per_week": ("trips a week", ".2f"),
+    "mean_trip_km": ("km a trip", ".2f"),
+}
 
 
 class _Place(BaseModel):
@@ -57,12 +66,18 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
     def start(self) -> None:
         pairs = self.settings.customers * len(self.city.need("stores", "this app"))
         check_limit(pairs, MAX_PAIRS, "customers × stores", "Simulate fewer customers.")
-        self.markets = [Watched(self._model(mode)) for mode in self.modes]
+        self.markets: list[Watched] = []
+        for number, mode in enumerate(self.modes):
+            if len(self.modes) > 1:
+                self.report(f"Setting up the {mode} market", number / len(self.modes))
+            self.markets.append(Watched(self._model(mode)))
         check_shareable(self.markets[0].model)
-        self.maps = MarketMaps(self.city, self.settings.hexagon_m)
+        self.maps = MarketMaps(
+            self.city, self.settings.hexagon_m, len(self.markets[0].model.stores)
+        )
 
     def _model(self, mode: str) -> Simulation:
-        return make_model(self.city, self.settings.replace(mode=mode), self.seed)
+        return make_model(self.city, self.first_settings.replace(mode=mode), self.seed)
 
     @property
     def length(self) -> int:
@@ -77,7 +92,13 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
 
     def change(self, **settings: Any) -> None:
         for market in self.markets:
-            market.model.change(**settings)
+            for model in filter(None, (market.model, market.twin)):
+                model.change(**settings)
+
+    def in_force(self) -> Mapping[str, Any]:
+        temperatures = {market.model.settings.awac_temperature for market in self.markets}
+        known = {"temperature": temperatures.pop()} if len(temperatures) == 1 else {}
+        return known | {"customers": len(self.markets[0].model.customers)}
 
     def apply(self, name: str, values: Mapping[str, Any]) -> dict[str, Any]:
         used: dict[str, Any] = {"store": str(values.get("store"))}
@@ -89,49 +110,86 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
         elif name not in ("close_store", "reopen_store"):
             return super().apply(name, values)
         for market in self.markets:
+            twin = market.twin or market.copy_into(self._model(market.mode))
             getattr(market.model, name)(**used)
+            market.twin = twin
             market.update_benchmarks()
         return used
 
+    def describe(self, action: Action) -> str:
+        if "store" not in action.values:
+            return "Opened a store" if action.name == "open_store" else super().describe(action)
+        (name,), _ = describe_stores(self.city, [action.values["store"]])
+        return f"{'Closed' if action.name == 'close_store' else 'Reopened'} {name}"
+
     def menus(self) -> dict[str, Menu]:
+        views = {"trips": "Trips", "dominance": "Dominance", "margin": "Margin"}
+        views |= {"change": "Gains"} if self.markets[0].twin else {}
         return {
-            "view": Menu("Show", {"trips": "Trips", "dominance": "Dominance", "margin": "Margin"}),
+            "view": Menu("Show", views),
             "tool": Menu(
                 "Click to", {"shopper": "Ask a shopper", "store": "Open or close a store"}
             ),
         }
 
     def click(self, click: Click, look: Look) -> Look | None:
-        model, xy = self.markets[0].model, click.xy
         if look["tool"] == "shopper":
             row = click.hit(self.markets[0].homes)
             return Look(look.chosen, None if row == look.selected else row)
-        if (row := click.hit(model.stores.xy)) is not None:
-            action = "close_store" if model.stores.open[row] else "reopen_store"
-            self.act(action, store=model.stores.ids[row])
+        stores = self.markets[0].model.stores
+        if (row := self._store_at(click)) is None:
+            self._open_store(click)
         else:
-            self.act("open_store", x=round(float(xy[0])), y=round(float(xy[1])))
+            self.act("close_store" if stores.open[row] else "reopen_store", store=stores.ids[row])
         return None
 
+    def drag(self, start: Click, end: Click, look: Look) -> Look | None:
+        """A new store moves by opening again at the other place."""
+        stores = self.markets[0].model.stores
+        movable = np.flatnonzero(self.maps.is_new(stores) & stores.open)
+        if (place := start.hit(stores.xy[movable])) is None:
+            return look
+        self._open_store(end)
+        self.act("close_store", store=stores.ids[movable[place]])
+        return None
+
+    def _store_at(self, click: Click) -> int | None:
+        now = self.markets[0].moment()
+        rows = np.flatnonzero(self.maps.shown_stores(now))
+        place = click.hit(now.snapshot.stores.xy[rows])
+        return None if place is None else int(rows[place])
+
+    def _open_store(self, click: Click) -> None:
+        self.act("open_store", x=round(float(click.xy[0])), y=round(float(click.xy[1])))
+
     def draw(self, moment: tuple[MarketMoment, ...], look: Look) -> Picture:
-        now, selected = moment[0], look.selected if look["tool"] == "shopper" else None
-        asked = [None if selected is None else each.ask(selected) for each in self.markets]
-        alone = len(moment) == 1
+        now, selected = moment[0], look.selected
+        asking = look["tool"] == "shopper" and selected is not None and selected < len(now.homes)
+        asked = [each.ask(selected or 0) if asking else None for each in self.markets]
+        alone, one_in = len(moment) == 1, market_maps.sample_rate(moment)
         panels = [
-            self.maps.panel(each, look["view"], answer, alone=alone)
+            self.maps.panel(each, look["view"], answer, alone=alone, one_in=one_in)
             for each, answer in zip(moment, asked, strict=True)
         ]
         answers = [answer for answer in asked if answer is not None]
-        charts = [self._reward_chart(moment), self._second_chart(moment)]
         return Picture(
             when=now.snapshot.when if now.snapshot.step else "Before the first morning",
             caption=self._caption(moment),
             panels=panels,
-            legend=market_maps.legend(look["view"], now, asking=bool(answers)),
+            legend=market_maps.legend(look["view"], now, asking=asking, one_in=one_in),
             stats=self._stats(moment),
-            cards=market_maps.shopper_cards(answers) if answers else charts,
+            stats_note=_weeks_measured(now.snapshot.step // WEEK),
+            cards=market_maps.shopper_cards(answers) if asking else self._cards(moment),
             generated=self.generated(),
+            notes=[*dict.fromkeys(note for each in moment for note in each.notes), HOMES_NOTE],
         )
+
+    def _cards(self, moment: tuple[MarketMoment, ...]) -> list[Bars | Chart]:
+        if moment[0].without is None:
+            return [self._reward_chart(moment), self._second_chart(moment)]
+        names, alone = self.maps.described(moment[0].snapshot.stores)[0], len(moment) == 1
+        effects = [effect_bars(now, names, CHANGES_SHOWN[alone], alone=alone) for now in moment]
+        return [*effects, self._reward_chart(moment)] if alone else [*effects]
 
     def generated(self) -> list[str]:
         return self.markets[0].model.setup.all_generated
@@ -144,31 +202,51 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
             tables[f"{mode}_steps"] = model.history.shared_steps_table(model.geography)
             tables[f"{mode}_weeks"] = pd.DataFrame(market.weeks)
             tables[f"{mode}_stores"] = model.stores.table().assign(weekly_sales=sales)
+            if market.twin is not None:
+                tables[f"{mode}_stores"]["sales_gained_by_edits"] = market.moment().sales_change
             tables[f"{mode}_notes"] = pd.DataFrame({"note": model.notes}, dtype=str)
         return tables
 
     def code(self, settings: Mapping[str, Any], shown: Shown[Any], *more: str) -> list[str]:
+        settings = {**settings, "baselines": False}
         made = call("tl.shopping.Simulation", "city", *more, seed=self.seed, **settings)
-        return [f"model = {made}", *self.stepping(shown.step), "print(model.curves())"]
+        # The big numbers are those of the last whole week.
+        summary = ["summary = model.result().summary"]
+        summary += [
+            printing(label, f"summary[{key!r}]", form) for key, (label, form) in MEASURES.items()
+        ]
+        at_week = {shown.step // WEEK * WEEK: summary} if shown.step >= WEEK else {}
+        lines = [f"model = {made}", *self.stepping(shown.step, at_week)]
+        if steps := len(shown.moment[0].without or ()):
+            lines += [f"without = {made}"]
+            lines += self.stepping(shown.step, model="without", only="change")
+            lines += [
+                "sales = [",
+                f"    pd.Series(m.history.tally(m.geography, {steps}).sales, m.stores.ids)",
+                "    for m in (model, without)",
+                "]",
+                "gained = sales[0].sub(sales[1], fill_value=0).sort_values()",
+                "print('Sales gained and lost:', gained.map('{:+,.0f}'.format).to_dict())",
+            ]
+        if shown.look["tool"] == "shopper" and shown.look.selected is not None:
+            lines.append(f"print(model.explain({shown.look.selected}, exact=False))")
+        return [*lines, "print(model.snapshot())"]
 
     def _caption(self, moment: tuple[MarketMoment, ...]) -> str:
         now = moment[0].snapshot
         shoppers, stores = f"{len(now.customers):,} shoppers", now.stores.open.sum()
-        if not now.step:
+        if not (now.step or self.actions_until(0)):
             return f"{shoppers} and {stores} stores are ready. Press play."
+        if (edits := self.actions_until(now.step)) and now.step - edits[-1].step < DAY:
+            return f"{self.describe(edits[-1])}. {stores} stores are open"
         trips = sum(len(step.customer) for step in moment[0].recent[-DAY:])
         promoting = np.count_nonzero(now.promotion)
-        return f"{trips:,} trips in a day; {promoting} of {stores} stores on promotion"
+        return f"{trips:,} trips in a day; {promoting} of {stores} stores on promotion now"
 
     def _stats(self, moment: tuple[MarketMoment, ...]) -> list[Stat]:
         week = self.markets[0].week(moment[0])
-        return [
-            Stat(
-                "of the best reward", _shown(week, "share_of_optimal", ".0%"), MODES[self.modes[0]]
-            ),
-            Stat("trips a week", _shown(week, "trips_per_week", ".2f")),
-            Stat("km a trip", _shown(week, "mean_trip_km", ".2f")),
-        ]
+        stats = [Stat(label, _shown(week, key, form)) for key, (label, form) in MEASURES.items()]
+        return [replace(stats[0], colour=MODES[self.modes[0]]), *stats[1:]]
 
     def _series(self, number: int, now: MarketMoment, column: str, *style: Any) -> Series:
         weeks = self.markets[number].weeks[: now.snapshot.step // WEEK]
@@ -187,13 +265,18 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
     def _reward_chart(self, moment: tuple[MarketMoment, ...]) -> Chart:
         rule = self._series(0, moment[0], "nearest_store", "nearest store, best timing", GREY, True)
         series = [*map(_without_first_losses, self._by_mode(moment, "share_of_optimal")), rule]
-        title = "Reward, as a share of the exact optimum"
-        return Chart(title, "weeks", self._weeks_shown(moment[0]), series, percent=True)
+        return self._chart("Reward, as a share of the optimum", moment[0], series, percent=True)
 
     def _second_chart(self, moment: tuple[MarketMoment, ...]) -> Chart:
         series = [self._series(0, moment[0], name, *PRICES[name], False) for name in STRATEGIES]
-        title = "Stores by their prices"
-        return Chart(title, "weeks", self._weeks_shown(moment[0]), series, percent=True)
+        return self._chart("Stores by their prices", moment[0], series, percent=True)
+
+    def _chart(self, title: str, now: MarketMoment, series: list[Series], **style: Any) -> Chart:
+        events = sorted({action.step / WEEK for action in self.actions_until(now.snapshot.step)})
+        note = "each point is a mean over 4 weeks"
+        return Chart(
+            title, "weeks", self._weeks_shown(now), series, events=events, note=note, **style
+        )
 
 
 class PretrainedScene(MarketScene):
@@ -210,7 +293,7 @@ class PretrainedScene(MarketScene):
 
     def _model(self, mode: str) -> Simulation:
         policy = pretrained_policy(*self._shipped)
-        return Simulation(self.city, seed=self.seed, policy=policy, **dict(self.settings))
+        return Simulation(self.city, seed=self.seed, policy=policy, **dict(self.first_settings))
 
     def code(self, settings: Mapping[str, Any], shown: Shown[Any], *more: str) -> list[str]:
         policy = f"policy = tl.shopping.pretrained_policy{self._shipped!r}"
@@ -233,7 +316,11 @@ class ModesScene(MarketScene):
 
     def code(self, settings: Mapping[str, Any], shown: Shown[Any], *more: str) -> list[str]:
         body = super().code(settings, shown, "mode=mode")
-        return [f"for mode in {self.modes!r}:", *(f"    {line}" for line in body)]
+        return [
+            f"for mode in {self.modes!r}:",
+            "    print(mode)",
+            *(f"    {line}" for line in body),
+        ]
 
     def _caption(self, moment: tuple[MarketMoment, ...]) -> str:
         return "The same shoppers, taught in three ways"
@@ -253,7 +340,13 @@ class ModesScene(MarketScene):
         if (evidence := self.markets[0].model.setup.evidence) is not None:
             logged = evidence.customers.trips_per_week.mean()
             series.append(Series("the log", INK, [0, weeks], [logged, logged], dashed=True))
-        return Chart("Trips a week, for each shopper", "weeks", weeks, series)
+        return self._chart("Trips a week, for each shopper", moment[0], series)
+
+
+def _weeks_measured(weeks: int) -> str:
+    if weeks < 2:
+        return "Means over week 1" if weeks else "These come at the end of the first week"
+    return f"Means over weeks {max(weeks - 3, 1)} to {weeks}"
 
 
 def _without_first_losses(shares: Series) -> Series:

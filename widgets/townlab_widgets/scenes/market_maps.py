@@ -3,16 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import shapely
+from numpy.typing import NDArray
 
-from townlab.arrays import Floats
+from townlab.arrays import Floats, Mask
 from townlab.city.city import City
 from townlab.figures import BLUE, GREEN, GREY, INK, MODES, PINK, RED, SKY
 from townlab.shopping.control.inspection import Snapshot
-from townlab.shopping.data.calendar import DAY
+from townlab.shopping.data.calendar import DAY, WEEK
 from townlab.shopping.data.pooling import map_width
+from townlab.shopping.data.tables import Stores
 from townlab.shopping.evaluate.hexagons import hexagon_map
 from townlab.shopping.report.maps import COLOURS, store_colours
 from townlab_widgets.picture import (
@@ -22,13 +26,16 @@ from townlab_widgets.picture import (
     Key,
     Lines,
     Panel,
+    Places,
     Tiles,
     ramp_key,
     rgba,
     shades,
 )
 from townlab_widgets.places import span_m
+from townlab_widgets.scenes.market_cards import most_changed, store_choice_bars
 from townlab_widgets.scenes.market_watch import Answer, MarketMoment
+from townlab_widgets.scenes.stores import CHANGE_KEYS, change_marks, describe_stores
 
 PRICES = {
     "none": ("normal", INK),
@@ -37,22 +44,34 @@ PRICES = {
 }
 HOME = "#A9B4BF"
 ROOM_FOR_STORES = 60  # more are drawn smaller
-MOST_LINES, MOST_HEXAGONS_ACROSS, CHOICES_SHOWN = 240, 100, 4
+MOST_HEXAGONS_ACROSS = 100
+# For a lone market, and for each of several
+USUAL_LINES, CHOICES_SHOWN, CHANGES_SHOWN = (
+    {True: 200, False: 100},
+    {True: 4, False: 2},
+    {True: 5, False: 3},
+)
 
 
 class MarketMaps:
-    def __init__(self, city: City, hexagon_m: float) -> None:
-        self.city = city
+    def __init__(self, city: City, hexagon_m: float, first_stores: int) -> None:
+        self.city, self.first_stores = city, first_stores
         self.hexagon_m = max(map_width(hexagon_m), span_m(city) / MOST_HEXAGONS_ACROSS)
         self._weeks: dict[str, tuple[object, tuple[Floats, ...]]] = {}
         self._colours = lru_cache(maxsize=4)(lambda stores: rgba(store_colours(stores.xy)))
+        self.described = lru_cache(maxsize=8)(lambda stores: describe_stores(city, stores.ids))
 
-    def panel(self, now: MarketMoment, view: str, asked: Answer | None, *, alone: bool) -> Panel:
+    def panel(
+        self, now: MarketMoment, view: str, asked: Answer | None, *, alone: bool, one_in: int
+    ) -> Panel:
+        """The trips of every `one_in`th shopper are drawn."""
         state, tiles, homes, lines = now.snapshot, None, None, None
         stores = _stores(state)
         if view == "trips":
-            homes = Dots(now.homes, rgba(HOME), 1.7)
-            lines = _trips(now, MOST_LINES if alone else MOST_LINES // 2)
+            homes, lines = Dots(now.homes, rgba(HOME), 1.7), _trips(now, one_in)
+        elif view == "change":
+            change = now.sales_change
+            stores = Dots(stores.xy, *change_marks(change, np.abs(change).max()))
         else:
             xy, leader, margin = self._hexagons(now)
             colours = shades(margin)
@@ -61,11 +80,46 @@ class MarketMaps:
                 colours = rgba(own[leader.astype(int)] / 255, 0.6)
                 stores = replace(stores, colours=own)
             tiles = Tiles(xy, colours, 6, self.hexagon_m)
-        stores = _with_rings(stores, state.stores.xy[~state.stores.open], INK)
+        shown = self.shown_stores(now)
+        stores = Dots(stores.xy[shown], stores.colours[shown], np.asarray(stores.radius)[shown])
+        if view != "change":
+            stores = _with_rings(stores, state.stores.xy[shown & ~state.stores.open], INK)
+        named = state.stores.ids[most_changed(now.sales_change, CHANGES_SHOWN[alone])]
         if asked is not None:
-            lines, stores = _choices(asked), _with_rings(stores, asked.home[None], PINK)
+            choices = asked.table.iloc[1 : 1 + CHOICES_SHOWN[alone]]
+            lines, named = _choices(asked.home, choices), choices["store"].to_numpy()
+            stores = _with_rings(stores, asked.home[None], PINK)
+        layers = {"tiles": tiles, "dots": homes, "lines": lines, "marks": stores}
         title = "" if alone else now.mode.capitalize()
-        return Panel(title, MODES[now.mode], tiles=tiles, dots=homes, lines=lines, marks=stores)
+        return Panel(title, MODES[now.mode], places=self._places(now, shown, named), **layers)
+
+    def is_new(self, stores: Stores) -> Mask:
+        """The stores that clicks have opened."""
+        return np.arange(len(stores)) >= self.first_stores
+
+    def shown_stores(self, now: MarketMoment) -> Mask:
+        """All but the new stores that were closed or moved, and have no sales left to show."""
+        stores = now.snapshot.stores
+        return np.asarray(stores.open | ~self.is_new(stores) | (now.sales_change != 0))
+
+    def _places(self, now: MarketMoment, shown: Mask, named: NDArray[Any]) -> Places:
+        """A store has a label if it is new, closed, or named beside the map."""
+        state, stores, rows = now.snapshot, now.snapshot.stores, np.flatnonzero(shown)
+        names, facts = self.described(stores)
+        prices = np.array([name for name, _ in PRICES.values()], dtype=object)[state.promotion]
+        facts = facts | {"Prices": np.where(stores.open, prices, "")}
+        facts["Sales in the last week"] = state.weekly_sales
+        if now.without:
+            facts["Sales gained by your edits"] = now.sales_change
+        is_new = self.is_new(stores)
+        labelled = is_new | ~stores.open | np.isin(stores.ids, named)
+        labels = {
+            int(place): names[rows[place]] + ", closed" * (not stores.open[rows[place]])
+            for place in np.flatnonzero(labelled[rows])
+        }
+        facts = {name: column[rows] for name, column in facts.items()}
+        movable = np.flatnonzero((is_new & stores.open)[rows]).tolist()
+        return Places(stores.xy[rows], [names[row] for row in rows], facts, labels, movable)
 
     def _hexagons(self, now: MarketMoment) -> tuple[Floats, ...]:
         """Centres, leading stores and margins. They change once a week, so they are kept."""
@@ -99,28 +153,35 @@ def _with_rings(stores: Dots, xy: Floats, colour: str) -> Dots:
     return Dots(np.vstack([stores.xy, xy, xy]), np.vstack([stores.colours, colours]), radius)
 
 
-def _trips(now: MarketMoment, most: int) -> Lines | None:
+def sample_rate(markets: Sequence[MarketMoment]) -> int:
+    """One shopper in so many has trips drawn. All markets have one rate, so that they compare."""
+    weeks = [now.recent[-WEEK:] for now in markets if now.recent]
+    a_day = [DAY * np.mean([len(trips.customer) for trips in week]) for week in weeks]
+    return max(round(max(a_day, default=0) / USUAL_LINES[len(markets) == 1]), 1)
+
+
+def _trips(now: MarketMoment, one_in: int) -> Lines | None:
     """The last day's trips, of which the older ones fade."""
     day, state = now.recent[-DAY:], now.snapshot
     if not day:
         return None
-    customer = np.concatenate([trips.customer for trips in day])[-most:]
-    store = np.concatenate([trips.store for trips in day])[-most:]
-    age = np.repeat(np.arange(len(day))[::-1], [len(trips.customer) for trips in day])[-most:]
-    colours = np.repeat(rgba(BLUE), len(age), axis=0)
-    colours[:, 3] = 230 * 0.6**age
-    return Lines(now.homes[customer], state.stores.xy[store], colours)
+    customer = np.concatenate([trips.customer for trips in day])
+    store = np.concatenate([trips.store for trips in day])
+    age = np.repeat(np.arange(len(day))[::-1], [len(trips.customer) for trips in day])
+    drawn = customer.astype(np.int64) % one_in == 0
+    colours = np.repeat(rgba(BLUE), drawn.sum(), axis=0)
+    colours[:, 3] = 230 * 0.6 ** age[drawn]
+    return Lines(now.homes[customer[drawn]], state.stores.xy[store[drawn]], colours)
 
 
-def _choices(asked: Answer) -> Lines:
-    stores = asked.table.iloc[1 : 1 + CHOICES_SHOWN]
+def _choices(home: Floats, stores: pd.DataFrame) -> Lines:
     probability = stores["probability"].to_numpy()
     colours = np.repeat(rgba(PINK), len(stores), axis=0)
     colours[:, 3] = 90 + 165 * probability / max(probability.max(), 1e-300)
-    return Lines(np.tile(asked.home, (len(stores), 1)), stores[["x", "y"]].to_numpy(), colours)
+    return Lines(np.tile(home, (len(stores), 1)), stores[["x", "y"]].to_numpy(), colours)
 
 
-def legend(view: str, now: MarketMoment, *, asking: bool) -> list[Key]:
+def legend(view: str, now: MarketMoment, *, asking: bool, one_in: int) -> list[Key]:
     stores = [Key(name, (colour,)) for name, colour in PRICES.values()]
     stores[0] = Key("store at normal prices", stores[0].colours)
     closed = [] if now.snapshot.stores.open.all() else [Key("closed", (INK,), "ring")]
@@ -131,14 +192,20 @@ def legend(view: str, now: MarketMoment, *, asking: bool) -> list[Key]:
         return [leader, Key("store, sized by its sales", (GREY,)), *closed]
     if view == "margin":
         return [ramp_key("lead of the first store", "0", "100%"), *stores, *closed]
-    lines = Key("choices", (PINK,), "line") if asking else Key("latest trips", (BLUE,), "line")
+    if view == "change":
+        return [*CHANGE_KEYS, Key("the area follows the amount", ()), *closed[-1:] * asking]
+    trips = "a day's trips" + f", of 1 shopper in {one_in}" * (one_in > 1)
+    lines = Key("choices", (PINK,), "line") if asking else Key(trips, (BLUE,), "line")
     return [Key("home, roughly", (HOME,)), lines, *stores, *closed]
 
 
 def shopper_cards(answers: Sequence[Answer]) -> list[Bars]:
     """Choice probabilities for each market, and for a lone one the reward term by term."""
     if len(answers) != 1:
-        return [_probability_bars(each, f"This shopper, {each.mode}", 2) for each in answers]
+        return [
+            _probability_bars(each, f"This shopper, {each.mode}", CHOICES_SHOWN[False])
+            for each in answers
+        ]
     (asked,) = answers
     best = asked.table.iloc[1]
     amounts = {"pull": best["pull"], "saving": best["saving"], "cost": best["cost"]}
@@ -150,20 +217,17 @@ def shopper_cards(answers: Sequence[Answer]) -> list[Bars]:
         for name, value in amounts.items()
     ]
     formula = f"(pull + saving) × timing {best['multiplier']:.2f} × need {best['need']:.2f} − cost"
-    choices = _probability_bars(asked, "This shopper's next choice", CHOICES_SHOWN)
+    choices = _probability_bars(asked, "This shopper's next choice", CHOICES_SHOWN[True])
     return [
         replace(choices, note=f"After {asked.when}.\nClick the shopper again for the charts."),
-        Bars(f"Reward for a trip to {best['store']}", bars, formula),
+        Bars(f"Reward for a trip to {best['name']}", bars, formula),
     ]
 
 
 def _probability_bars(asked: Answer, title: str, stores: int) -> Bars:
     """Most stay at home in any one slot, so a store's probability is given for those who go."""
-    going = asked.table["probability"].iloc[1:].sum()
-    bars = [Bar("goes shopping", going, f"{going:.1%}", INK)]
-    for row in asked.table.iloc[1 : 1 + stores].itertuples():
-        share = row.probability / going if going else 0.0
-        bars.append(
-            Bar(f"if so, {row.store} ({row.distance_km:.1f} km)", share, f"{share:.0%}", PINK)
-        )
-    return Bars(title, bars)
+    table = asked.table.iloc[1:]
+    going = table["probability"].sum()
+    labels = [f"{row.name} ({row.distance_km:.1f} km)" for row in table.head(stores).itertuples()]
+    choices = store_choice_bars(labels, table["probability"].to_numpy(dtype=float))
+    return Bars(title, [Bar("goes shopping", going, f"{going:.1%}", INK), *choices])

@@ -89,7 +89,7 @@ class Scene[S: Settings, M](ABC):
         self.report = report
         self.city, self.seed, self.position = city, recipe.seed, 0
         self.settings: S = self.checked(recipe.settings)
-        self._first = self.settings
+        self.first_settings = self.settings
         self.actions: list[Action] = []
         self.start()
 
@@ -141,7 +141,7 @@ class Scene[S: Settings, M](ABC):
             model=self.MODEL,
             city=self.city.name,
             scene=self.NAME,
-            settings=self._first.model_dump(mode="json"),
+            settings=self.first_settings.model_dump(mode="json"),
             seed=self.seed,
             actions=tuple(self.actions),
         )
@@ -189,6 +189,10 @@ class Scene[S: Settings, M](ABC):
     def apply(self, name: str, values: Mapping[str, Any]) -> dict[str, Any]:
         """Carry out one of the scene's own actions, and return the values that were used."""
         raise InputError(f"This app has no action called {name!r}.")
+
+    def along_with(self, name: str, value: Any) -> dict[str, Any]:
+        """The other settings that must change when a control gives this one a value."""
+        return {}
 
     def is_changed_by(self, values: Mapping[str, Any]) -> bool:
         """Whether these settings differ from the run's. Values that are not valid are refused."""
@@ -275,25 +279,33 @@ class Scene[S: Settings, M](ABC):
 
     def script(self, source: str | None, shown: Shown[M]) -> str:
         """A whole script that repeats the run on the city that `source` names, if any."""
-        changed = self._first.differences(self.SETTINGS())
+        changed = self.first_settings.differences(self.SETTINGS())
         load = f"city = tl.load_city({source!r})"
         if source is None:
             load = f"# `city` must be the city that the app showed: {self.city.name!r}."
-        return "\n".join(["import townlab as tl", "", load, *self.code(changed, shown), ""])
+        code = self.code(changed, shown)
+        imports = ["import pandas as pd"] if any("pd." in line for line in code) else []
+        return "\n".join([*imports, "import townlab as tl", "", load, *code, ""])
 
     def actions_until(self, step: int) -> list[Action]:
         """Those that had been made at a step."""
         return [action for action in self.actions if action.step <= step]
 
-    def stepping(self, until: int) -> list[str]:
-        """Python that steps `model` to a step. An action is named for the method that it calls."""
+    def stepping(
+        self, until: int, at: Mapping[int, list[str]] = {}, *, model: str = "model", only: str = ""
+    ) -> list[str]:
+        """Python that steps a model to a step. An action is named for the method that it calls.
+
+        `at` holds more lines, by the step that they follow. `only` leaves out other actions.
+        """
+        actions = [each for each in self.actions_until(until) if only in ("", each.name)]
         lines, position = [], 0
-        for action in (*self.actions_until(until), Action(step=until, name="")):
-            if action.step > position:
-                lines += [f"for _ in range({action.step - position}):", "    model.step()"]
-            if action.name:
-                lines.append(call(f"model.{action.name}", **action.values))
-            position = action.step
+        for step in sorted({until, *at, *(action.step for action in actions)}):
+            if step > position:
+                lines += [f"for _ in range({step - position}):", f"    {model}.step()"]
+            lines += at.get(step, [])
+            lines += [call(f"{model}.{a.name}", **a.values) for a in actions if a.step == step]
+            position = step
         return lines
 
 

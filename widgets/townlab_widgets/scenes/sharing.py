@@ -3,19 +3,24 @@
 import threading
 from collections.abc import Callable
 from functools import lru_cache, wraps
-from typing import Any
+from typing import Any, cast
 
 MOST_KEPT = 6
 
 
 def shared[R](make: Callable[..., R]) -> Callable[..., R]:
-    """Like `lru_cache`, but a tab waits for a result that is under way and does not start again."""
-    kept = lru_cache(MOST_KEPT)(make)
-    lock_for = lru_cache(MOST_KEPT)(lambda *key: threading.Lock())
+    """Like `lru_cache`, but a tab waits for a result that is under way and does not start again.
+
+    Arguments given by name, such as where to report progress, must not affect the result.
+    """
+    place_for = lru_cache(MOST_KEPT)(lambda *key: (threading.Lock(), []))
 
     @wraps(make)
-    def get(*key: Any) -> R:
-        with lock_for(*key):
-            return kept(*key)
+    def get(*key: Any, **others: Any) -> R:
+        lock, kept = place_for(*key)
+        with lock:
+            if not kept:
+                kept.append(make(*key, **others))
+            return cast("R", kept[0])
 
     return get

@@ -36,7 +36,9 @@
                       :class="{ 'tl-dashed': line.dashed, 'tl-lone': line.lone }"/>
           </svg>
         </div>
-        <div class="tl-axis"><small>0</small><small>{{ card.end }}</small></div>
+        <div class="tl-axis">
+          <small>0</small><small><i>{{ card.note }}</i></small><small>{{ card.end }}</small>
+        </div>
       </template>
     </section>
   </div>

@@ -57,5 +57,6 @@ def chart(card: Chart) -> dict[str, Any]:
         "series": series,
         "ticks": [{"at": float(down(y)), "text": f"{round(factor * y, 6):g}{sign}"} for y in ticks],
         "events": [round(100 * x / card.x_end, 1) for x in card.events],
+        "note": card.note,
         "end": f"{card.x_end:g} {card.x_unit}",
     }

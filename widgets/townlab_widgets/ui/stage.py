@@ -10,7 +10,6 @@ import numpy as np
 
 from townlab.city.city import City
 from townlab.errors import InputError
-from townlab.mapping.backdrop import backdrop, generated_note
 from townlab.settings import MAX_SEED
 from townlab_widgets import controls, export
 from townlab_widgets.catalogue import APPS, App
@@ -22,6 +21,7 @@ from townlab_widgets.run import Run
 from townlab_widgets.ui.citymap import CityMap
 from townlab_widgets.ui.parts import Handlers, Part, in_words, template
 from townlab_widgets.ui.readout import readout
+from townlab_widgets.ui.streets import streets_label
 
 MOST_EVENTS = 40  # marked on the timeline
 
@@ -200,7 +200,7 @@ class Stage:
                 self.map = CityMap(self.city, size, self._moved, served=self.visit is not None)
                 self.map.pixel_ratio = 2 if float(pixel_ratio) > 1.2 else 1
                 self.picture.parts = {"map": self.map.widget}
-                self.picture.update(backdrop=generated_note(backdrop(self.city, stores=False)))
+                self.picture.update(backdrop=streets_label(self.city))
         self._moved()
         self.player.seen()
 

@@ -12,12 +12,12 @@ from matplotlib.collections import LineCollection
 from townlab import figures
 from townlab.arrays import Floats
 from townlab.city.city import City
-from townlab.mapping.backdrop import PLACE, backdrop, draw_backdrop
+from townlab.mapping.backdrop import PLACE, backdrop, draw_backdrop, generated_note
 from townlab_widgets.picture import OUTLINE
 from townlab_widgets.places import outline, to_degrees
 from townlab_widgets.sheet import Sheet, mercator
 
-DPI = 110  # on a small screen; it sets the width of lines and the size of names
+DPI = 140  # on a small screen; it sets the width of lines and the size of names
 MOST_PIXELS = 3000  # along the image's longer side
 
 
@@ -31,11 +31,18 @@ def _on_plane(city: City) -> tuple[gpd.GeoDataFrame, list[Floats]]:
     table = backdrop(city, stores=False)  # a scene draws and names the stores itself
     shapes = shapely.transform(table.geometry.to_numpy(), project)
     rings = shapely.get_rings(shapely.get_parts(outline(city)))
-    # The legend says which of these are generated.
+    # The page says which of these are generated.
     table = gpd.GeoDataFrame(
         table.drop(columns="geometry").assign(generated=False), geometry=shapes
     )
     return table, [project(shapely.get_coordinates(ring)) for ring in rings]
+
+
+def streets_label(city: City) -> str:
+    """What a map must say of its streets: that they are generated, or whose they are."""
+    table = backdrop(city, stores=False)
+    is_osm = len(table) and any("OpenStreetMap" in credit for credit in city.credits)
+    return generated_note(table) or ("© OpenStreetMap contributors" if is_osm else "")
 
 
 def streets_image(sheet: Sheet, corners: Floats, zoom: float, pixel_ratio: float) -> bytes:
@@ -46,7 +53,7 @@ def streets_image(sheet: Sheet, corners: Floats, zoom: float, pixel_ratio: float
     for offset in sheet.offsets:
         (west, south), (east, north) = corners - offset
         ax = figure.add_axes((0, 0, 1, 1), gid=figures.MAP, xticks=[], yticks=[])
-        ax.add_collection(LineCollection(rings, colors=OUTLINE, linewidths=0.8, zorder=3))
+        ax.add_collection(LineCollection(rings, colors=OUTLINE, linewidths=0.6, zorder=3))
         ax.set(xlim=(west, east), ylim=(south, north))
         ax.set_axis_off()
     draw_backdrop(figure, table if sheet.panels == 1 else table[table["kind"] != PLACE])
