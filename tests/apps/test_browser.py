@@ -160,7 +160,7 @@ def test_what_if(server, visit):
     tab.wait_for_map()
     changes_the_map(tab, lambda: (tab.click_map(0.5, 0.5), tab.see(re.compile(r"^\s*new\s*$"))))
     tab.press("flat out")
-    changes_the_map(tab, lambda: (tab.play_to(5), tab.see("won from rivals")))
+    changes_the_map(tab, lambda: (tab.play_to(4), tab.see("won from rivals")))
 
 
 def test_the_server_is_private_and_serves_only_what_it_holds(server):

@@ -12,22 +12,22 @@ from scipy.spatial.distance import cdist
 import townlab as tl
 from townlab.city.individuals import lists_homes, shown_people
 from townlab.studies import WhatIfResult, newcomers
-from townlab.studies.trial import Trial, sales_effects
+from townlab.studies.outcomes import Outcome, sales_effects
 from townlab_widgets.scenes.what_if_maps import WhatIfMaps
 
-SMALL = {"customers": 300, "replicates": 3, "weeks": 4, "radius_m": 1000}
+SMALL = {"draws": 40, "radius_m": 1000}
+AGENTS = {"customers": 300, "replicates": 3, "weeks": 4}
 
 
-def trial(sales, km):
-    stores = pd.DataFrame({"kind": list(sales), "sales": list(sales.values())})
-    customers = {"trips": [1, 3], "km": km, "nearest_km": 1, "nearest_own_km": 1}
-    return Trial(stores, pd.DataFrame(customers))
+def outcome(sales, trip_km):
+    travel = {"all": np.array([[trip_km, 1, 1]])}
+    return Outcome(pd.DataFrame({"kind": list(sales)}), np.array([list(sales.values())]), travel)
 
 
 def test_effects_by_hand():
-    before = trial({"own": 100, "rival": 200}, km=[4, 4])
-    closures_alone = trial({"own": 96, "rival": 204}, km=[4, 4])
-    after = trial({"own": 90, "rival": 170, "new": 45}, km=[1, 5])
+    before = outcome({"own": 100, "rival": 200}, 2)
+    closures_alone = outcome({"own": 96, "rival": 204}, 2)
+    after = outcome({"own": 90, "rival": 170, "new": 45}, 1.5)
     assert sales_effects(before, after, closures_alone) == {
         "net_gain": 35,
         "new_store_sales": 45,
@@ -60,9 +60,11 @@ def test_every_newcomer_becomes_demand_with_an_income_in_order(town):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("pricing", ["normal", "learned"])
+@pytest.mark.parametrize("pricing", [None, "normal", "learned"])
 def test_a_plan_that_changes_nothing_has_exactly_no_effect(town, policy, pricing):
-    result = tl.studies.what_if(town, policy=policy, stores=0, years=0, pricing=pricing, **SMALL)
+    agents = {"policy": policy, "pricing": pricing, **AGENTS} if pricing else {}
+    result = tl.studies.what_if(town, stores=0, years=0, **agents, **SMALL)
+    assert result.summary["market"] == ("agents" if pricing else "huff")
     access = result.tables["access"]
     for table in (result.tables["effects"], access[access["measure"].str.endswith("change")]):
         assert len(table) >= 6
@@ -71,16 +73,21 @@ def test_a_plan_that_changes_nothing_has_exactly_no_effect(town, policy, pricing
 
 @pytest.mark.slow
 def test_new_stores_win_from_rivals_and_shorten_trips(town, tmp_path):
-    result = tl.studies.what_if(town, stores=2, newcomers=30_000, training_steps=100, **SMALL)
+    result = tl.studies.what_if(town, stores=2, newcomers=30_000, **SMALL)
     plans = result.tables["plans"].set_index("plan")
-    assert list(plans.index) == ["for today", "for the grown city", "where it is crowded"]
+    assert result.plans == [
+        "for today",
+        "for the grown city",
+        "for coverage",
+        "where it is crowded",
+    ]
     assert result.summary["plan"] == "for the grown city"
-    assert result.summary["crowded_net_gain"] == plans["net_gain"].iloc[2]
-    assert (
-        plans["coverage"].iloc[1] >= plans["coverage"].iloc[0] > result.summary["coverage_before"]
-    )
+    assert result.summary["crowded_net_gain"] == plans["net_gain"].iloc[3]
+    assert plans["net_gain"].idxmax() == "for the grown city"
+    assert plans["coverage"].idxmax() == "for coverage"
+    assert plans["coverage"].max() > result.summary["coverage_before"]
     assert (plans["won_from_rivals"] > 0).all()
-    assert (plans["trip_km_change"] < 0).all()
+    assert plans.at["for coverage", "trip_km_change"] < 0
     sold = result.tables["sites"].groupby("plan")["sales"].sum()
     assert sold[plans.index].tolist() == pytest.approx(plans["new_store_sales"].tolist())
     assert set(result.tables["access"]["group"]) == {"low", "middle", "high", "all"}
@@ -88,9 +95,9 @@ def test_new_stores_win_from_rivals_and_shorten_trips(town, tmp_path):
 
 
 @pytest.mark.slow
-def test_closing_a_store_hands_sales_to_rivals(town, policy):
+def test_closing_a_store_hands_sales_to_rivals(town):
     ours = town.stores["id"][town.stores["own"]].iloc[0]
-    result = tl.studies.what_if(town, policy=policy, closures=[ours], years=0, **SMALL)
+    result = tl.studies.what_if(town, closures=[ours], years=0, **SMALL)
     assert result.plans == ["your plan"]
     assert result.summary["net_gain"] < 0
     assert result.summary["won_from_rivals"] < 0
@@ -100,9 +107,9 @@ def test_closing_a_store_hands_sales_to_rivals(town, policy):
 
 
 @pytest.mark.slow
-def test_with_closures_and_new_stores_the_headline_is_the_whole_plan(town, policy):
+def test_with_closures_and_new_stores_the_headline_is_the_whole_plan(town):
     closures = town.stores["id"][town.stores["own"]].iloc[:1].tolist()
-    result = tl.studies.what_if(town, policy=policy, stores=2, closures=closures, years=0, **SMALL)
+    result = tl.studies.what_if(town, stores=2, closures=closures, years=0, **SMALL)
     plans = result.tables["plans"].set_index("plan")
     assert result.summary["plan"] == "for today"
     assert result.summary["new_store_sales"] > 0
@@ -115,7 +122,7 @@ def test_a_stray_date_does_not_move_the_result(town):
     stray = town.transactions.iloc[:1].copy()
     stray["time"] -= np.timedelta64(9000, "D")
     untidy = town.replace(transactions=pd.concat([stray, town.transactions], ignore_index=True))
-    options = {"stores": 1, "years": 0, "training_steps": 20, "baselines": False, **SMALL}
+    options = {"stores": 1, "years": 0, "baselines": False, **SMALL}
     clean, found = (tl.studies.what_if(city, **options).summary for city in (town, untidy))
     assert found["net_gain"] == clean["net_gain"] > 0
     assert "stray dates" in " ".join(found["notes"])
@@ -141,8 +148,8 @@ def with_table(town):
 
 
 @pytest.mark.slow
-def test_every_model_uses_the_citys_distances_and_candidates(with_table, policy):
-    city, options = with_table, {"policy": policy, "stores": 2, "years": 0, **SMALL}
+def test_every_model_uses_the_citys_distances_and_candidates(with_table):
+    city, options = with_table, {"stores": 2, "objective": "coverage", "years": 0, **SMALL}
     result = tl.studies.what_if(city, **options)
     sites = result.tables["sites"]
     plot, away_m = city.candidates.sindex.nearest(sites.geometry, return_distance=True)
@@ -167,8 +174,8 @@ def test_every_model_uses_the_citys_distances_and_candidates(with_table, policy)
 
 
 @pytest.mark.slow
-def test_newcomers_take_their_zones_distances(with_table, policy):
-    result = tl.studies.what_if(with_table, policy=policy, stores=1, newcomers=5000, **SMALL)
+def test_newcomers_take_their_zones_distances(with_table):
+    result = tl.studies.what_if(with_table, stores=1, newcomers=5000, **SMALL)
     assert result.summary["newcomers"] == 5000
     assert "for the grown city" in result.plans
     assert {"land", "customers"} <= set(result.generated)
@@ -181,22 +188,12 @@ def test_a_site_that_the_table_cannot_measure_is_refused_before_anything_runs(wi
 
 
 @pytest.mark.slow
-def test_without_a_map_of_people_new_land_is_as_dense_as_the_old(town, policy):
+def test_without_a_map_of_people_new_land_is_as_dense_as_the_old(town):
     city = town.replace(land=replace(town.land, population={}))
-    result = tl.studies.what_if(city, policy=policy, stores=0, **SMALL)
+    result = tl.studies.what_if(city, stores=0, **SMALL)
     before, now = (town.land.is_residential(year).sum() for year in town.land.years[-2:])
     expected = town.population["count"].sum() * (now - before) / now
     assert result.summary["newcomers"] == pytest.approx(expected, rel=0.1)
-
-
-@pytest.mark.slow
-def test_without_a_log_the_default_training_has_settled(town):
-    city, options = town.replace(transactions=None), {"stores": 2, "years": 0, "baselines": False}
-    usual, longer = (
-        tl.studies.what_if(city, training_steps=steps, replicates=2, **options)
-        for steps in (None, 10_000)
-    )
-    assert usual.summary["net_gain"] == pytest.approx(longer.summary["net_gain"], rel=0.03)
 
 
 @pytest.mark.slow
@@ -204,9 +201,9 @@ def test_own_sites_may_come_from_a_file(town, policy, tmp_path):
     place = gpd.GeoSeries([town.boundary.representative_point()], crs=town.crs)
     lon, lat = place.to_crs(4326).get_coordinates().iloc[0]
     (tmp_path / "sites.csv").write_text(f"Lon;Lat\n{lon};{lat}\n")
-    options = {"policy": policy, "years": 0, **SMALL}
+    options = {"years": 0, **SMALL}
     result = tl.studies.what_if(town, sites=tmp_path / "sites.csv", **options)
-    assert result.plans == ["for today", "where it is crowded", "your plan"]
+    assert result.plans == ["for today", "for coverage", "where it is crowded", "your plan"]
     assert result.summary["plan"] == "your plan"
     found = result.tables["sites"].iloc[-1][["x", "y"]].to_numpy(float)
     assert np.allclose(found, place.get_coordinates(), rtol=0, atol=0.01)
@@ -222,12 +219,12 @@ def test_a_bad_plan_is_refused(town, plan, message):
 
 
 @pytest.mark.slow
-def test_the_rule_of_thumb_builds_in_the_crowd_though_it_is_served(town, policy):
+def test_the_rule_of_thumb_builds_in_the_crowd_though_it_is_served(town):
     ours = town.stores.geometry[town.stores["own"]].iloc[0]
     people = town.population.copy()
     people.loc[people.distance(ours).idxmin(), "count"] = 100 * people["count"].sum()
     crowded = town.replace(population=people)
-    sites = tl.studies.what_if(crowded, policy=policy, stores=1, years=0, **SMALL).tables["sites"]
+    sites = tl.studies.what_if(crowded, stores=1, years=0, **SMALL).tables["sites"]
     assert sites.set_index("plan").distance(ours)["where it is crowded"] < 1000
 
 

@@ -1,71 +1,88 @@
-"""The what-if: grow the city, site stores, and simulate the market with and without them."""
+"""The what-if: grow the city, site stores, and run the market with and without them."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import geopandas as gpd
+import pandas as pd
 
 import townlab as tl
 from townlab.city.city import City
 from townlab.errors import InputError, some
 from townlab.progress import progress_bar
 from townlab.results.result import Result
-from townlab.settings import MAX_SEED
-from townlab.shopping.data.calendar import WEEK
-from townlab.shopping.extensions.policy import ShoppingPolicy
-from townlab.shopping.model import Simulation
-from townlab.studies import newcomers, plans
+from townlab.settings import check_seed
+from townlab.spatial import Calibration, Travel, calibrate
+from townlab.studies import chain_tables, newcomers, plans
 from townlab.studies.chain_result import WhatIfResult
-from townlab.studies.chain_tables import tabulate
+from townlab.studies.forecast import Forecast
+from townlab.studies.outcomes import Outcomes
 from townlab.studies.plans import CROWDED, NOTHING, Plan
 from townlab.studies.settings import WhatIfSettings
-from townlab.studies.trial import SETTLING_WEEKS, Trial, try_plan
+
+if TYPE_CHECKING:  # the agents need torch, which is slow to import
+    from townlab.shopping import ShoppingPolicy, Simulation
+    from townlab.studies.trial import Trial
 
 ALWAYS_USED = ("population", "stores")
-INTERVALS = (
-    "Sales are a week's, for every 1,000 customers. Intervals are 95%, over paired seeds, "
-    "and take the growth forecast and the learned policy as given."
+FORECAST_INTERVALS = (
+    "Intervals are 95%. They cover the model's parameters and each new store's unknown quality, "
+    "and take the growth forecast as given."
+)
+AGENTS_INTERVALS = (
+    "Intervals are 95%, over paired seeds. They take the growth forecast and the learned policy as "
+    "given, so they are narrower than the true uncertainty."
 )
 
 
 @dataclass(frozen=True, eq=False)
 class SoFar:
-    """What the what-if has found, after growing, siting, training and each replicate."""
+    """What the what-if has found, after growing, siting and each stage of the market."""
 
     newcomers: gpd.GeoDataFrame | None = None
     plans: tuple[Plan, ...] = ()
-    policy: ShoppingPolicy | None = None
-    trials: Mapping[tuple[str, int], Trial] = field(default_factory=dict)
+    calibration: Calibration | None = None
+    outcomes: Outcomes | None = None
+    policy: "ShoppingPolicy | None" = None  # this and `trials` are the agents'
+    trials: Mapping[tuple[str, int], "Trial"] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     generated: tuple[str, ...] = ()
 
 
 @dataclass
-class _Caveats:
-    """What the three models assumed, and which of their data are generated or imputed."""
+class _Record:
+    """The findings so far, what the models assumed, and which data are generated or imputed."""
 
-    notes: list[str] = field(default_factory=lambda: [INTERVALS])
-    generated: set[str] = field(default_factory=lambda: {"customers"})
+    watch: Callable[[SoFar], object]
+    so_far: SoFar = field(default_factory=SoFar)
+    notes: list[str] = field(default_factory=list)
+    generated: set[str] = field(default_factory=set)
     imputed: set[str] = field(default_factory=set)
 
     def add(self, stage: str, notes: Iterable[str]) -> None:
         self.notes += [said for note in notes if (said := f"{stage}: {note}") not in self.notes]
 
-    def add_result(self, stage: str, result: Result) -> None:
-        self.add(stage, result.summary["notes"])
+    def add_result(self, stage: str, result: Result, known: Iterable[str] = ()) -> None:
+        self.add(stage, [note for note in result.summary["notes"] if note not in known])
         self.generated.update(result.summary["generated"])
         self.imputed.update(result.summary["imputed"])
 
-    def add_model(self, model: Simulation) -> None:
+    def add_layers(self, city: City, used: Iterable[str]) -> None:
+        self.generated.update(city.generated_in(used))
+        self.imputed.update(city.imputed_in(used))
+
+    def add_model(self, model: "Simulation") -> None:
         self.add("Store choice", model.notes)
-        self.generated.update(model.setup.all_generated)
+        self.generated.update(["customers", *model.setup.all_generated])
         self.imputed.update(model.setup.imputed, model.setup.city.imputed_in(model.setup.used))
 
-    def attach(self, so_far: SoFar) -> SoFar:
-        return replace(so_far, notes=tuple(self.notes), generated=tuple(sorted(self.generated)))
+    def report(self, **found: Any) -> None:
+        said = {"notes": tuple(self.notes), "generated": tuple(sorted(self.generated))}
+        self.so_far = replace(self.so_far, **found, **said)
+        self.watch(self.so_far)
 
 
 def what_if(
@@ -74,7 +91,7 @@ def what_if(
     preset: str = "default",
     seed: int = 0,
     progress: bool = False,
-    policy: ShoppingPolicy | None = None,
+    policy: "ShoppingPolicy | None" = None,
     sites: Any = (),
     watch: Callable[[SoFar], object] = lambda so_far: None,
     **settings: Any,
@@ -82,84 +99,75 @@ def what_if(
     """What new stores would sell in the grown city. `settings` are `WhatIfSettings` fields.
 
     sites   your own plan: pairs of longitude and latitude, a GeoDataFrame, or a file of either
-    policy  a trained store-aware policy, in place of training one in today's city
+    policy  a trained store-aware policy, for a market of agents that need no training
     watch   called after each stage; it may raise to stop the run
     """
     began = perf_counter()
     if preset != "default":
         raise InputError("No paper has the what-if, so it has only the default preset.")
+    check_seed(seed)
+    if policy is not None and settings.get("market") is None:
+        settings["market"] = "agents"
     asked = WhatIfSettings(sites=plans.as_lonlat(sites), **settings)
+    if policy is not None and not asked.has_agents:
+        raise InputError("A policy is for the market 'agents'. Leave market unset.")
     if isinstance(sites, str | Path):
         city = city.replace(inputs=(*city.inputs, Path(sites).expanduser().resolve()))
-    caveats = _Caveats()
-    if city.has_minutes and not asked.straight_lines:
-        caveats.add(
-            "Siting and store choice",
-            ["[distances] holds minutes, and the what-if needs metres, so it uses straight lines."],
-        )
-    if asked.straight_lines or city.has_minutes:
+    if asked.mode is not None:
         city = city.replace(distances=None)
-    city.check_log()
-    stores = competing_stores(city)
-    if unknown := set(asked.closures) - set(stores["id"]):
-        raise InputError(
-            f"closures names {some(sorted(unknown))}, but no store has that id and is open."
-        )
+    _check_closures(city, asked)
+    travel = Travel.of(city, asked.mode).completed()
+    record = _Record(watch, notes=[AGENTS_INTERVALS if asked.has_agents else FORECAST_INTERVALS])
     # Made now, so that a site or a table that cannot be measured is refused before the long run.
     problem, given = plans.make_problem(city, asked, asked.closures), plans.given_plans(city, asked)
     for plan in given:
         tl.siting.score(problem, plan.xy)
+    fit = calibrate(city, travel=travel, **asked.model_dump(include=set(asked.HUFF)))
+    record.add_layers(city, [*ALWAYS_USED, *fit.used, *travel.layers_used])
 
-    caveats.generated.update(city.generated_in(ALWAYS_USED))
-    arrived = _grow(city, asked, seed, progress, caveats)
-    watch(caveats.attach(SoFar(arrived)))
+    arrived = _grow(city, asked, seed, progress, record)
+    record.report(newcomers=arrived, calibration=fit)
     grown = demand = city if arrived is None else newcomers.grown_city(city, arrived)
-    if arrived is not None and problem.candidates.metres is not None:
+    if arrived is not None and travel.table is not None and travel.table.zones is not None:
         demand = newcomers.grown_zones(city, arrived)
-        caveats.add("Siting", ["Newcomers take the distances of the zone that is nearest to them."])
-    caveats.add("Siting", problem.notes)
+        record.add("Siting", ["Newcomers take the distances of the zone that is nearest to them."])
+    record.add("Siting", problem.notes)
     compared = [Plan(NOTHING)]
-    for plan, result in plans.sited_plans(city, demand, asked, seed):
+    for plan, result in plans.sited_plans(city, demand, fit, asked, seed):
         compared.append(plan)
         if plan.name != CROWDED:  # the rule of thumb makes no claim about coverage
-            caveats.add_result("Siting", result)
+            record.add_result("Siting", result, known=fit.notes)
     compared += given
-    watch(caveats.attach(SoFar(arrived, tuple(compared))))
-    policy = policy or _train(city, asked, seed, progress, caveats)
-    watch(caveats.attach(SoFar(arrived, tuple(compared), policy)))
+    record.add("Store choice", [*fit.notes, *travel.km_notes, *plans.size_notes(compared, asked)])
+    record.report(plans=tuple(compared))
 
-    ours = stores[stores["own"]] if stores["own"].any() else stores
-    area = asked.floor_area_m2 or float(ours["floor_area_m2"].median())
-    if asked.floor_area_m2 is None and any(len(plan.xy) for plan in compared):
-        caveats.add("Store choice", [f"Each new store has the median floor area, {area:,.0f} m²."])
-    market = dict(policy.settings) | _market_settings(asked)
-    trials: dict[tuple[str, int], Trial] = {}
-    with progress_bar("Markets", asked.replicates * len(compared), show=progress) as bar:
-        for replicate in range(asked.replicates):
-            paired = (seed + replicate) % (MAX_SEED + 1)
-            homes = newcomers.draw_homes(grown, city, asked.customers, paired)
-            model = Simulation(city, seed=paired, policy=policy, homes=homes, **market)
-            caveats.add_model(model)
-            for plan in compared:
-                trials[plan.name, paired] = try_plan(model, plan, homes, area, asked)
-                bar.update()
-            watch(caveats.attach(SoFar(arrived, tuple(compared), policy, dict(trials))))
-
-    if city.transactions is None:
-        nominal = "With no log, habits and baskets are assumed, so sales are nominal."
-        caveats.add("Store choice", [nominal])
-    coverage = plans.coverage_of(demand, compared, asked)
-    measures, tables, rasters = tabulate(city, trials, coverage, arrived, asked)
+    tables = {"calibration": fit.parameters, "calibration_errors": fit.errors}
+    tables["left_out"] = fit.predictions
+    if asked.has_agents:
+        total = fit.sales_per_demand * grown.need("population", "")[fit.demand_column].sum()
+        _run_agents(city, grown, policy, total, asked, seed, progress, record)
+    else:
+        forecast = Forecast(city, demand, travel, fit, compared)
+        tables["exponents"] = _run_forecast(forecast, asked, seed, record)
+    outcomes, coverage = record.so_far.outcomes, plans.coverage_of(demand, compared, asked)
+    assert outcomes is not None
+    found = chain_tables.tables_of(city, outcomes, coverage)
+    measures = chain_tables.measures_of(outcomes, found["plans"], coverage)
+    measures |= {"unit": fit.unit, "evidence": fit.evidence}
+    measures["market"] = "agents" if asked.has_agents else "huff"
+    measures["newcomers"] = 0 if arrived is None else int(arrived["count"].sum())
     return WhatIfResult.build(
         city,
         asked,
         seed=seed,
         seconds=perf_counter() - began,
         measures=measures,
-        tables=tables,
+        tables=found | {name: table for name, table in tables.items() if table is not None},
         used=ALWAYS_USED,
-        rasters=rasters,
-        **vars(caveats),
+        rasters=chain_tables.rasters_of(city, arrived, asked),
+        generated=record.generated,
+        imputed=record.imputed,
+        notes=record.notes,
     )
 
 
@@ -178,44 +186,74 @@ def competing_stores(city: City) -> gpd.GeoDataFrame:
     return stores
 
 
+def _check_closures(city: City, asked: WhatIfSettings) -> None:
+    ids = set(competing_stores(city)["id"])
+    if unknown := set(asked.closures) - ids:
+        raise InputError(
+            f"closures names {some(sorted(unknown))}, but no store has that id and is open."
+        )
+    if ids == set(asked.closures):
+        raise InputError("closures names every store, so nobody could shop. Keep one open.")
+
+
 def _grow(
-    city: City, asked: WhatIfSettings, seed: int, progress: bool, caveats: _Caveats
+    city: City, asked: WhatIfSettings, seed: int, progress: bool, record: _Record
 ) -> gpd.GeoDataFrame | None:
     if asked.years == 0 or asked.newcomers == 0:
         return None
     if city.land is None and asked.years is None and asked.newcomers is None:
-        caveats.notes.append(f"{city.name} has no land maps, so it does not grow.")
+        record.notes.append(f"{city.name} has no land maps, so it does not grow.")
         return None
     land = city.need("land", "growing the city")
     start = land.years[-1]
-    settings: dict[str, Any] = {"start": start, "newcomers": asked.newcomers}
+    # Further rounds of learning would take most of the what-if's time, and add no accuracy.
+    settings: dict[str, Any] = {"start": start, "newcomers": asked.newcomers, "rounds": 1}
     settings["end"] = None if asked.years is None else start + asked.years
     if not land.population:  # newcomers are added to real people, so they cannot be nominal
         settings |= {"people_per_cell": newcomers.people_per_built_cell(city), "vacancy": 0}
     growth = tl.growth.run(city, seed=seed, progress=progress, **settings)
     summary = growth.summary
-    caveats.notes.append(
-        f"{summary['placed']:,} newcomers settle from {start} to {summary['end']}."
-    )
+    record.notes.append(f"{summary['placed']:,} newcomers settle from {start} to {summary['end']}.")
     if not land.population:
-        caveats.add("Growth", ["New land is taken to be as dense as today's built land."])
-    caveats.add_result("Growth", growth)
+        record.add("Growth", ["New land is taken to be as dense as today's built land."])
+    record.add_result("Growth", growth)
     return newcomers.as_population(growth, city) if summary["placed"] else None
 
 
-def _train(
-    city: City, asked: WhatIfSettings, seed: int, progress: bool, caveats: _Caveats
-) -> ShoppingPolicy:
-    """A log settles the policy in pre-training. Without one, the steps have to do it all."""
-    mode, usual = ("online", 4000) if city.transactions is None else ("hybrid", 1000)
-    steps = dict.fromkeys(("steps", "decay_steps"), asked.training_steps or usual)
-    model = Simulation(city, seed=seed, progress=progress, mode=mode, rivals=True, **steps)  # type: ignore[arg-type]
-    model.run_model(progress=progress)
-    caveats.add_model(model)
-    return model.policy()
+def _run_forecast(
+    forecast: Forecast, asked: WhatIfSettings, seed: int, record: _Record
+) -> pd.DataFrame | None:
+    """The best estimate, then its intervals. With assumed exponents, returns a range of them."""
+    if unused := [name for name in asked.differences(WhatIfSettings()) if name in asked.AGENTS]:
+        record.add("Store choice", [f"Only the market 'agents' uses {some(unused)}."])
+    for draws in (0, asked.draws):
+        record.report(outcomes=forecast.run(draws, seed))
+    return forecast.over_exponents() if forecast.fit.evidence == "assumed" else None
 
 
-def _market_settings(asked: WhatIfSettings) -> dict[str, Any]:
-    """Offline mode keeps the policy as it is, so only the plan differs between two runs."""
-    steps = (SETTLING_WEEKS + asked.weeks) * WEEK
-    return {"mode": "offline", "rivals": True, "pricing": asked.pricing, "steps": steps}
+def _run_agents(
+    today: City,
+    grown: City,
+    policy: "ShoppingPolicy | None",
+    total: float,
+    asked: WhatIfSettings,
+    seed: int,
+    progress: bool,
+    record: _Record,
+) -> None:
+    from townlab.studies import trial
+
+    record.add("Store choice", ["Agents choose the stores. Huff's model sets only the total."])
+    if policy is None:
+        trained = trial.train(today, asked, seed, progress)
+        record.add_model(trained)
+        policy = trained.policy()
+    record.report(policy=policy)
+    trials: dict[tuple[str, int], Trial] = {}
+    with progress_bar("Markets", asked.replicates, show=progress) as bar:
+        for paired, model, homes in trial.replicates(today, grown, policy, asked, seed):
+            record.add_model(model)
+            tried = trial.try_plans(model, record.so_far.plans, homes, asked.weeks, total)
+            trials |= {(plan, paired): one for plan, one in tried.items()}
+            bar.update()
+            record.report(trials=dict(trials), outcomes=trial.outcomes_of(trials))

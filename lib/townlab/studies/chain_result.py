@@ -10,13 +10,15 @@ import pandas as pd
 from townlab import figures
 from townlab.city.income import INCOME_GROUPS
 from townlab.figures import Figure
+from townlab.mapping.layers import Layer, amounts, marked, shaded
 from townlab.results.report import Overview
 from townlab.results.result import Result
-from townlab.studies.plans import CLOSURES, CROWDED, GROWN, TODAY, YOURS
+from townlab.studies.outcomes import TRAVEL
+from townlab.studies.plans import CLOSURES, COVERING, CROWDED, GROWN, TODAY, YOURS
 from townlab.studies.result import draw_intervals
 
 COLOURS = {TODAY: figures.SKY, GROWN: figures.BLUE, CROWDED: figures.RULE, YOURS: figures.PINK}
-COLOURS[CLOSURES] = figures.GREY
+COLOURS |= {COVERING: figures.GREEN, CLOSURES: figures.GREY}
 SALES = {
     "new_store_sales": "sold by new stores",
     "won_from_rivals": "won from rivals",
@@ -25,10 +27,11 @@ SALES = {
     "market_growth": "more spent in all",
     "net_gain": "our net gain",
 }
-TRAVEL = {
-    "trip_km": "mean trip",
-    "nearest_km": "to the nearest store",
-    "nearest_own_km": "to our nearest store",
+CAVEATS = {
+    "log": "Choices are fitted to the purchase log, and rivals are assumed not to respond.",
+    "totals": "Choices are inferred from stores' sales, and rivals are assumed not to respond.",
+    "assumed": "No log or store sales were used, so the exponents of Huff's model are assumed.",
+    "agents": "The interval covers only the agents' random draws, so the true range is wider.",
 }
 
 
@@ -39,18 +42,78 @@ class WhatIfResult(Result):
     TITLE = "What if"
     HEADLINES = (
         "plan",
+        "evidence",
         "newcomers",
         "net_gain",
         "won_from_rivals",
         "taken_from_own",
         "lost_by_closing",
+        "covering_net_gain",
         "crowded_net_gain",
         "seconds",
     )
-    REPORTED = ("plans", "effects", "comparison", "access", "sites")
+    REPORTED = (
+        "plans",
+        "effects",
+        "comparison",
+        "sites",
+        "calibration",
+        "calibration_errors",
+        "exponents",
+        "access",
+    )
+
+    @property
+    def unit(self) -> str:
+        """What follows an amount of sales in a sentence. Older results have only one unit."""
+        return str(self.summary.get("unit", "a week for every 1,000 customers"))
+
+    @property
+    def question(self) -> str:
+        opened = int((self.tables["sites"]["plan"] == self.summary["plan"]).sum())
+        counts = {"opened": opened, "closed": len(set(self.summary["settings"]["closures"]))}
+        changes = [f"{n:,} store{'s' * (n > 1)} {verb}" for verb, n in counts.items() if n]
+        return f"How would our sales change if {' and '.join(changes) or 'no store opened'}?"
+
+    @property
+    def answer(self) -> str:
+        effects = self.tables["effects"].set_index(["plan", "measure"]).sort_index()
+        gain = effects.loc[(self.summary["plan"], "net_gain")]
+        before = self.summary.get("our_sales_before")
+        share = f", or {gain['mean'] / before:+.1%}" if before else ""
+        kind = "plausible range" if self._basis == "assumed" else "95% interval"
+        return (
+            f"{self._subject} changes our sales by {_rounded(gain['mean'])} {self.unit}{share} "
+            f"({kind} {_rounded(gain['low'])} to {_rounded(gain['high'])})."
+        )
+
+    @property
+    def caveat(self) -> str:
+        return CAVEATS[self._basis]
+
+    @property
+    def _basis(self) -> str:
+        return str(self.summary["evidence"]) if self.summary.get("market") == "huff" else "agents"
 
     def figures(self) -> dict[str, Callable[[], Figure]]:
-        return {"map": self._map, "sales": self._sales, "access": self._access}
+        drawings = {"map": self._map, "sales": self._sales, "access": self._access}
+        extras = {"exponents": self._exponents, "left_out": self._left_out}
+        return drawings | {name: draw for name, draw in extras.items() if name in self.tables}
+
+    def map_layers(self) -> list[Layer]:
+        stores, sites = self.tables["stores"], self.tables["sites"]
+        stores = stores[(stores["plan"] == self.summary["plan"]) & (stores["kind"] != "new")]
+        last = list(self.rasters)[-1:]
+        layers: list[Layer] = [
+            amounts(name.capitalize(), raster, shown=name in last)
+            for name, raster in self.rasters.items()
+        ]
+        facts = stores.drop(columns=["plan", "x", "y"])
+        layers.append(shaded("Change in a store's sales", facts, "change", signed=True))
+        for plan, new in sites.drop(columns=["x", "y"]).groupby("plan", sort=False):
+            style = {"radius_px": 8, "numbered": True, "shown": plan == self.summary["plan"]}
+            layers.append(marked(f"New stores: {plan}", new, COLOURS[plan], **style))
+        return layers
 
     def _overview(self) -> Overview:
         overview = super()._overview()
@@ -96,7 +159,7 @@ class WhatIfResult(Result):
             if len(shut := ours[~ours["open"]]):
                 ax.plot(shut["x"], shut["y"], "kx", label="closed", zorder=5)
             figures.frame_map(ax, self.outline)
-            ax.set_title(f"Planned {plan}" if plan in (TODAY, GROWN) else plan.capitalize())
+            ax.set_title(f"Planned {plan}" if plan.startswith("for ") else plan.capitalize())
         legend = axes[0].legend(
             title="area: sales gained (solid)\nor lost (hollow)", loc="upper left", frameon=False
         )
@@ -111,12 +174,10 @@ class WhatIfResult(Result):
         return "Your plan" if self.summary["plan"] == YOURS else f"The plan {self.summary['plan']}"
 
     def _finding(self) -> str:
-        gain = self.summary["net_gain"]
-        finding = (
-            f"{self._subject} changes our weekly sales by {gain:+,.0f} for every 1,000 customers"
-        )
+        gain = _rounded(self.summary["net_gain"])
+        finding = f"{self._subject} changes our sales by {gain} {self.unit}"
         if (by_rule := self.summary.get("crowded_net_gain")) is not None:
-            finding += f", and building {CROWDED} by {by_rule:+,.0f}"
+            finding += f", and building {CROWDED} by {_rounded(by_rule)}"
         return finding
 
     def _by_plan(self, ax: Any, rows: pd.DataFrame, column: str, labels: Mapping[str, str]) -> None:
@@ -132,9 +193,38 @@ class WhatIfResult(Result):
         figure, [ax] = figures.panels(size=(9, 4.5))
         labels = {name: SALES[name] for name in SALES if name not in self._inapplicable()}
         self._by_plan(ax, self.tables["effects"], "measure", labels)
-        ax.set_xlabel("weekly sales for every 1,000 customers, with 95% intervals")
+        ax.set_xlabel(f"sales, {self.unit}, with 95% intervals")
         figure.legend(title="plan", frameon=False, loc="outside right center")
         return figures.headline(figure, self._finding(), self.generated)
+
+    def _exponents(self) -> Figure:
+        rows = self.tables["exponents"]
+        rows = rows[rows["plan"] == self.summary["plan"]]
+        figure, [ax] = figures.panels(size=(8, 4.5))
+        for size, line in rows.groupby("size_exponent"):
+            ax.plot(line["distance_decay"], line["net_gain"], "o-", label=f"{size:g}")
+        ax.axhline(0, color=figures.GREY, linewidth=1)
+        ax.set(xlabel="distance decay", ylabel=f"our net gain, {self.unit}")
+        figure.legend(title="size exponent", frameon=False, loc="outside right center")
+        least, most = map(_rounded, rows["net_gain"].agg(["min", "max"]))
+        finding = f"Over plausible exponents, the net gain runs from {least} to {most}"
+        return figures.headline(figure, finding, self.generated)
+
+    def _left_out(self) -> Figure:
+        rows, errors = self.tables["left_out"], self.tables["calibration_errors"]
+        figure, [ax] = figures.panels(size=(7.5, 6))
+        for method, style in (("floor area", figures.RULE), ("calibrated Huff", figures.LEARNER)):
+            ax.plot(rows["sales"], rows[method], "o", color=style, alpha=0.7, label=method)
+        ax.axline((0, 0), slope=1, color=figures.GREY, linewidth=1)
+        ax.set(xlabel="a store's weekly sales", ylabel="predicted from the other stores' sales")
+        ax.locator_params(nbins=5)
+        ax.legend(title="predicted by", frameon=False)
+        error = errors.set_index("method")["median_error"]
+        finding = (
+            f"For a store that is left out, the median error is {error['calibrated Huff']:.0%}, "
+            f"against {error['floor area']:.0%} from floor area alone"
+        )
+        return figures.headline(figure, finding, self.generated)
 
     def _access(self) -> Figure:
         access = self.tables["access"]
@@ -154,3 +244,8 @@ class WhatIfResult(Result):
         verb = "lengthens" if metres > 0 else "shortens"
         finding = f"{self._subject} {verb} the mean trip by {abs(metres):,.0f} m"
         return figures.headline(figure, finding, self.generated)
+
+
+def _rounded(amount: float) -> str:
+    """With its sign, and no more than three significant digits."""
+    return f"{float(f'{amount:.3g}') + 0:+,.{0 if abs(amount) >= 100 or not amount else 1}f}"

@@ -1,4 +1,4 @@
-"""From the what-if's trials to its measures, tables and rasters."""
+"""From the what-if's outcomes to its measures, tables and rasters."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,68 +7,112 @@ import geopandas as gpd
 import pandas as pd
 import shapely
 
+from townlab.arrays import Floats
 from townlab.city.city import City
 from townlab.city.grid import Raster
-from townlab.city.income import INCOME_GROUPS
 from townlab.city.individuals import shown_people
-from townlab.privacy import HEXAGON_M, LEAST_PEOPLE
-from townlab.studies import statistics
-from townlab.studies.chain_result import TRAVEL
-from townlab.studies.plans import CROWDED, GROWN, NOTHING, TODAY, YOURS
+from townlab.privacy import HEXAGON_M
+from townlab.studies.outcomes import TRAVEL, Outcomes
+from townlab.studies.plans import COVERING, CROWDED, NOTHING, subject
 from townlab.studies.settings import WhatIfSettings
-from townlab.studies.trial import Trial, effects_of, travel
+from townlab.studies.statistics import Interval
 
 
-def tabulate(
-    city: City,
-    trials: Mapping[tuple[str, int], Trial],
-    coverage: Mapping[str, float],
-    newcomers: gpd.GeoDataFrame | None,
-    asked: WhatIfSettings,
-) -> tuple[dict[str, Any], dict[str, pd.DataFrame], dict[str, Raster]]:
-    """The measures, tables and rasters, from the trials by plan and seed."""
-    access_rows, store_rows = [], []
-    for (plan, seed), trial in trials.items():
-        before, key = trials[NOTHING, seed], {"plan": plan, "seed": seed}
-        change = trial.stores["sales"].sub(before.stores["sales"], fill_value=0)
-        store_rows.append(trial.stores.assign(plan=plan, change=change))
-        for group in (*INCOME_GROUPS, "all"):
-            who = (trial.customers["group"] == group) | (group == "all")
-            if who.sum() >= LEAST_PEOPLE:
-                now, then = travel(trial.customers[who]), travel(before.customers[who])
-                changes = {f"{name}_change": now[name] - then[name] for name in TRAVEL}
-                access_rows.append(key | {"group": group} | now | changes)
-    names = dict.fromkeys(plan for plan, _ in trials if plan != NOTHING)
-    runs = pd.concat([effects_of(trials, plan) for plan in names], ignore_index=True)
-    access = pd.DataFrame(access_rows)
-    measured = list(runs.columns[2:])
-    effects = statistics.intervals(runs, ["plan"], measured)
-    plans = runs.groupby("plan", sort=False)[measured].mean().reset_index()
-    plans.insert(1, "coverage", plans["plan"].map(coverage))
-    same = ["plan", "id", "kind", "x", "y", "open"]
-    stores = pd.concat(store_rows).groupby(same, sort=False).mean().reset_index()
-    points = shapely.points(stores["x"], stores["y"])
-    stores = gpd.GeoDataFrame(stores, geometry=points, crs=city.crs)
-    sites = stores.loc[stores["kind"] == "new", ["plan", "id", "x", "y", "sales", "geometry"]]
-    lonlat = sites.to_crs(4326).geometry
-    tables = {
-        "plans": plans,
-        "effects": effects,
-        "comparison": statistics.differences(runs, "plan", measured, plans["plan"].iloc[0]),
-        "access": statistics.intervals(access, ["plan", "group"], list(access.columns[3:])),
-        "sites": sites.assign(lon=lonlat.x, lat=lonlat.y).reset_index(drop=True),
-        "stores": stores,
-        "runs": runs,
+def tables_of(
+    city: City, outcomes: Outcomes, coverage: Mapping[str, float]
+) -> dict[str, pd.DataFrame]:
+    effects = {plan: outcomes.effects(plan) for plan in outcomes.plans}
+    first = outcomes.plans[0]
+    gaps = {
+        (plan, name): effects[plan][name] - values
+        for name, values in effects[first].items()
+        for plan in outcomes.plans[1:]
     }
+    by_measure = {(plan, name): effects[plan][name] for name in effects[first] for plan in effects}
+    plans = [
+        {"plan": plan, "coverage": coverage[plan]}
+        | {name: outcomes.interval(values).mean for name, values in measures.items()}
+        for plan, measures in effects.items()
+    ]
+    stores = _stores(city, outcomes)
+    return {
+        "plans": pd.DataFrame(plans),
+        "effects": _intervals(outcomes, ["plan", "measure"], by_measure),
+        "comparison": _intervals(outcomes, ["plan", "measure"], gaps).assign(versus=first),
+        "access": _intervals(outcomes, ["plan", "group", "measure"], _access(outcomes)),
+        "sites": _sites(stores, outcomes),
+        "stores": stores,
+        "runs": outcomes.runs(),
+    }
+
+
+def measures_of(
+    outcomes: Outcomes, plans: pd.DataFrame, coverage: Mapping[str, float]
+) -> dict[str, Any]:
+    """The row of the plan that was asked for, its intervals, and the baselines' gains."""
+    plan, rows = subject(outcomes.plans), plans.set_index("plan")
+    measures = {"plan": plan, **rows.loc[plan].to_dict()}
+    for name in ("net_gain", "new_store_sales"):
+        _, low, high, _ = outcomes.interval(outcomes.effects(plan)[name])
+        measures |= {f"{name}_low": low, f"{name}_high": high}
+    for name, baseline in (("covering_net_gain", COVERING), ("crowded_net_gain", CROWDED)):
+        if baseline in rows.index:
+            measures[name] = rows.at[baseline, "net_gain"]
+    before = float(outcomes.best(outcomes.of[NOTHING].total("own")))
+    return measures | {"our_sales_before": before, "coverage_before": coverage[NOTHING]}
+
+
+def rasters_of(
+    city: City, newcomers: gpd.GeoDataFrame | None, asked: WhatIfSettings
+) -> dict[str, Raster]:
     grid = city.grid(max(asked.cell_m or 0, HEXAGON_M))
     rasters = {"people": Raster(shown_people(city.need("population", "the what-if"), grid), grid)}
     if newcomers is not None:  # they are simulated, so none is hidden
         rasters["newcomers"] = Raster(grid.spread(newcomers.geometry, newcomers["count"]), grid)
-    is_rule = plans["plan"] == CROWDED
-    measures = {
-        **plans[plans["plan"].isin([TODAY, GROWN, YOURS])].iloc[-1].to_dict(),
-        **({"crowded_net_gain": plans["net_gain"][is_rule].item()} if is_rule.any() else {}),
-        "coverage_before": coverage[NOTHING],
-        "newcomers": 0 if newcomers is None else int(newcomers["count"].sum()),
+    return rasters
+
+
+def _intervals(outcomes: Outcomes, keys: list[str], values: Mapping[Any, Floats]) -> pd.DataFrame:
+    rows = [(*key, *outcomes.interval(runs)) for key, runs in values.items()]
+    return pd.DataFrame(rows, columns=[*keys, *Interval._fields])
+
+
+def _access(outcomes: Outcomes) -> dict[tuple[str, str, str], Floats]:
+    """By plan, income group and measure: the levels, and then the changes."""
+    before = outcomes.of[NOTHING].travel
+    return {
+        (plan, group, name + suffix): (now - before[group] if suffix else now)[:, column]
+        for suffix in ("", "_change")
+        for column, name in enumerate(TRAVEL)
+        for plan, outcome in outcomes.of.items()
+        for group, now in outcome.travel.items()
     }
-    return measures, tables, rasters
+
+
+def _stores(city: City, outcomes: Outcomes) -> gpd.GeoDataFrame:
+    parts = [
+        outcome.stores.assign(
+            sales=outcomes.best(outcome.sales), change=outcomes.best(outcomes.changes(plan))
+        )
+        for plan, outcome in outcomes.of.items()
+    ]
+    stores = (
+        pd.concat(parts, keys=outcomes.of, names=["plan"]).reset_index(0).reset_index(drop=True)
+    )
+    if "name" in (listed := city.need("stores", "the what-if")):
+        names = stores["id"].where(stores["kind"] != "new").map(listed.set_index("id")["name"])
+        stores.insert(2, "name", names)
+    return gpd.GeoDataFrame(stores, geometry=shapely.points(stores[["x", "y"]]), crs=city.crs)
+
+
+def _sites(stores: gpd.GeoDataFrame, outcomes: Outcomes) -> gpd.GeoDataFrame:
+    """The new stores, each with the interval of its own sales."""
+    sites = stores.loc[stores["kind"] == "new", ["plan", "id", "x", "y", "sales", "geometry"]]
+    sold = [
+        outcomes.interval(sales)
+        for outcome in outcomes.of.values()
+        for sales in outcome.sales.T[outcome.stores["kind"] == "new"]
+    ]
+    lonlat = sites.to_crs(4326).geometry
+    ends = {"sales_low": [one.low for one in sold], "sales_high": [one.high for one in sold]}
+    return sites.assign(**ends, lon=lonlat.x, lat=lonlat.y).reset_index(drop=True)

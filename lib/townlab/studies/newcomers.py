@@ -8,7 +8,6 @@ import shapely
 import townlab as tl
 from townlab.city.city import City, coordinates
 from townlab.city.income import INCOME_GROUPS, income_third
-from townlab.growth.report.result import GrowthResult
 
 
 def income_at(population: gpd.GeoDataFrame, shares: list[float]) -> list[float]:
@@ -17,7 +16,7 @@ def income_at(population: gpd.GeoDataFrame, shares: list[float]) -> list[float]:
     return list(np.quantile(income, shares, weights=people, method="inverted_cdf"))
 
 
-def as_population(growth: GrowthResult, city: City) -> gpd.GeoDataFrame:
+def as_population(growth: "tl.growth.GrowthResult", city: City) -> gpd.GeoDataFrame:
     """New residents as rows of a population layer.
 
     A group earns what its slice of today's residents does: with three equal groups, the incomes at
@@ -27,6 +26,8 @@ def as_population(growth: GrowthResult, city: City) -> gpd.GeoDataFrame:
     columns = {"id": "newcomers " + arrived.index.astype(str), "count": arrived["residents"] * 1.0}
     points = shapely.points(arrived["x"], arrived["y"])
     layer = gpd.GeoDataFrame(columns, geometry=points, crs=city.crs)
+    if "spend" in today:  # each spends what the mean resident does
+        layer["spend"] = layer["count"] * today["spend"].sum() / today["count"].sum()
     if "income" in today and len(growth.groups) == 1:
         nearest = today.sindex.nearest(layer.geometry, return_all=False)[1]
         layer["income"] = today["income"].to_numpy()[nearest]
@@ -49,8 +50,11 @@ def grown_zones(city: City, newcomers: gpd.GeoDataFrame) -> City:
     """The same, with each newcomer counted in the nearest zone, whose distances are known."""
     zones = city.need("population", "the what-if")
     nearest = zones.sindex.nearest(newcomers.geometry, return_all=False)[1]
-    added = np.bincount(nearest, newcomers["count"], len(zones))
-    return city.replace(population=zones.assign(count=zones["count"] + added))
+    totals = {
+        name: zones[name] + np.bincount(nearest, newcomers[name], len(zones))
+        for name in newcomers.filter(["count", "spend"])
+    }
+    return city.replace(population=zones.assign(**totals))
 
 
 def people_per_built_cell(city: City) -> float:

@@ -1,5 +1,6 @@
-"""The plans that a what-if compares: the sited ones, a rule of thumb and the user's own."""
+"""The plans that a what-if compares: the sited ones, two baselines and the user's own."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -7,18 +8,21 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import shapely
+from scipy.spatial import KDTree
 
 import townlab as tl
 from townlab.arrays import Floats
 from townlab.city.city import City, coordinates
 from townlab.errors import InputError, some
 from townlab.results.result import Result
+from townlab.spatial import Calibration
+from townlab.spatial.places import SAME_PLACE_M
 from townlab.spatial.sites import read_sites
 from townlab.studies.settings import WhatIfSettings
 
 NOTHING, TODAY, GROWN, YOURS = "no change", "for today", "for the grown city", "your plan"
-CROWDED, CLOSURES = "where it is crowded", "closures alone"
-USUAL_STORES = 5
+COVERING, CROWDED, CLOSURES = "for coverage", "where it is crowded", "closures alone"
+USUAL_STORES, USUAL_MINUTES = 5, 10.0
 MAX_OUTSIDE_M = 20_000
 CROWD_RADIUS_M = 600  # about a square kilometre
 
@@ -28,6 +32,7 @@ class Plan:
     name: str
     xy: Floats = field(default_factory=lambda: np.empty((0, 2)))  # of its new stores
     closures: tuple[str, ...] = ()
+    floor_area_m2: Floats = field(default_factory=lambda: np.empty(0))
 
 
 def as_lonlat(sites: Any) -> tuple[float, ...]:
@@ -55,29 +60,63 @@ def given_plans(city: City, asked: WhatIfSettings) -> list[Plan]:
     opens = bool(asked.sites or stores_to_site(asked))
     plans = [Plan(CLOSURES, closures=asked.closures)] if opens and asked.closures else []
     if asked.sites or not opens:
-        plans.append(Plan(YOURS, coordinates(points), asked.closures))
+        xy = coordinates(points)
+        plans.append(Plan(YOURS, xy, asked.closures, floor_areas(city, xy, asked)))
     return plans
 
 
 def sited_plans(
-    today: City, grown: City, asked: WhatIfSettings, seed: int
+    today: City, grown: City, fit: Calibration, asked: WhatIfSettings, seed: int
 ) -> list[tuple[Plan, Result]]:
-    """The plans that cover the most people, today and in the grown city, and a rule of thumb."""
+    """The best plans today and in the grown city, and beside them two baselines."""
 
     def plan(name: str, city: City, **changes: Any) -> tuple[Plan, Result]:
-        result = tl.siting.run(city, seed=seed, baselines=False, **_siting(asked, **changes))
+        settings = _siting(city, asked, baselines=False, **changes)
+        result = tl.siting.run(city, seed=seed, **settings)
         xy = result.sites.sort_values(["x", "y"])[["x", "y"]].to_numpy()
-        return Plan(name, xy, asked.closures), result
+        return Plan(name, xy, asked.closures, floor_areas(today, xy, asked)), result
 
     if not stores_to_site(asked):
         return []
-    plans = [plan(TODAY, today)]
+    aim: dict[str, Any] = {"objective": asked.objective, "prove": asked.objective == "coverage"}
+    if asked.objective == "sales":
+        aim |= {"calibration": fit, "floor_area_m2": asked.floor_area_m2}
+    plans = [plan(TODAY, today, **aim)]
     if grown is not today:
-        plans.append(plan(GROWN, grown))
+        plans.append(plan(GROWN, grown, **aim))
+    if asked.baselines and asked.objective != "coverage":
+        plans.append(plan(COVERING, grown))
     if asked.baselines:  # the most people close by, served already or not
-        rule = {"radius_m": CROWD_RADIUS_M, "straight_lines": True, "own_stores_cover": False}
-        plans.append(plan(CROWDED, today, method="greedy", **rule))
+        rule = {"radius_m": CROWD_RADIUS_M, "minutes": None, "travel": "straight"}
+        plans.append(plan(CROWDED, today, method="greedy", own_stores_cover=False, **rule))
     return plans
+
+
+def floor_areas(city: City, xy: Floats, asked: WhatIfSettings) -> Floats:
+    """The size that was asked for, or else a candidate's own, or else the median of ours."""
+    stores = city.need("stores", "the what-if")[city.periods.open_today]
+    ours = stores[stores["own"]] if stores["own"].any() else stores
+    areas = np.full(len(xy), asked.floor_area_m2 or ours["floor_area_m2"].median())
+    plots = city.candidates
+    if asked.floor_area_m2 is None and plots is not None and "floor_area_m2" in plots:
+        away_m, plot = KDTree(coordinates(plots)).query(xy)
+        listed = plots["floor_area_m2"].to_numpy(float)[plot]
+        areas = np.where((away_m <= SAME_PLACE_M) & (listed > 0), listed, areas)
+    return areas
+
+
+def size_notes(plans: list[Plan], asked: WhatIfSettings) -> list[str]:
+    areas = {area for plan in plans for area in plan.floor_area_m2}
+    if asked.floor_area_m2 is not None or not areas:
+        return []
+    if len(areas) > 1:
+        return ["A new store has its candidate's floor area, or else the median of our stores."]
+    return [f"Each new store has a floor area of {areas.pop():,.0f} m². floor_area_m2 changes it."]
+
+
+def subject(plans: Iterable[str]) -> str:
+    """The plan that a summary is of: the user's own, or else the last one that was sited."""
+    return [plan for plan in plans if plan in (TODAY, GROWN, YOURS)][-1]
 
 
 def coverage_of(city: City, plans: list[Plan], asked: WhatIfSettings) -> dict[str, float]:
@@ -90,9 +129,14 @@ def coverage_of(city: City, plans: list[Plan], asked: WhatIfSettings) -> dict[st
 
 def make_problem(city: City, asked: WhatIfSettings, closed: tuple[str, ...]) -> "tl.siting.Problem":
     """The siting problem by which coverage is measured, as `townlab site` would measure it."""
-    return tl.siting.make_problem(city, **_siting(asked, closed=closed))
+    return tl.siting.make_problem(city, **_siting(city, asked, closed=closed))
 
 
-def _siting(asked: WhatIfSettings, **changes: Any) -> dict[str, Any]:
-    grid = {"radius_m": asked.radius_m, "cell_m": asked.cell_m}
-    return {**grid, "stores": max(stores_to_site(asked), 1), "closed": asked.closures, **changes}
+def _siting(city: City, asked: WhatIfSettings, **changes: Any) -> dict[str, Any]:
+    by_minutes = city.has_minutes and asked.minutes is None
+    reach = {"radius_m": asked.radius_m, "minutes": USUAL_MINUTES if by_minutes else asked.minutes}
+    settings = {**reach, "travel": asked.mode, "cell_m": asked.cell_m, "closed": asked.closures}
+    settings |= {"stores": max(stores_to_site(asked), 1), **changes}
+    if settings["minutes"] is not None:
+        del settings["radius_m"]
+    return settings

@@ -129,6 +129,6 @@ def _spoken(measure: str) -> str:
 
 def draw_intervals(ax: Axes, rows: pd.DataFrame, shift: float = 0, **style: Any) -> None:
     """A dot and a bar for each row's mean, low and high, one row under another."""
-    half = (rows["high"] - rows["low"]).fillna(0) / 2
+    sides = (rows[["low", "high"]].sub(rows["mean"], axis=0)).abs().fillna(0).to_numpy(float).T
     style = {"color": figures.BLUE, "capsize": 3, **style}
-    ax.errorbar(rows["mean"], np.arange(len(rows)) + shift, xerr=half, fmt="o", **style)
+    ax.errorbar(rows["mean"], np.arange(len(rows)) + shift, xerr=sides, fmt="o", **style)

@@ -1,7 +1,7 @@
 """What a study and a what-if can be asked."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import field_serializer, model_validator
 
@@ -25,7 +25,9 @@ def _plain(value: Any) -> Any:
 class Study(Validated):
     """A study's design. A study file has the same keys, and `city`."""
 
-    model: Literal["shop", "grow", "site", "whatif"] = setting(..., "The command to repeat")
+    model: Literal["shop", "grow", "site", "access", "whatif"] = setting(
+        ..., "The command to repeat"
+    )
     name: str = setting("Study", "The title of the report")
     preset: Literal["default", "paper"] = setting("default", "Where settings start from")
     settings: dict[str, Any] = setting({}, "Changes that hold in every run")
@@ -66,48 +68,102 @@ class Study(Validated):
 
 
 class WhatIfSettings(Settings):
-    """Grow the city, site stores, and simulate the market with and without them."""
+    """Grow the city, site stores, and run the market with and without them."""
+
+    HUFF: ClassVar[tuple[str, ...]] = ("evidence", "decay", "distance_decay", "size_exponent")
+    AGENTS: ClassVar[tuple[str, ...]] = ("customers", "weeks", "replicates", "training_steps")
 
     stores: int | None = setting(
         None, "New stores to site; 5 if unset, or as many as your own plan has", low=0, high=200
     )
+    objective: Literal["sales", "coverage", "distance", "worst"] = setting(
+        "sales", "What the sited plans are chosen for"
+    )
     sites: tuple[float, ...] = setting((), "Your own plan: longitude, latitude; repeat for more")
     closures: tuple[str, ...] = setting((), "Ids of stores that close in every plan")
     floor_area_m2: float | None = setting(
-        None, "Size of each new store; the median of ours if unset", low=10, high=100_000
+        None,
+        "Size of each new store; if unset, its candidate's, or else the median of ours",
+        low=10,
+        high=100_000,
+    )
+    baselines: bool = setting(
+        True, "Also try the plan that covers the most people, and building where it is crowded"
     )
     radius_m: float = setting(2000.0, "A store covers the people this near", low=100, high=50_000)
+    minutes: float | None = setting(
+        None, "In place of radius_m, where travel has a time", low=0.1, high=600
+    )
     cell_m: float | None = setting(
         None,
         "Side of the cells in which stores are sited; it follows the radius if unset",
         low=100,
         high=5000,
     )
+    travel: Literal["straight", "walk", "drive"] | None = setting(
+        None, "How people reach a store. If unset, [distances] if given, or else straight lines"
+    )
     straight_lines: bool = setting(False, "Ignore the city's network distances in every model")
+
     years: int | None = setting(
         None, "Years of growth after the last land map; one period if unset", low=0, high=100
     )
     newcomers: int | None = setting(
         None, "People who arrive; at the last period's rate if unset", low=0, high=50_000_000
     )
-    customers: int = setting(2000, "Residents who shop in each replicate", low=30, high=200_000)
-    weeks: int = setting(8, "Weeks measured, after four to settle", low=1, high=104)
-    replicates: int = setting(8, "Paired seeds behind the intervals", low=2, high=200)
+
+    evidence: Literal["log", "totals", "assumed"] | None = setting(
+        None, "What Huff's model is fitted to; if unset, the first of these that the city has"
+    )
+    decay: Literal["power", "exponential"] | None = setting(
+        None, "How pull falls with distance; if unset, the data choose, or else it is a power"
+    )
+    distance_decay: float | None = setting(
+        None, "B in km^−B or exp(−B × km); if unset, fitted, or else 2 or 1", low=0, high=20
+    )
+    size_exponent: float | None = setting(
+        None, "Power of floor area in a store's pull; if unset, fitted, or else 1", low=0, high=5
+    )
+    draws: int = setting(200, "Draws of the parameters behind the intervals", low=40, high=5000)
+
+    market: Literal["huff", "agents"] | None = setting(
+        None, "Who shops: all residents by Huff's model, or agents who learn. huff if unset"
+    )
+    customers: int = setting(
+        2000, "Agents: residents who shop in each replicate", low=30, high=200_000
+    )
+    weeks: int = setting(8, "Agents: weeks measured, after four to settle", low=1, high=104)
+    replicates: int = setting(8, "Agents: paired seeds behind the intervals", low=2, high=200)
     training_steps: int | None = setting(
         None,
-        "Steps in which customers learn; if unset, 1,000 with a log and 4,000 without",
+        "Agents: steps in which they learn; if unset, 1,000 with a log and 4,000 without",
         low=1,
         high=50_000,
     )
-    baselines: bool = setting(
-        True, "Also try a rule of thumb: build where it is most crowded today"
-    )
     pricing: Literal["normal", "learned", "random"] = setting(
-        "normal", "How stores price. Promotions widen the intervals"
+        "normal", "How stores price. Promotions need the agents, and select them"
     )
+
+    @property
+    def has_agents(self) -> bool:
+        return self.market == "agents" or self.pricing != "normal"
+
+    @property
+    def mode(self) -> Literal["straight", "walk", "drive"] | None:
+        """`travel`, which `straight_lines` also sets."""
+        return "straight" if self.straight_lines else self.travel
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if len(self.sites) % 2:
             raise ValueError("sites needs two numbers a store: longitude, latitude.")
+        if self.straight_lines and self.travel in ("walk", "drive"):
+            raise ValueError(f"straight_lines contradicts travel = {self.travel!r}. Give only one.")
+        if (
+            self.minutes is not None
+            and self.radius_m != type(self).model_fields["radius_m"].default
+        ):
+            raise ValueError("minutes stands in for radius_m. Give only one.")
+        if self.market == "huff" and self.pricing != "normal":
+            raise ValueError("Huff's model has no prices. Leave market or pricing unset.")
         return self

@@ -33,6 +33,15 @@ def mean_interval(values: ArrayLike) -> Interval:
     return Interval(mean, mean - half, mean + half, count)
 
 
+def range_of_draws(values: ArrayLike) -> Interval:
+    """The first value is a best estimate. The others are draws, of which 95% are in the range."""
+    best, draws = float(np.asarray(values)[0]), np.asarray(values)[1:]
+    if not len(draws):
+        return Interval(best, np.nan, np.nan, 0)
+    low, high = np.quantile(draws, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], method="hazen")
+    return Interval(best, float(min(low, best)), float(max(high, best)), len(draws))
+
+
 def intervals(runs: pd.DataFrame, by: list[str], measures: list[str]) -> pd.DataFrame:
     """One row for each group and measure."""
     rows = [

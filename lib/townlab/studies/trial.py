@@ -1,25 +1,31 @@
-"""One plan's market on one seed, and what it changes against the same seed with no plan."""
+"""The market of learning agents: the store-choice model, with each plan on the same seeds."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from townlab.city.city import City
+from townlab.city.income import INCOME_GROUPS
+from townlab.privacy import LEAST_PEOPLE
+from townlab.settings import MAX_SEED
 from townlab.shopping.data.calendar import WEEK
+from townlab.shopping.extensions.policy import ShoppingPolicy
 from townlab.shopping.model import Simulation
-from townlab.studies.plans import CLOSURES, NOTHING, Plan
+from townlab.studies import newcomers
+from townlab.studies.outcomes import Outcome, Outcomes
+from townlab.studies.plans import NOTHING, Plan
 from townlab.studies.settings import WhatIfSettings
 
 SETTLING_WEEKS = 4
-PER_CUSTOMERS = 1000
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """stores: id, kind (own, rival or new), x, y, open and weekly sales per 1,000 customers."""
+    """stores: id, kind (own, rival or new), x, y, open and weekly sales."""
 
     stores: pd.DataFrame
     customers: pd.DataFrame
@@ -27,26 +33,68 @@ class Trial:
     def sales(self, *kinds: str) -> float:
         return float(self.stores["sales"][self.stores["kind"].isin(kinds)].sum())
 
+    def travel(self, group: str) -> list[float]:
+        """The group's `TRAVEL` measures, which are NaN if it is too small to show."""
+        who = self.customers[(self.customers["group"] == group) | (group == "all")]
+        if len(who) < LEAST_PEOPLE:
+            return [np.nan] * 3
+        trip_km = who["km"].sum() / trips if (trips := who["trips"].sum()) else np.nan
+        return [trip_km, *who[["nearest_km", "nearest_own_km"]].astype(float).mean()]
 
-def try_plan(
-    model: Simulation, plan: Plan, homes: gpd.GeoDataFrame, area: float, asked: WhatIfSettings
-) -> Trial:
+
+def train(city: City, asked: WhatIfSettings, seed: int, progress: bool) -> Simulation:
+    """A log settles the policy in pre-training. Without one, the steps have to do it all."""
+    mode, usual = ("online", 4000) if city.transactions is None else ("hybrid", 1000)
+    settings: dict[str, Any] = dict.fromkeys(
+        ("steps", "decay_steps"), asked.training_steps or usual
+    )
+    settings |= {"mode": mode, "rivals": True}
+    model = Simulation(city, seed=seed, progress=progress, **settings)
+    model.run_model(progress=progress)
+    return model
+
+
+def replicates(
+    today: City, grown: City, policy: ShoppingPolicy, asked: WhatIfSettings, seed: int
+) -> Iterator[tuple[int, Simulation, gpd.GeoDataFrame]]:
+    """Each seed, its market and its customers. Offline mode keeps the policy as it is."""
+    steps = (SETTLING_WEEKS + asked.weeks) * WEEK
+    settings = dict(policy.settings) | {"mode": "offline", "rivals": True, "steps": steps}
+    settings |= {"pricing": asked.pricing}
+    for replicate in range(asked.replicates):
+        paired = (seed + replicate) % (MAX_SEED + 1)
+        homes = newcomers.draw_homes(grown, today, asked.customers, paired)
+        yield paired, Simulation(today, seed=paired, policy=policy, homes=homes, **settings), homes
+
+
+def try_plans(
+    model: Simulation, plans: Sequence[Plan], homes: gpd.GeoDataFrame, weeks: int, total: float
+) -> dict[str, Trial]:
+    """The customers stand for the city, so sales are scaled to sum to `total` with no change."""
+    trials = {plan.name: _try_plan(model, plan, homes, weeks) for plan in plans}
+    scale = total / (trials[NOTHING].stores["sales"].sum() or 1)
+    return {
+        name: replace(trial, stores=trial.stores.assign(sales=scale * trial.stores["sales"]))
+        for name, trial in trials.items()
+    }
+
+
+def _try_plan(model: Simulation, plan: Plan, homes: gpd.GeoDataFrame, weeks: int) -> Trial:
     """Run the market from its start with the plan carried out."""
     model.reset()
     existing = len(model.stores)
-    for x, y in plan.xy:
+    for (x, y), area in zip(plan.xy, plan.floor_area_m2, strict=True):
         model.open_store(x, y, area)
     for store in plan.closures:
         model.close_store(store)
     model.run_model()
 
     stores, km = model.stores, model.geography.km
-    tally = model.history.tally(model.geography, asked.weeks * WEEK)
+    tally = model.history.tally(model.geography, weeks * WEEK)
     kind = np.where(stores.own, "own", "rival")
     kind[existing:] = "new"
-    sales = tally.sales / tally.weeks * PER_CUSTOMERS / len(homes)
     x, y = stores.xy.T
-    by_store = {"id": stores.ids, "kind": kind, "x": x, "y": y, "open": stores.open, "sales": sales}
+    by_store = {"id": stores.ids, "kind": kind, "x": x, "y": y, "open": stores.open}
     ours = stores.open & stores.own
     by_customer = {
         "group": homes["group"].to_numpy(),
@@ -55,41 +103,19 @@ def try_plan(
         "nearest_km": km[:, stores.open].min(axis=1),
         "nearest_own_km": km[:, ours].min(axis=1) if ours.any() else np.nan,
     }
-    return Trial(pd.DataFrame(by_store), pd.DataFrame(by_customer))
+    return Trial(pd.DataFrame(by_store).assign(sales=tally.sales), pd.DataFrame(by_customer))
 
 
-def sales_effects(before: Trial, after: Trial, closures_alone: Trial) -> dict[str, float]:
-    """new_store_sales = won_from_rivals + taken_from_own + lost_by_closing + market_growth."""
-    new = after.sales("new")
-    won = before.sales("rival") - after.sales("rival")
-    lost = before.sales("own") - closures_alone.sales("own")
-    taken = closures_alone.sales("own") - after.sales("own")
-    return {
-        "net_gain": new - taken - lost,
-        "new_store_sales": new,
-        "won_from_rivals": won,
-        "taken_from_own": taken,
-        "lost_by_closing": lost,
-        "market_growth": new - won - taken - lost,
-        "trip_km_change": travel(after.customers)["trip_km"] - travel(before.customers)["trip_km"],
-    }
-
-
-def effects_of(trials: Mapping[tuple[str, int], Trial], plan: str) -> pd.DataFrame:
-    """A row of `sales_effects` for each seed on which the plan was tried."""
-    rows = []
-    for (name, seed), after in trials.items():
-        if name == plan:
-            before, opens = trials[NOTHING, seed], (after.stores["kind"] == "new").any()
-            closures_alone = trials.get((CLOSURES, seed), before) if opens else after
-            rows.append({"plan": plan, "seed": seed} | sales_effects(before, after, closures_alone))
-    return pd.DataFrame(rows)
-
-
-def travel(customers: pd.DataFrame) -> dict[str, Any]:
-    """The mean trip, and the mean distance to the nearest store and to the nearest of ours."""
-    trips = customers["trips"].sum()
-    return {
-        "trip_km": customers["km"].sum() / trips if trips else np.nan,
-        **customers[["nearest_km", "nearest_own_km"]].astype(float).mean(),
-    }
+def outcomes_of(trials: Mapping[tuple[str, int], Trial]) -> Outcomes:
+    """From the trials by plan and seed."""
+    plans, seeds = (list(dict.fromkeys(keys)) for keys in zip(*trials, strict=True))
+    outcomes = {}
+    for plan in plans:
+        runs = [trials[plan, seed] for seed in seeds]
+        travel = {g: np.array([run.travel(g) for run in runs]) for g in (*INCOME_GROUPS, "all")}
+        outcomes[plan] = Outcome(
+            runs[0].stores.drop(columns="sales"),
+            np.array([run.stores["sales"] for run in runs]),
+            {group: values for group, values in travel.items() if np.isfinite(values).any()},
+        )
+    return Outcomes(outcomes, seeds, is_forecast=False)

@@ -106,15 +106,15 @@ GAME = Guide(
 )
 WHAT_IF = Guide(
     "The three models in a chain: the city grows, new stores are sited, and the market runs with "
-    "and without them. Both runs have the same random draws, so the plan causes any difference. "
-    "Sales are a week's, for every 1,000 customers, and ± is a 95% interval over the seeds.",
+    "and without them. Residents divide their spending by Huff's model, fitted to the city's log "
+    "or its stores' sales where it has them. Brackets hold a 95% interval.",
     notice=(
         "Part of what new stores sell is taken from our own.",
-        "The intervals narrow as seeds are added.",
+        "The intervals are wide, mostly because a new store's quality is unknown.",
         "A plan that covers more people need not sell more.",
     ),
     attempt=(
-        "Compare the plans for today and for the grown city with building where it is crowded.",
+        "Compare the plans for today and for the grown city with the two baselines.",
         "Click sites of your own, and press play.",
         "Close one of our stores. Which income group travels farther?",
     ),

@@ -6,15 +6,16 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from townlab.arrays import Floats
 from townlab.city.city import City, coordinates
 from townlab.errors import InputError, check_limit
 from townlab.figures import BLUE, GREEN, INCOMES, INK, NEW_STORE, OWN_STORE, RIVAL_STORE
 from townlab.shopping import ShoppingPolicy
-from townlab.studies import WhatIfResult, WhatIfSettings, mean_interval, what_if
+from townlab.studies import WhatIfResult, WhatIfSettings, what_if
 from townlab.studies.chain import SoFar, competing_stores
 from townlab.studies.chain_result import COLOURS, SALES
-from townlab.studies.plans import CLOSURES, CROWDED, GROWN, NOTHING, TODAY, YOURS, Plan
-from townlab.studies.trial import Trial, effects_of, travel
+from townlab.studies.outcomes import Outcomes
+from townlab.studies.plans import CLOSURES, COVERING, CROWDED, GROWN, NOTHING, TODAY, YOURS, Plan
 from townlab_widgets.clicks import Click
 from townlab_widgets.picture import Bar, Bars, Picture, Stat
 from townlab_widgets.places import (
@@ -27,10 +28,9 @@ from townlab_widgets.scenes.scene import Look, Menu, Scene, Shown, call
 from townlab_widgets.scenes.stepped_call import SteppedCall
 from townlab_widgets.scenes.what_if_maps import WhatIfMaps
 
-STAGES = ("Today", "The city has grown", "Stores are sited", "Shoppers have learned")
-WORK = ("Growing the city", "Siting the stores", "Training the shoppers")
 PLANS = {YOURS: "Yours", GROWN: "Grown city", TODAY: "Today", CROWDED: "Crowded"}
-PLANS |= {CLOSURES: "Closures"}
+PLANS |= {COVERING: "Coverage", CLOSURES: "Closures"}
+LOSSES = ("taken_from_own", "lost_by_closing")
 SALES_COLOURS = {"new_store_sales": NEW_STORE, "won_from_rivals": RIVAL_STORE}
 SALES_COLOURS |= {"taken_from_own": OWN_STORE, "lost_by_closing": INK, "market_growth": GREEN}
 MOST_POLICIES, MAX_CELLS = 4, 40_000
@@ -38,7 +38,7 @@ MOST_POLICIES, MAX_CELLS = 4, 40_000
 type Stage = tuple[int, SoFar]
 
 # What training gave, by city, seed and settings. A policy never changes, so every tab can use it.
-_policies: dict[tuple[City, int, int | None, bool], ShoppingPolicy] = {}
+_policies: dict[tuple[City, int, int | None, str | None], ShoppingPolicy] = {}
 
 
 class WhatIfScene(Scene[WhatIfSettings, Stage]):
@@ -46,13 +46,14 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
     GUIDE, SETTINGS, NEEDS = guides.WHAT_IF, WhatIfSettings, ("stores", "population")
     WAIT, PACE, WARM_STEPS = "Drawing today's city", 0.6, 3
     CLICKED = ("sites", "closures")
-    FEATURED = ("stores", "floor_area_m2", "years", "newcomers", "replicates")
+    FEATURED = ("stores", "floor_area_m2", "years", "newcomers", "objective")
     LIMITS: ClassVar[Mapping[str, tuple[float, float]]] = {
         "stores": (0, 30),
         "radius_m": (100, 20_000),
         "cell_m": (100, 5000),
         "years": (0, 30),
         "newcomers": (0, 1_000_000),
+        "draws": (40, 1000),
         "customers": (30, 5000),
         "weeks": (1, 26),
         "replicates": (2, 30),
@@ -71,12 +72,12 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
     def start(self) -> None:
         if cell_m := self.settings.cell_m:
             check_limit(self.city.grid(cell_m).size, MAX_CELLS, "cells in an app", "Raise cell_m.")
-        self._key = self.city, self.seed, self.settings.training_steps, self.settings.straight_lines
+        self._key = self.city, self.seed, self.settings.training_steps, self.settings.mode
         self.running_study: SteppedCall[SoFar, WhatIfResult] = SteppedCall(self._study)
         self.so_far, self.maps = SoFar(), WhatIfMaps(self.city, self.settings)
 
     def _study(self, report: Any) -> WhatIfResult:
-        policy = _policies.get(self._key)
+        policy = _policies.get(self._key) if self.settings.has_agents else None
         return what_if(
             self.city, seed=self.seed, policy=policy, watch=report, **dict(self.settings)
         )
@@ -86,14 +87,14 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
 
     @property
     def length(self) -> int:
-        return len(STAGES) - 1 + self.settings.replicates
+        return 3 + (self.settings.replicates if self.settings.has_agents else 1)
 
     def ready(self) -> bool:
         return self.running_study.ready()
 
     @property
     def working(self) -> str:
-        return WORK[self.position] if self.position < len(WORK) else ""
+        return f"Working: {self._work()[self.position].lower()}" if self.position < 3 else ""
 
     def advance(self) -> None:
         so_far = self.running_study.take()
@@ -110,7 +111,7 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
     def menus(self) -> dict[str, Menu]:
         sited = [plan.name for plan in self.so_far.plans]
         plans = {name: label for name, label in PLANS.items() if name in sited}
-        views = {"access": "Access"} | ({"sales": "Sales"} if self.so_far.trials else {})
+        views = {"access": "Access"} | ({"sales": "Sales"} if self.so_far.outcomes else {})
         return {
             "view": Menu("Show", views),
             "plan": Menu("Plan", plans or {NOTHING: ""}, lasts=False),
@@ -129,11 +130,11 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
 
     def draw(self, moment: Stage, look: Look) -> Picture:
         stage, so_far = moment
-        seeds = max(stage + 1 - len(STAGES), 0)
+        outcomes = so_far.outcomes
         arrived = 0 if so_far.newcomers is None else so_far.newcomers["count"].sum()
         stats = [Stat("residents today", f"{self.maps.people.sum():,.0f}")]
         cards = [self._steps(stage)]
-        stats += [Stat("newcomers", f"{arrived:,.0f}", BLUE)] if stage else []
+        stats += [Stat("newcomers", f"{arrived:,.0f}", BLUE)] if arrived else []
         caption = "Press play, or first click sites of your own"
         if stage:
             caption = f"{arrived:,.0f} newcomers have settled" if arrived else "Nobody new has come"
@@ -141,29 +142,48 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
             panels, legend = self.maps.city_now(so_far)
         else:
             plan = next((p for p in so_far.plans if p.name == look["plan"]), so_far.plans[-1])
-            pairs = _pairs(so_far, plan)
-            panels, legend = self.maps.before_and_after(so_far, plan, pairs, look["view"])
+            panels, legend = self.maps.before_and_after(so_far, plan, look["view"])
             caption = f"New stores: {len(plan.xy)}. The markets come next"
-        if seeds:
-            effects = effects_of(so_far.trials, plan.name)
-            sold, taken = effects["new_store_sales"].mean(), effects["taken_from_own"].mean()
-            caption = f"Our weekly sales change by {_about(effects['net_gain'], '+,.0f')}"
+        if outcomes and so_far.calibration:
+            effects, unit = outcomes.effects(plan.name), so_far.calibration.unit
+            gain, sold, taken = (
+                float(outcomes.best(effects[name]))
+                for name in ("net_gain", "new_store_sales", "taken_from_own")
+            )
+            caption = f"Our sales change by {gain:+,.0f} {unit}"
             if sold > 0 and not plan.closures:
                 caption = f"{taken / sold:.0%} of the new stores' sales are taken from our own"
-            gain = Stat("our net gain", f"{effects['net_gain'].mean():+,.0f}", COLOURS[plan.name])
-            stats = [gain, Stat("sold by new stores", f"{sold:,.0f}", NEW_STORE)]
-            cards = [_gains(so_far), _sales(effects), _trips(pairs)]
-        when = f"Seed {seeds} of {self.settings.replicates}" if seeds else STAGES[stage]
+            stats = [
+                Stat("our net gain", f"{gain:+,.0f}", COLOURS[plan.name]),
+                Stat("sold by new stores", f"{sold:,.0f}", NEW_STORE),
+            ]
+            cards = [_gains(outcomes, unit), _sales(outcomes, plan), _trips(outcomes, plan)]
         generated = so_far.generated or self.city.generated_in(["population", "stores"])
+        when = self._when(stage, grew=bool(arrived))
         return Picture(when, caption, panels, legend, stats, cards, list(generated))
 
+    def _when(self, stage: int, *, grew: bool) -> str:
+        names = ["Today", "The city has grown" if grew else "The city stays as it is"]
+        names += ["Stores are sited"]
+        if not self.settings.has_agents:
+            return [*names, "The best estimate", "With 95% intervals"][stage]
+        seeds = [f"Seed {n + 1} of {self.settings.replicates}" for n in range(stage)]
+        return [*names, "Shoppers have learned", *seeds][stage]
+
     def _steps(self, stage: int) -> Bars:
-        names = "Grow the city", "Site the stores", "Train shoppers", "Run the markets"
         bars = [
             Bar(name, stage > n, "done" if stage > n else "next" if stage == n else "", BLUE)
-            for n, name in enumerate(names)
+            for n, name in enumerate(self._work())
         ]
         return Bars("The chain", bars)
+
+    def _work(self) -> list[str]:
+        """What is done before each stage."""
+        first = "Read the city" if self.city.land is None else "Grow the city"
+        last = ["Train shoppers", "Run the markets"]
+        if not self.settings.has_agents:
+            last = ["Forecast sales", "Find the intervals"]
+        return [first, "Site the stores", *last]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         if self.done:
@@ -171,60 +191,43 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
                 pass
             result = self.running_study.take()
             assert isinstance(result, WhatIfResult)
-            return {name: result.tables[name] for name in result.REPORTED}
-        runs = [effects_of(self.so_far.trials, plan.name) for plan in self.so_far.plans]
-        return {"runs": pd.concat(runs, ignore_index=True) if runs else pd.DataFrame()}
+            return {name: result.tables[name] for name in result.REPORTED if name in result.tables}
+        return {"runs": self.so_far.outcomes.runs() if self.so_far.outcomes else pd.DataFrame()}
 
     def code(self, settings: Mapping[str, Any], shown: Shown[Any]) -> list[str]:
         made = call("tl.studies.what_if", "city", seed=self.seed, **settings)
         return [f"result = {made}", "print(result)"]
 
 
-def _pairs(so_far: SoFar, plan: Plan) -> list[tuple[Trial, Trial]]:
-    """Each seed's market without the plan, and with it."""
-    trials = so_far.trials
-    return [
-        (trials[NOTHING, seed], trials[name, seed]) for name, seed in trials if name == plan.name
-    ]
+def _bars(outcomes: Outcomes, rows: Sequence[tuple[str, Floats, str]], form: str) -> list[Bar]:
+    """For each label, values by run and colour: the best estimate and its interval."""
+    found = [outcomes.interval(values) for _, values, _ in rows]
+    longest = np.abs(np.nan_to_num([one.mean for one in found])).max(initial=0) or 1
+    bars = []
+    for (best, low, high, _), (label, _, colour) in zip(found, rows, strict=True):
+        ends = f" ({low:{form}} to {high:{form}})" if low < high else ""
+        bars.append(Bar(label, np.nan_to_num(best) / longest, f"{best:{form}}{ends}", colour))
+    return bars
 
 
-def _about(values: Any, form: str) -> str:
-    mean, _, high, seeds = mean_interval(values)
-    return format(mean, form) + (f" ± {high - mean:{form.lstrip('+')}}" if seeds > 1 else "")
+def _gains(outcomes: Outcomes, unit: str) -> Bars:
+    rows = [(plan, outcomes.effects(plan)["net_gain"], COLOURS[plan]) for plan in outcomes.plans]
+    return Bars(f"Our net gain, {unit}", _bars(outcomes, rows, "+,.0f"))
 
 
-def _bars(rows: Sequence[tuple[str, Any, str]], form: str) -> list[Bar]:
-    """For each label, values by seed and colour: the mean and its interval."""
-    means = np.nan_to_num([np.mean(values) for _, values, _ in rows])
-    return [
-        Bar(label, mean / (np.abs(means).max() or 1), _about(values, form), colour)
-        for mean, (label, values, colour) in zip(means, rows, strict=True)
-    ]
-
-
-def _gains(so_far: SoFar) -> Bars:
+def _sales(outcomes: Outcomes, plan: Plan) -> Bars:
+    """The parts of the net gain. What we lose points to the left."""
+    effects = outcomes.effects(plan.name)
     rows = [
-        (p.name, effects_of(so_far.trials, p.name)["net_gain"], COLOURS[p.name])
-        for p in so_far.plans[1:]
+        (SALES[name], 0 - effects[name] if name in LOSSES else effects[name], colour)
+        for name, colour in SALES_COLOURS.items()
+        if name not in ("lost_by_closing", "market_growth") or outcomes.best(effects[name])
     ]
-    return Bars("Our net gain a week, for 1,000 customers", _bars(rows, "+,.0f"))
+    return Bars("Sales under the plan on the map", _bars(outcomes, rows, "+,.0f"))
 
 
-def _sales(effects: pd.DataFrame) -> Bars:
-    shown = [name for name in SALES_COLOURS if name != "lost_by_closing" or effects[name].any()]
-    rows = [(SALES[name], effects[name], SALES_COLOURS[name]) for name in shown]
-    return Bars("Sales under the plan on the map", _bars(rows, ",.0f"))
-
-
-def _trips(pairs: list[tuple[Trial, Trial]]) -> Bars:
-    def metres(trial: Trial, group: str) -> float:
-        who = trial.customers["group"] == group
-        return float(1000 * travel(trial.customers[who])["trip_km"])
-
-    rows = [
-        (group, [metres(after, group) - metres(before, group) for before, after in pairs], colour)
-        for group, colour in INCOMES.items()
-        if (pairs[0][0].customers["group"] == group).any()
-    ]
-    note = "± is a 95% interval over the seeds."
-    return Bars("Change in a trip's metres, by income", _bars(rows, "+,.0f"), note)
+def _trips(outcomes: Outcomes, plan: Plan) -> Bars:
+    before, after = (outcomes.of[name].travel for name in (NOTHING, plan.name))
+    rows = [(group, 1000 * (after[group] - before[group])[:, 0], INCOMES[group]) for group in after]
+    note = "Brackets hold a 95% interval."
+    return Bars("Change in a trip's metres, by income", _bars(outcomes, rows, "+,.0f"), note)

@@ -1,6 +1,6 @@
 """The what-if's maps: the city as it grows, and then before and after side by side."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,18 +10,19 @@ from scipy.spatial import KDTree
 from townlab.arrays import Floats
 from townlab.city.city import City, coordinates
 from townlab.city.individuals import lists_homes, shown_people
-from townlab.figures import GREY, INK, NEW_STORE, OWN_STORE, RIVAL_STORE
+from townlab.figures import GREEN, GREY, INK, NEW_STORE, ORANGE, OWN_STORE, RIVAL_STORE
 from townlab.privacy import HEXAGON_M
 from townlab.studies import WhatIfSettings
 from townlab.studies.chain import SoFar, competing_stores
-from townlab.studies.plans import YOURS, Plan
-from townlab.studies.trial import Trial
+from townlab.studies.outcomes import Outcomes
+from townlab.studies.plans import NOTHING, YOURS, Plan
 from townlab_widgets.picture import Dots, Key, Panel, Tiles, ramp_key, rgba, shades
 from townlab_widgets.places import span_m, to_metres
 
 KINDS = {"rival": RIVAL_STORE, "own": OWN_STORE, "new": NEW_STORE, "closed": INK}
 NAMES = {"rival": "rival store", "own": "ours", "new": "new", "closed": "closed"}
 RESIDENTS, NEWCOMERS = "Greys", "YlGn"
+GAINED, LOST = GREEN, ORANGE
 CELLS_ACROSS = 60
 
 type Drawn = tuple[list[Panel], list[Key]]
@@ -54,18 +55,10 @@ class WhatIfMaps:
         tiles = Tiles(self.grid.centres(cells), colours, 4, self.grid.cell_width_m)
         return [Panel(tiles=tiles, marks=_marks(stores))], [*keys, *_keys(stores)]
 
-    def before_and_after(
-        self, so_far: SoFar, plan: Plan, pairs: Sequence[tuple[Trial, Trial]], view: str
-    ) -> Drawn:
+    def before_and_after(self, so_far: SoFar, plan: Plan, view: str) -> Drawn:
         before, after, named = self.stores, self._with(plan), f"After: {plan.name}"
-        if view == "sales" and pairs:
-            sold = [np.mean([pair[n].stores["sales"] for pair in pairs], axis=0) for n in (0, 1)]
-            change = np.abs(sold[1] - np.pad(sold[0], (0, len(plan.xy))))
-            most = max(sold[0].max(), change.max(), 1e-9)
-            marks = _marks(before, np.sqrt(sold[0] / most)), _marks(after, np.sqrt(change / most))
-            panels = [Panel("Sales before", GREY, marks=marks[0])]
-            panels.append(Panel(f"Won or lost: {plan.name}", NEW_STORE, marks=marks[1]))
-            return panels, [*_keys(after), Key("a circle's area follows its sales", ("#00000000",))]
+        if view == "sales" and so_far.outcomes:
+            return _sales(so_far.outcomes, plan)
         # A population of points leaves gaps between them that are not empty land.
         lived = (self.people + self._arrived(so_far) > 0).reshape(self.grid.shape)
         xy = self.grid.centres(np.flatnonzero(lived | ndimage.binary_closing(lived)))
@@ -95,6 +88,23 @@ class WhatIfMaps:
     def _access(self, xy: Floats, stores: pd.DataFrame) -> Tiles:
         colours = shades(np.minimum(_metres(xy, stores) / self.far_m, 1))
         return Tiles(xy, colours, 4, self.grid.cell_width_m)
+
+
+def _sales(outcomes: Outcomes, plan: Plan) -> Drawn:
+    """Today's sales by kind of store, and beside them each store's change by its sign."""
+    before, after = outcomes.of[NOTHING], outcomes.of[plan.name]
+    sold, change = outcomes.best(before.sales), outcomes.best(outcomes.changes(plan.name))
+    most = max(sold.max(), np.abs(change).max(), 1e-9)
+    today = _marks(before.stores, np.sqrt(sold / most))
+    changed = _marks(after.stores, np.sqrt(np.abs(change) / most))
+    changed = replace(changed, colours=rgba(list(np.where(change > 0, GAINED, LOST))))
+    panels = [
+        Panel("Sales before", GREY, marks=today),
+        Panel(f"Gained or lost: {plan.name}", NEW_STORE, marks=changed),
+    ]
+    signs = [Key("gains sales", (GAINED,)), Key("loses sales", (LOST,))]
+    size = Key("a circle's area follows the amount", ("#00000000",))
+    return panels, [*_keys(before.stores), *signs, size]
 
 
 def _metres(xy: Floats, stores: pd.DataFrame) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 
 from townlab.city.city import City
 from townlab.errors import InputError, check_limit
+from townlab.privacy import LEAST_PEOPLE
 from townlab.settings import Validated, setting
 from townlab.spatial.calibration import log, priors, totals
 from townlab.spatial.calibration.market import Market
@@ -92,8 +93,9 @@ def _lacking_in_log(city: City) -> str | None:
     if not city.is_located("customers"):
         return "its customers have no homes"
     city.check_log()
-    if log.trips_of(city)["store"].nunique() < LEAST_LOGGED_STORES:
-        return "it names fewer than two stores"
+    named = log.trips_of(city)[["store", "customer"]].nunique()
+    if named["store"] < LEAST_LOGGED_STORES or named["customer"] < LEAST_PEOPLE:
+        return f"it has fewer than {LEAST_LOGGED_STORES} stores or {LEAST_PEOPLE} customers"
     return None
 
 

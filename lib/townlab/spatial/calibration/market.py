@@ -14,7 +14,7 @@ from townlab.spatial.huff import Decay, impedance
 from townlab.spatial.places import Points
 from townlab.spatial.travel import Travel
 
-USUAL_PAIRS, LEAST_ORIGINS, MOST_ORIGINS = 700_000, 3000, 8000
+USUAL_PAIRS, LEAST_ORIGINS, MOST_ORIGINS = 450_000, 3000, 8000
 LEAST_CELL_M = 100
 LEAST_UTILITY = -40.0  # smaller pulls change nothing, and would be slow in single precision
 NO_ROUTE = 1e6
