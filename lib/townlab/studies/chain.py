@@ -136,7 +136,7 @@ def what_if(
     for plan, result in plans.sited_plans(city, demand, fit, asked, seed):
         compared.append(plan)
         if plan.name != CROWDED:  # the rule of thumb makes no claim about coverage
-            record.add_result("Siting", result, known=fit.notes)
+            record.add_result("Siting", result, known=[*fit.notes, *travel.km_notes])
     compared += given
     record.add("Store choice", [*fit.notes, *travel.km_notes, *plans.size_notes(compared, asked)])
     record.report(plans=tuple(compared))

@@ -93,12 +93,12 @@ def sited_plans(
 
 
 def floor_areas(city: City, xy: Floats, asked: WhatIfSettings) -> Floats:
-    """The size that was asked for, or else a candidate's own, or else the median of ours."""
+    """As in siting: a candidate's own size, or else the one asked for, or else our median."""
     stores = city.need("stores", "the what-if")[city.periods.open_today]
     ours = stores[stores["own"]] if stores["own"].any() else stores
     areas = np.full(len(xy), asked.floor_area_m2 or ours["floor_area_m2"].median())
     plots = city.candidates
-    if asked.floor_area_m2 is None and plots is not None and "floor_area_m2" in plots:
+    if plots is not None and "floor_area_m2" in plots:
         away_m, plot = KDTree(coordinates(plots)).query(xy)
         listed = plots["floor_area_m2"].to_numpy(float)[plot]
         areas = np.where((away_m <= SAME_PLACE_M) & (listed > 0), listed, areas)
@@ -107,11 +107,12 @@ def floor_areas(city: City, xy: Floats, asked: WhatIfSettings) -> Floats:
 
 def size_notes(plans: list[Plan], asked: WhatIfSettings) -> list[str]:
     areas = {area for plan in plans for area in plan.floor_area_m2}
-    if asked.floor_area_m2 is not None or not areas:
+    is_said = asked.objective == "sales" and stores_to_site(asked)  # by siting
+    if is_said or areas <= {asked.floor_area_m2}:
         return []
     if len(areas) > 1:
-        return ["A new store has its candidate's floor area, or else the median of our stores."]
-    return [f"Each new store has a floor area of {areas.pop():,.0f} m². floor_area_m2 changes it."]
+        return ["A new store has its candidate's floor area, where [candidates] gives one."]
+    return [f"Each new store has {areas.pop():,.0f} m² (floor_area_m2)."]
 
 
 def subject(plans: Iterable[str]) -> str:

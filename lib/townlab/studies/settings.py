@@ -83,7 +83,7 @@ class WhatIfSettings(Settings):
     closures: tuple[str, ...] = setting((), "Ids of stores that close in every plan")
     floor_area_m2: float | None = setting(
         None,
-        "Size of each new store; if unset, its candidate's, or else the median of ours",
+        "Size of a new store whose candidate gives none; the median of ours if unset",
         low=10,
         high=100_000,
     )
