@@ -120,7 +120,7 @@ def test_one_store_identifies_no_exponent(plain):
     table = fit.parameters.set_index("parameter").loc[["distance_decay", "size_exponent"]]
     assert set(table["source"]) == {"mostly assumed"}
     assert table["estimate"].tolist() == pytest.approx([2, 1], rel=0.2)
-    assert "say little about distance_decay, size_exponent" in fit.notes[1]
+    assert "about them: distance decay; the size exponent" in fit.notes[1]
     assert fit.errors is None
 
 

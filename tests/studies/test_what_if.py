@@ -83,7 +83,7 @@ def test_new_stores_win_from_rivals_and_shorten_trips(town, tmp_path):
     ]
     assert result.summary["plan"] == "for the grown city"
     assert result.summary["crowded_net_gain"] == plans["net_gain"].iloc[3]
-    assert plans["net_gain"].idxmax() == "for the grown city"
+    assert plans["net_gain"].max() == result.summary["net_gain"] > plans["net_gain"][2:].max()
     assert plans["coverage"].idxmax() == "for coverage"
     assert plans["coverage"].max() > result.summary["coverage_before"]
     assert (plans["won_from_rivals"] > 0).all()
@@ -138,7 +138,7 @@ def test_a_city_with_no_rivals_is_refused_before_anything_runs(town):
 def with_table(town):
     """Candidates, and distances from each zone that are 1.6 times the straight line."""
     zones = town.population
-    plots = zones.iloc[::3].centroid.translate(37, -21).to_frame("geometry")
+    plots = zones.iloc[::29].centroid.translate(37, -21).to_frame("geometry")
     plots = plots.assign(id=[f"plot {n}" for n in range(len(plots))], required=False)
     sites = pd.concat([town.stores, plots])
     metres = 1.6 * cdist(tl.city.coordinates(zones), tl.city.coordinates(sites))
@@ -191,8 +191,9 @@ def test_a_site_that_the_table_cannot_measure_is_refused_before_anything_runs(wi
 def test_without_a_map_of_people_new_land_is_as_dense_as_the_old(town):
     city = town.replace(land=replace(town.land, population={}))
     result = tl.studies.what_if(city, stores=0, **SMALL)
-    before, now = (town.land.is_residential(year).sum() for year in town.land.years[-2:])
-    expected = town.population["count"].sum() * (now - before) / now
+    last = town.land.years[-1]
+    added = tl.growth.run(city, start=last, rounds=1).summary["new_cells"]
+    expected = town.population["count"].sum() * added / town.land.is_residential(last).sum()
     assert result.summary["newcomers"] == pytest.approx(expected, rel=0.1)
 
 

@@ -2,7 +2,6 @@
 
 from concurrent.futures import Executor
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +63,7 @@ def model_command(name: str, model: Model) -> click.Command:
         scenarios = changes.pop("scenarios", None)
         model.settings.preset(preset, **changes)  # a bad option is refused before the city is read
         changes |= {"sites": file} if file else {}
+        changes |= {"scenarios": scenarios} if scenarios else {}
         second = second_process(READ)
         reading = start(second, READ, city)
         if second is not None:
@@ -73,7 +73,7 @@ def model_command(name: str, model: Model) -> click.Command:
         if file:
             loaded = loaded.replace(inputs=(*loaded.inputs, Path(file).expanduser().resolve()))
         _check_out(out, FAMILIAR[name].split(), overwrite, loaded.inputs)
-        run = partial(townlab.growth.compare, scenarios=scenarios) if scenarios else model.run
+        run = townlab.growth.compare if scenarios and name == "grow" else model.run
         result = run(loaded, preset=preset, seed=seed, progress=True, **changes)
         click.echo(result)
         second = second if _size_in_bytes(result) <= MOST_COPIED_BYTES else None
@@ -86,6 +86,9 @@ def model_command(name: str, model: Model) -> click.Command:
         command.params.append(click.Option(["--sites-file"], metavar="FILE", help=text))
     if name == "grow":
         text = "Compare the scenarios of this file with a baseline, from the last map on."
+        command.params.append(click.Option(["--scenarios"], metavar="FILE.toml", help=text))
+    if name == "whatif":
+        text = "A file of growth scenarios, of which --scenario names one."
         command.params.append(click.Option(["--scenarios"], metavar="FILE.toml", help=text))
     return command
 

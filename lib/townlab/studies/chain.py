@@ -93,14 +93,16 @@ def what_if(
     progress: bool = False,
     policy: "ShoppingPolicy | None" = None,
     sites: Any = (),
+    scenarios: str | Path | Mapping[str, Any] | None = None,
     watch: Callable[[SoFar], object] = lambda so_far: None,
     **settings: Any,
 ) -> WhatIfResult:
     """What new stores would sell in the grown city. `settings` are `WhatIfSettings` fields.
 
-    sites   your own plan: pairs of longitude and latitude, a GeoDataFrame, or a file of either
-    policy  a trained store-aware policy, for a market of agents that need no training
-    watch   called after each stage; it may raise to stop the run
+    sites      your own plan: pairs of longitude and latitude, a GeoDataFrame, or a file of either
+    scenarios  a file of growth scenarios, among which the setting `scenario` chooses
+    policy     a trained store-aware policy, for a market of agents that need no training
+    watch      called after each stage; it may raise to stop the run
     """
     began = perf_counter()
     if preset != "default":
@@ -113,6 +115,10 @@ def what_if(
         raise InputError("A policy is for the market 'agents'. Leave market unset.")
     if isinstance(sites, str | Path):
         city = city.replace(inputs=(*city.inputs, Path(sites).expanduser().resolve()))
+    if scenarios is not None:
+        if asked.scenario is None:
+            raise InputError("Name one of the scenarios with scenario, or compare them in a study.")
+        city = tl.growth.with_scenarios(city, scenarios)
     if asked.mode is not None:
         city = city.replace(distances=None)
     _check_closures(city, asked)
@@ -201,13 +207,14 @@ def _grow(
 ) -> gpd.GeoDataFrame | None:
     if asked.years == 0 or asked.newcomers == 0:
         return None
-    if city.land is None and asked.years is None and asked.newcomers is None:
+    if city.land is None and asked.years is asked.newcomers is asked.scenario is None:
         record.notes.append(f"{city.name} has no land maps, so it does not grow.")
         return None
     land = city.need("land", "growing the city")
     start = land.years[-1]
     # Further rounds of learning would take most of the what-if's time, and add no accuracy.
-    settings: dict[str, Any] = {"start": start, "newcomers": asked.newcomers, "rounds": 1}
+    settings: dict[str, Any] = {"start": start, "rounds": 1, "scenario": asked.scenario}
+    settings["newcomers"] = asked.newcomers
     settings["end"] = None if asked.years is None else start + asked.years
     if not land.population:  # newcomers are added to real people, so they cannot be nominal
         settings |= {"people_per_cell": newcomers.people_per_built_cell(city), "vacancy": 0}

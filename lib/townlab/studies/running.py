@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from time import perf_counter
@@ -32,6 +33,7 @@ def run(
     scheduler: str | None = None,
     progress: bool = False,
     overwrite: bool = False,
+    scenarios: str | Path | Mapping[str, Any] | None = None,
     **design: Any,
 ) -> StudyResult:
     """Run a model many times. `design` holds the fields of `Study`.
@@ -39,12 +41,15 @@ def run(
     out        keep each run here as it finishes, reuse those already here, and save the result
     workers    local processes, one for each core unless given; 1 runs in this process
     scheduler  the address of a Dask scheduler, in place of local processes
+    scenarios  a file of growth scenarios, among which the setting `scenario` chooses
     """
     began = perf_counter()
     study = Study(**design)
     cases = designs.cases(study)
     if workers is not None and workers < 1:
         raise InputError(f"workers = {workers} must be 1 or more.")
+    if scenarios is not None:
+        city = tl.growth.with_scenarios(city, scenarios)
     if out is not None:
         _check_out(Path(out), study, overwrite, city)
     store = Store(None if out is None else Path(out) / "runs")
@@ -94,13 +99,16 @@ def run_file(path: str | Path, **options: Any) -> StudyResult:
         keys = {"name": path.stem, **tomllib.loads(read_text(path))}
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"{path} cannot be read as a study: {error}.") from None
-    named = keys.pop("city", None)
+    named, scenarios = keys.pop("city", None), keys.pop("scenarios", None)
     try:
         designs.cases(Study(**keys))
         if not isinstance(named, str):
             raise InputError('city is missing. Name a folder or a sample, as in city = "montreal".')
+        if not isinstance(scenarios, str | None):
+            raise InputError('scenarios must name a file, as in scenarios = "plans.toml".')
     except InputError as error:
         raise InputError(*(f"{path}: {problem}" for problem in error.problems)) from None
+    keys["scenarios"] = path.parent / scenarios if scenarios else None
     beside = path.parent / named
     city = tl.load_city(beside if beside.exists() else named)
     return run(city.replace(inputs=(*city.inputs, path.resolve())), **keys | options)

@@ -23,7 +23,7 @@ def _plain(value: Any) -> Any:
 
 
 class Study(Validated):
-    """A study's design. A study file has the same keys, and `city`."""
+    """A study's design. A study file has the same keys, and `city` and `scenarios`."""
 
     model: Literal["shop", "grow", "site", "access", "whatif"] = setting(
         ..., "The command to repeat"
@@ -111,6 +111,7 @@ class WhatIfSettings(Settings):
     newcomers: int | None = setting(
         None, "People who arrive; at the last period's rate if unset", low=0, high=50_000_000
     )
+    scenario: str | None = setting(None, "A scenario of the scenarios' file for growth, by name")
 
     evidence: Literal["log", "totals", "assumed"] | None = setting(
         None, "What Huff's model is fitted to; if unset, the first of these that the city has"
@@ -164,6 +165,8 @@ class WhatIfSettings(Settings):
             and self.radius_m != type(self).model_fields["radius_m"].default
         ):
             raise ValueError("minutes stands in for radius_m. Give only one.")
+        if self.scenario is not None and 0 in (self.years, self.newcomers):
+            raise ValueError("A scenario needs growth, so years and newcomers cannot be 0.")
         if self.market == "huff" and self.pricing != "normal":
             raise ValueError("Huff's model has no prices. Leave market or pricing unset.")
         return self

@@ -106,7 +106,10 @@ def with_table(geography: Geography, city: City) -> Geography:
     if len(unlisted := _unlisted(candidates)):
         note = f"[distances] has no row for {some(unlisted)}, which so cover nobody."
         geography = geography.noted(note)
-    if share := geography.people[~zones.isin(distances["origin"])].sum() / geography.people.sum():
+    if (
+        share := geography.people[~zones.isin(distances["origin"].unique())].sum()
+        / geography.people.sum()
+    ):
         note = f"[distances] has no row for {share:.2%} of people, who count as not covered."
         geography = geography.noted(note)
     return replace(geography, candidates=candidates, own=own, rivals=rivals)

@@ -23,6 +23,11 @@ TOTALS_SD = 0.1  # of a store's ln sales, beside a log
 LEAST_SLOPE = 0.5  # see `Catchments`
 CURRENCY, RESIDENTS = "a week in the whole city", "residents' spending"
 SALES_PER_CUSTOMERS = "a week for every 1,000 customers"
+IN_WORDS = {
+    "distance_decay": "distance decay",
+    "size_exponent": "the size exponent",
+    "own_effect": "our pull against rivals'",
+}
 
 
 class _Asked(Validated):
@@ -193,10 +198,9 @@ def _findings(fit: Calibration) -> list[str]:
     notes = [f"{formula}, fitted to {'the log' if fit.evidence == 'log' else 'store totals'}."]
     table = fit.parameters.drop(index=priors.SCALE).set_index("parameter")
     if len(weak := table.index[table["source"] == "mostly assumed"]):
-        names = [name for name in weak if not name.startswith("brand ")]
-        names += ["some brands' effects"] * (len(names) < len(weak))
+        names = dict.fromkeys(IN_WORDS.get(name, "some brands' pull") for name in weak)
         notes.append(
-            f"The data say little about {', '.join(names)}, for which the assumptions mostly stand."
+            f"These are mostly assumed, as the data say little about them: {'; '.join(names)}."
         )
     if fit.demand_column == "spend" and not 0.67 < fit.sales_per_demand < 1.5:
         notes.append(
