@@ -19,6 +19,7 @@ from townlab.results.result import Result
 
 BANDS = np.array([0, 0.5, 1, 1.5, 2, 3])  # as multiples of the limit
 MAX_POLYGONS = 50_000  # more zones than this are drawn as dots
+MAX_MERGED = 20_000
 DESERT: dict[str, Any] = {"facecolor": "none", "edgecolor": figures.PINK, "hatch": "////"}
 
 
@@ -31,6 +32,8 @@ def nearest(result: Result) -> Figure:
         raster = result.rasters["nearest" + when]
         image = figures.show_cells(ax, raster.values, raster.grid.bounds, norm=norm)
         if deserts is not None and len(shown := deserts[deserts["food_desert" + when]]):
+            if len(shown) <= MAX_MERGED:  # the outlines of many small zones would hide the map
+                shown = shown[["geometry"]].dissolve()
             ax.add_collection(_polygons(shown, ax, linewidth=0.8, zorder=3.5, **DESERT))
             handles = [Patch(label="Low income and low access", **DESERT)]
     label = f"{words.unit(result).capitalize()} to the nearest store"
@@ -54,7 +57,8 @@ def catchments(result: Result) -> Figure:
             image = ax.add_collection(_polygons(zones, ax, array=zones[column + when], **style))
         else:
             size = np.clip(60_000 / len(zones), 1, 60)
-            image = ax.scatter(*coordinates(zones).T, size, zones[column + when], lw=0, **style)
+            x, y = coordinates(zones).T
+            image = ax.scatter(x, y, size, zones[column + when], lw=0, **style)
     _finish(result, figure, panels, image, f"{label}, by floating catchment (2SFCA)", [])
     short = zones["people"][zones[column] < mean / 2].sum() / zones["people"].sum()
     finding = f"{short:.0%} of people live in a zone with under half of the city's mean supply"
@@ -85,7 +89,7 @@ def by_income(result: Result) -> Figure:
             bars = ax.bar(places, tables[k][name], 0.8 / count, color=colour, label=legend)
             ax.bar_label(bars, fmt=form, fontsize=8)
         ax.set_xticks(range(len(today)), today.index)
-        ax.set(xlabel="Income group", ylabel=text)
+        ax.set(xlabel="Income group", ylabel=text, xlim=(-0.6, len(today) - 0.4))
     axes[0].yaxis.set_major_formatter(PercentFormatter(1))
     if count > 1:
         axes[0].legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
@@ -132,9 +136,8 @@ def _finish(
         for name, (rows, marker, colour, size) in kinds.items():
             if (rows := rows & stores["after" if when else "before"]).any():
                 style: dict[str, Any] = {"ec": "white", "lw": 0.5, "zorder": 4, "label": name}
-                marks[name] = ax.scatter(
-                    *coordinates(stores[rows]).T, size, colour, marker=marker, **style
-                )
+                x, y = coordinates(stores[rows]).T
+                marks[name] = ax.scatter(x, y, size, colour, marker=marker, **style)
         figures.frame_map(ax, result.outline)
     width, height = figure.get_size_inches()
     bar = figure.add_axes((1 - 1.2 / width, 0.25, 0.2 / width, 0.5))

@@ -45,7 +45,7 @@ def supply_ratio(supply: Floats, people_in_reach: Floats) -> Floats:
     This is the first step of the two-step floating catchment area method (2SFCA). The second step
     is A_i = Σ R_j over the stores j in reach of home i: the supply for each person who lives there.
     """
-    return np.divide(supply, people_in_reach, out=0.0 * supply, where=people_in_reach > 0)
+    return supply / np.where(people_in_reach > 0, people_in_reach, np.inf)
 
 
 def nearest_store(travel: Travel, homes: Points, stores: Points) -> dict[str, Floats]:

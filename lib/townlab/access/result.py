@@ -52,7 +52,7 @@ class AccessResult(Result):
     @property
     def answer(self) -> str:
         s, share = self.summary, words.percent(self.summary["share_in_reach"])
-        text = f"{share} of people have a store within {words.reach(self)}"
+        text = f"{share.capitalize()} of people have a store within {words.reach(self)}"
         text += f", and {s['people_beyond']:,.0f} do not."
         if words.mean_trip(self):
             text += f" The nearest store is {words.mean_trip(self)} away on average."

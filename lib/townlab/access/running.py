@@ -41,6 +41,9 @@ def run(
     """
     s, began = AccessSettings.preset(preset, **settings), time.perf_counter()
     stores, travel = stores_of(city, sites, s), Travel.of(city, s.travel)
+    notes = travel.notes
+    if travel.table is not None and travel.table.zones is None:
+        travel, notes = Travel(), ["[distances] lists no zone, so straight lines are used."]
     if s.minutes is None and s.radius_m is None:
         by_time = s.travel == "drive" or not travel.has_metres
         s = s.replace(minutes=USUAL_MINUTES) if by_time else s.replace(radius_m=USUAL_RADIUS_M)
@@ -86,7 +89,7 @@ def run(
             "nearest" + when: _map(city, travel, places.take(chosen > 0), unit, zones, when)
             for when, chosen in zip(endings, is_open, strict=True)
         },
-        notes=[*travel.notes, *_notes(s, travel, residents, stores, measures, zones)],
+        notes=[*notes, *_notes(s, travel, residents, stores, measures, zones)],
     )
 
 

@@ -44,7 +44,7 @@ def joint_area(
         circles = shapely.buffer(shapely.points(xy), limit, quad_segs=32)
         return shapely.intersection(shapely.union_all(circles), land)
 
-    reach_m = limit * (1 if unit == "metres" else travel.streets.fastest_kmh / 0.06)
+    reach_m = travel.streets.farthest_m(limit, unit)
     low = np.maximum(xy.min(axis=0) - reach_m, land.bounds[:2])
     high = np.minimum(xy.max(axis=0) + reach_m, land.bounds[2:])
     if not (high > low).all():

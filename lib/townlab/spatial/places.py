@@ -63,7 +63,14 @@ def z_order(xy: Floats) -> Ints:
     """An order in which points that follow each other are mostly near each other."""
     if not len(xy):
         return np.empty(0, np.int64)
-    cells = ((xy - xy.min(axis=0)) * (65_535 / max(np.ptp(xy, axis=0).max(), 1))).astype(np.int64)
+    cells = ((xy - xy.min(axis=0)) * (65_535 / np.ptp(xy, axis=0).max(initial=1))).astype(np.int64)
     for shift, mask in (8, 0x00FF00FF), (4, 0x0F0F0F0F), (2, 0x33333333), (1, 0x55555555):
         cells = (cells | cells << shift) & mask  # puts a 0 between each two bits
     return np.argsort(cells[:, 0] | cells[:, 1] << 1, kind="stable")
+
+
+def in_box(xy: Floats, around: Floats, margin_m: float) -> Ints:
+    """The rows of `xy` in the bounding box of other points, widened by a margin."""
+    (west, south), (east, north) = around.min(axis=0) - margin_m, around.max(axis=0) + margin_m
+    x, y = xy.T
+    return np.flatnonzero((x >= west) & (x <= east) & (y >= south) & (y <= north))

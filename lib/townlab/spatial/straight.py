@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from townlab.arrays import Floats, Ints, blocks
-from townlab.spatial.places import z_order
+from townlab.spatial.places import in_box, z_order
 
 ORIGINS_AT_ONCE = 1024
 
@@ -24,7 +24,6 @@ def straight_blocks(
     """Groups of neighbouring origins, the destinations around each group, and their metres."""
     order = z_order(from_xy)
     for group in np.split(order, np.arange(ORIGINS_AT_ONCE, len(order), ORIGINS_AT_ONCE)):
-        low, high = from_xy[group].min(axis=0) - limit_m, from_xy[group].max(axis=0) + limit_m
-        near = np.flatnonzero(((to_xy >= low) & (to_xy <= high)).all(axis=1))
+        near = in_box(to_xy, from_xy[group], limit_m)
         for rows in blocks(len(group), len(near)):
             yield group[rows], near, cdist(from_xy[group[rows]], to_xy[near])

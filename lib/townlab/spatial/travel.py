@@ -146,7 +146,8 @@ class Travel:
     ) -> Any:
         """The pairs at most `limit` apart, as a SciPy sparse array. It stores a 0 as an entry."""
         starts, ends = Points.of(origins), Points.of(destinations)
-        found, count = [(np.empty(0), np.empty(0, np.int32), np.empty(0, np.int32))], 0
+        count, none = 0, np.empty(0, np.int32)
+        found: list[tuple[Floats, Ints, Ints]] = [(np.empty(0), none, none)]
         for rows, columns, values in self.blocks(starts, ends, limit, unit):
             row, column = np.nonzero(values <= limit + TOLERANCE)
             count += len(row)

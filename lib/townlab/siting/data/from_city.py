@@ -123,7 +123,7 @@ def _with_grid(geography: Geography, layers: Layers, parts: int) -> Geography:
             layers, parts, by_cell.reshape(grid.shape), geography.reach_m, s.required
         )
         ids, xy = np.r_[ids, more[0]], np.vstack([xy, more[1]])
-    xy = routes.onto_streets(geography, layers.city, xy, layers.cell_m / parts / 2)
+    xy[:] = routes.onto_streets(geography, layers.city, xy, layers.cell_m / parts / 2)
 
     # One of our stores takes its cell, or its part of a divided one.
     free = ~geography.is_taken(xy, layers.cell_m / parts / 2)

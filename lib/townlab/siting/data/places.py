@@ -139,8 +139,8 @@ class Places:
 
     def take(self, rows: Ints) -> Self:
         """Some of the places."""
-        tables = (None if table is None else table[rows] for table in (self.metres, self.minutes))
-        return type(self)(self.ids[rows], self.xy[rows], *tables, self.travel, self.unit)
+        metres, minutes = (None if t is None else t[rows] for t in (self.metres, self.minutes))
+        return replace(self, ids=self.ids[rows], xy=self.xy[rows], metres=metres, minutes=minutes)
 
     def at(self, ids: NDArray[Any], xy: Floats) -> Self:
         """Other places, to which people travel in the same way. They are in no table."""

@@ -63,7 +63,7 @@ def straight_metres_per_unit(city: City, travel: Travel, s: SitingSettings) -> f
     straight = Travel().metres(homes, sites).ravel()
     usable = np.flatnonzero(np.isfinite(cost) & (cost > 0) & (straight > 0))
     if not len(usable):
-        return travel.streets.fastest_kmh / 0.06 if s.minutes else 1.0
+        return travel.streets.farthest_m(1, "minutes" if s.minutes else "metres")
     near = usable[np.argsort(np.abs(cost[usable] - (s.minutes or s.radius_m)))[:100]]
     return float(np.median(straight[near] / cost[near]))
 

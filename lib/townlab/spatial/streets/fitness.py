@@ -42,7 +42,7 @@ def checked_notes(streets: Streets, city: City) -> list[str]:
         xy, people = homes
         joined = streets.join(xy)
         leg_m = float(np.quantile(joined.leg_m, 0.5, weights=people, method="inverted_cdf"))
-        notes += _notes_on_legs(streets, leg_m, main_m, people.sum())
+        notes += _notes_on_legs(streets, leg_m, main_m, float(people.sum()))
         if stray := np.average(streets.is_beside_a_fragment(joined), weights=people):
             beside.append(f"{stray:.1%} of people" if stray >= 0.001 else "under 0.1% of people")
     for name in ("stores", "candidates"):

@@ -65,7 +65,9 @@ class Hierarchy:
     @classmethod
     def of(cls, graph: Graph) -> Self:
         size, left = graph.shape[0], np.arange(graph.shape[0])
-        rng, removed, ups, downs = np.random.default_rng(0), [], [], []
+        rng, removed = np.random.default_rng(0), []
+        ups: list[Graph] = []
+        downs: list[Graph] = []
         while True:
             reverse = graph.T.tocsr()
             chosen = _removable(graph, reverse, rng)

@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 
 from townlab.arrays import Floats, Ints, Mask
 from townlab.errors import InputError
-from townlab.spatial.places import SAME_PLACE_M, Unit, z_order
+from townlab.spatial.places import SAME_PLACE_M, Unit, in_box, z_order
 from townlab.spatial.streets.hierarchy import (
     Graph,
     Hierarchy,
@@ -123,8 +123,12 @@ class Streets:
 
     # Costs, in metres or minutes
 
-    @property
-    def fastest_kmh(self) -> float:
+    def farthest_m(self, cost: float, unit: Unit) -> float:
+        """No trip of this cost ends farther away in a straight line."""
+        return cost if unit == "metres" else cost * self._fastest_kmh / 0.06
+
+    @cached_property
+    def _fastest_kmh(self) -> float:
         return max(float(self.kmh.max()), OFF_STREET_KMH * (self.way == "drive"))
 
     def _cost(self, segment: Ints, towards: Ints | int, metres: Floats, unit: Unit) -> Floats:
@@ -233,8 +237,11 @@ class Streets:
         for rows in np.split(order, np.arange(step, len(order), step)):
             some, near_targets, near_ends = sources.take(rows), targets, ends
             if np.isfinite(limit):
-                away = self._nearest(some, targets, ends, unit, outward, limit)[0]
-                near = np.flatnonzero(away <= limit)
+                near = in_box(targets.xy, some.xy, self.farthest_m(limit, unit))
+                found = self._nearest(
+                    some, targets.take(near), ends.take(near), unit, outward, limit
+                )
+                near = near[found[0] <= limit]
                 near_targets, near_ends = targets.take(near), ends.take(near)
             costs = hierarchy.costs(starts.take(rows), near_ends, limit)
             source, target, direct = self._on_one_segment(some, near_targets, unit, outward)

@@ -103,7 +103,7 @@ def _components(pairs: Ints, size: int) -> Ints:
 
 def _with_crossings(segments: Segments, lines: int) -> Segments:
     """Join all lines that cross, if they cross more often than they meet at a vertex."""
-    junctions = np.count_nonzero(segments.degree > 2)
+    junctions = int((segments.degree > 2).sum())
     if junctions > lines / 3 and lines > 20_000:  # clearly marked, and the search would be slow
         return segments
     shapes = shapely.linestrings(segments.xy[segments.ends])
