@@ -153,6 +153,14 @@ def test_roads_that_cannot_be_routed_on_are_refused():
         Travel.of(city_of(SQUARE), "cycle")
 
 
+def test_longitudes_are_projected_in_a_layer_and_refused_in_an_array():
+    city = city_of(SQUARE, [(100, 0)])
+    travel, on_globe = Travel.of(city, "walk"), city.population.to_crs(4326)
+    assert travel.metres(on_globe, at((400, 50))).item() == pytest.approx(350)
+    with pytest.raises(tl.InputError, match="not longitude and latitude"):
+        travel.metres(on_globe.get_coordinates().to_numpy(), at((400, 50)))
+
+
 def test_roads_that_were_edited_are_read_again():
     city = city_of(SQUARE, speed_kmh=[60.0] * 4)
     before = Travel.of(city, "drive").minutes(at((0, 0)), at((400, 0)))

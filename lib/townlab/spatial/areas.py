@@ -26,7 +26,7 @@ def service_areas(
         raise InputError("Give radius_m or minutes, above 0, and not both.")
     routes = travel if isinstance(travel, Travel) else Travel.of(city, travel)
     unit: Unit = "minutes" if minutes else "metres"
-    points = Points.of(places)
+    points = Points.of(places, city.crs)
     shapes = [joint_area(city, routes, xy[None], limit, unit) for xy in points.xy]
     ids = [str(row if name is None else name) for row, name in enumerate(points.ids)]
     return gpd.GeoDataFrame({"id": ids}, geometry=shapes, crs=city.crs)

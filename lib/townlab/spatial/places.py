@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol
 import geopandas as gpd
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from pyproj import CRS
 
 from townlab.arrays import Floats, Ints
 from townlab.city.city import coordinates
@@ -43,9 +44,11 @@ class Points:
         return Points(self.ids[rows], self.xy[rows])
 
     @classmethod
-    def of(cls, where: Any) -> "Points":
-        """From a city's layer (a polygon counts as its centroid), named places, or x and y."""
+    def of(cls, where: Any, crs: CRS | None = None) -> "Points":
+        """From named places, x and y, or shapes. A shape counts as its centroid in `crs`."""
         if isinstance(where, gpd.GeoDataFrame | gpd.GeoSeries):
+            if crs is not None and where.crs is not None:
+                where = where.to_crs(crs)
             ids, xy = where.get("id") if where.ndim == 2 else None, coordinates(where)
             if len(xy) < len(where):
                 raise InputError("Some of these places have no location, so they have no distance.")

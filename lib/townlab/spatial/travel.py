@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
+from pyproj import CRS
 from scipy import sparse
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
@@ -28,11 +29,11 @@ TOLERANCE = 1e-6  # rounding must not push a place on the limit outside it
 NO_ROUTE_DETOUR = 2.0  # times the straight line, between networks that no street joins
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Travel:
     """Metres and minutes between places. `Travel()` measures straight lines.
 
-    Origins and destinations are rows of x and y, layers of the city, or places with `.ids` and
+    Origins and destinations are rows of x and y, GeoDataFrames, or places with `.ids` and
     `.xy`. A matrix has a row for each origin, and holds inf where there is no route.
     """
 
@@ -40,6 +41,7 @@ class Travel:
     streets: "Streets | None" = None
     street_notes: tuple[str, ...] = ()
     complete: bool = False
+    crs: CRS | None = None
 
     @classmethod
     def of(cls, city: City, mode: Mode | None = None) -> Self:
@@ -50,10 +52,11 @@ class Travel:
             from townlab.spatial.streets import cache, fitness  # these import numba
 
             streets = cache.streets_of(city.need("roads", f"travel={mode!r}"), mode)
-            return cls(streets=streets, street_notes=(*fitness.checked_notes(streets, city),))
+            notes = tuple(fitness.checked_notes(streets, city))
+            return cls(streets=streets, street_notes=notes, crs=city.crs)
         if mode is None and city.distances is not None and (table := Table.of(city)).values.nnz:
-            return cls(table)
-        return cls()
+            return cls(table, crs=city.crs)
+        return cls(crs=city.crs)
 
     def completed(self) -> Self:
         """The same, but a pair with no route is estimated, and is not out of reach.
@@ -125,7 +128,7 @@ class Travel:
     ) -> tuple[Floats, Ints]:
         """For each origin, how far its nearest destination is, and that one's row; or inf, −1."""
         self.check_unit(unit)
-        starts, ends = Points.of(origins), Points.of(destinations)
+        starts, ends = Points.of(origins, self.crs), Points.of(destinations, self.crs)
         away, rows = np.full(len(starts), np.inf), np.full(len(starts), -1)
         if not len(starts) or not len(ends):
             return away, rows
@@ -145,7 +148,7 @@ class Travel:
         self, origins: Where, destinations: Where, limit: float, unit: Unit = "metres"
     ) -> Any:
         """The pairs at most `limit` apart, as a SciPy sparse array. It stores a 0 as an entry."""
-        starts, ends = Points.of(origins), Points.of(destinations)
+        starts, ends = Points.of(origins, self.crs), Points.of(destinations, self.crs)
         count, none = 0, np.empty(0, np.int32)
         found: list[tuple[Floats, Ints, Ints]] = [(np.empty(0), none, none)]
         for rows, columns, values in self.blocks(starts, ends, limit, unit):
@@ -168,7 +171,7 @@ class Travel:
         self.check_unit(unit)
         if not limit >= 0:
             raise InputError(f"The limit is {limit} {unit}. Give 0 or more.")
-        starts, ends = Points.of(origins), Points.of(destinations)
+        starts, ends = Points.of(origins, self.crs), Points.of(destinations, self.crs)
         if not len(starts) or not len(ends):
             return
         if self.streets is not None:
@@ -203,7 +206,7 @@ class Travel:
     def _matrix(
         self, origins: Where, destinations: Where, unit: Unit, per: float, dtype: type[np.floating]
     ) -> Floats:
-        starts, ends = Points.of(origins), Points.of(destinations)
+        starts, ends = Points.of(origins, self.crs), Points.of(destinations, self.crs)
         cure = "Ask for fewer origins or destinations at once."
         check_limit(len(starts) * len(ends), MAX_PAIRS, "pairs of places", cure)
         out = np.empty((len(starts), len(ends)), dtype)
@@ -218,3 +221,8 @@ class Travel:
                     np.copyto(values, streets.off_street(metres, unit), where=np.isinf(values))
                 out[np.ix_(rows, columns)] = values / per
         return out
+
+    def __repr__(self) -> str:
+        if self.table is not None:
+            return f"Travel([distances] in {self.table.unit})"
+        return f"Travel({'straight' if self.streets is None else self.streets.way})"

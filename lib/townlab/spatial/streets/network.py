@@ -33,6 +33,7 @@ OWN_NETWORK_M, OWN_NETWORK_SHARE = 25_000.0, 0.02
 MOTORWAY_NEARER_M = (
     300.0  # a place joins a motorway only if all other streets are this much farther
 )
+MOST_AWAY_M = 500_000.0
 SOURCES_AT_ONCE, VALUES_AT_ONCE = 128, 16_000_000
 
 
@@ -102,6 +103,11 @@ class Streets:
         better = other.metres + MOTORWAY_NEARER_M < leg_m[far]
         segment[far[better]] = fast_rows[other.segment[better]]
         share[far[better]], leg_m[far[better]] = other.share[better], other.metres[better]
+        if (leg_m > MOST_AWAY_M).any():
+            raise InputError(
+                f"A place is {leg_m.max() / 1000:,.0f} km from the nearest street. Give x and y in "
+                "the city's CRS, and not longitude and latitude."
+            )
         return Joined(xy, segment, share * self.length_m[segment], leg_m)
 
     @cached_property
