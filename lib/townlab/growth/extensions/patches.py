@@ -71,10 +71,17 @@ class PatchOffers(NarrowedOffers):
         self.homes_around, size = housing.neighbours.copy(), len(housing.built)
         self.forest = np.zeros(size, np.int32), np.zeros(size, np.int32), np.zeros(size, np.uint8)
 
-        self.sites = np.flatnonzero(~housing.built & (housing.room > 0))
         # A site is as good as it is to the group that likes it most.
         self.appeal = (utility - utility.mean(axis=1, keepdims=True)).max(axis=0)
-        self.pool = self.shortlist = self.sites[:0]  # the pool saves testing every site each pass
+        # Testing every site in every pass would be slow. So a pool holds the best `depth` sites
+        # beside homes, as many away from them, and every site beside a new cell.
+        self.unpooled = ~housing.built & (housing.room > 0)
+        beside_homes = self.homes_around > 0
+        self.sites_by_kind = [
+            np.flatnonzero(self.unpooled & k) for k in (beside_homes, ~beside_homes)
+        ]
+        self.pool = self.shortlist = np.zeros(0, np.intp)
+        self.depth = [0, 0]
         self.forbidden = np.zeros(size, bool)  # once the government has refused it
         self.length_factor = 1.0
         self.offered &= housing.built
@@ -91,7 +98,9 @@ class PatchOffers(NarrowedOffers):
 
     def revise(self, sites: Sites, verdicts: Verdicts, choices: Choices) -> int:
         housing, housed = self.housing, self.housing.settled[-1].cell
-        self.declined[neighbours_of(housing.converted[-1], housing.town.homes.shape)] = False
+        around = neighbours_of(housing.converted[-1], housing.town.homes.shape)
+        self._add_to_pool(around)
+        self.declined[around] = False
         self.declined[sites.cell[verdicts == Verdict.OWN_RULE]] = True
         self.forbidden[sites.cell[sites.protected]] = True
         before, kept = self.shortlist, 1 - self.settings.withdraw_share
@@ -121,16 +130,28 @@ class PatchOffers(NarrowedOffers):
         self.offered[self.shortlist] = True
 
     def _fitting_sites(self, length: int) -> Cells:
-        """The pool's sites that may be built now. The pool grows until there are enough."""
+        """The pool's sites that may be built now. It grows if too few could begin a patch."""
         housing, fewest = self.housing, self.settings.min_neighbours
         while True:
             cells = self.pool[self._fits(self.pool, build=False)]
             barred = housing.built[cells] | self.declined[cells] | self.forbidden[cells]
             cells = cells[~barred & (housing.neighbours[cells] >= (fewest if fewest > 1 else 0))]
-            if len(cells) >= length / 4 or len(self.pool) == len(self.sites):
+            wanted = [
+                kind
+                for kind, sites in enumerate(self.sites_by_kind)
+                if self.patches_left[kind, 0] > 0 and self.depth[kind] < len(sites)
+            ]
+            if len(cells) >= length / 4 or not wanted:
                 return cells
-            count = 4 * max(len(self.pool), self.expected, length)
-            self.pool = self.sites[np.sort(lowest(-self.appeal[self.sites], count, self.rng))]
+            for kind in wanted:
+                sites = self.sites_by_kind[kind]
+                self.depth[kind] = 3 * max(self.depth[kind], self.expected, SHORTEST_LIST)
+                self._add_to_pool(sites[lowest(-self.appeal[sites], self.depth[kind], self.rng)])
+
+    def _add_to_pool(self, cells: Cells) -> None:
+        cells = cells[self.unpooled[cells]]
+        self.unpooled[cells] = False
+        self.pool = np.concatenate([self.pool, np.unique(cells)])
 
     def _fits(self, cells: Cells, *, build: bool) -> Mask:
         columns = self.housing.town.homes.shape[1]
