@@ -140,22 +140,24 @@ def accuracy_as_published() -> None:
     show_scores([merit(city, preset="paper") for city in small_real_cities()])
 
 
-def quantity() -> None:
+def count_cells(cities: list[tl.City]) -> None:
     """Cells converted for the observed rise in people, over those that really converted."""
-    cities = [*map(tl.load_city, ("toledo", "montreal", field_data() / "valledupar"))]
-    cities += [tl.generate_city(seed, area_km2=200, log=False) for seed in (11, 12, 13)]
-    capacities = {"calibrated": {}, "as_published": {"vacancy": 0.05, "density_factor": 1}}
     rows = []
     for city in cities:
-        fit, row = tl.growth.fit(city), {"city": city.name}
-        for name, options in capacities.items():
-            runs = pd.DataFrame(
-                tl.growth.run(city, fit=fit, seed=s, **options).summary for s in SEEDS
-            )
-            row[name] = runs["new_cells"].mean() / true_cells(city)
-            row[f"{name}_merit"] = runs["figure_of_merit"].mean()
-        rows.append(row)
+        model = CitySimulation(city)
+        maps = [model.with_seed(seed).new_residential() for seed in SEEDS]
+        merits = [model.record.comparison.scorer.agreement(new)["figure_of_merit"] for new in maps]
+        ratio = np.mean([new.sum() for new in maps]) / true_cells(city)
+        rows.append({"city": city.name, "cells_over_true": ratio, "merit": np.mean(merits)})
     show("Cells converted over the true number, and figure of merit, mean of 5 seeds", rows)
+
+
+def quantity() -> None:
+    count_cells([tl.load_city("toledo"), *real_cities("valledupar")])
+
+
+def quantity_generated() -> None:
+    count_cells([tl.generate_city(seed, area_km2=200, log=False) for seed in (11, 12, 13)])
 
 
 def learning() -> None:
@@ -255,6 +257,7 @@ if __name__ == "__main__":
         accuracy_without_patches,
         scenarios,
         quantity,
+        quantity_generated,
         learning,
         shenzhen,
         shenzhen_as_published,

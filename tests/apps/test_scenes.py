@@ -309,3 +309,16 @@ def test_a_city_with_no_log_learns_online_or_from_a_labelled_one(start, town):
     bare = town.replace(transactions=None, generated=())
     assert start(SCENES["market"], bare).scene.modes == ("online",)
     assert "transactions" in start(SCENES["modes"], bare).picture().generated
+
+
+def test_growth_over_several_periods_shows_the_figures_of_the_command(start, town):
+    settings = {"periods": 3, "rounds": 1, "waves": 4, "seed": 1}
+    run, found = (
+        advance(start(SCENES["growth"], **settings)),
+        tl.growth.run(town, **settings).summary,
+    )
+    shown = run.scene.draw(run.scene.moment(), {"view": "settling", "group": "*", "driver": ""})
+    counts = [int(stat.value.replace(",", "")) for stat in shown.stats]
+    assert counts == [found["placed"], found["unplaced"], found["new_cells"]]
+    assert shown.caption.startswith("Figure of merit") and found["best_baseline"] in shown.caption
+    assert f"{found['figure_of_merit']:.3f}" in shown.caption

@@ -33,5 +33,6 @@ def test_momentum_alone_beats_the_agents_on_plum_island_and_the_run_says_so(fiel
 def test_toledo_houses_everyone():
     summary = tl.growth.run(tl.load_city("toledo")).summary
     assert summary["unplaced"] == 0
+    assert summary["new_cells"] == pytest.approx(summary["observed_cells"], rel=0.2)
     assert summary["figure_of_merit"] > 1.5 * summary["figure_of_merit_random"]
     assert "Demand: 3,258 homes (the observed change in homes)." in summary["notes"]

@@ -223,7 +223,7 @@ class CitySimulation:
         self.period = Simulation(
             town, period.demand, self.settings, self.rng, next_year, period.supply
         )
-        self.record.add_period(self.period.snapshot(), period.calibrated)
+        self.record.add_period(self.period.snapshot(), period)
 
     def change(self, **changes: Any) -> None:
         """Change the learning settings. They take effect after the current round."""

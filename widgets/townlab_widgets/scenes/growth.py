@@ -16,6 +16,8 @@ from townlab.growth import CitySimulation, Fit, GrowthSettings, Snapshot, Verdic
 from townlab.growth.evaluate.comparison import finding
 from townlab.growth.extensions.levers import STATION_WORDS
 from townlab.growth.report.charts import colour_of
+from townlab.growth.report.forecast import hectares
+from townlab.growth.report.sentences import area_with_range
 from townlab.hooks import Hook
 from townlab_widgets.clicks import Click
 from townlab_widgets.picture import Bar, Bars, Chart, Picture, Series, Stat
@@ -56,7 +58,7 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
     WAIT, PACE = "Learning what each income group prefers", 8
     PLAYS_AFTER_CLICK, CLICKED = True, ("protect_box", "new_stations")
     FEATURED = ("learning_weight", "min_demand_share", "min_neighbours", "vision", "rounds")
-    HIDDEN: ClassVar[tuple[str, ...]] = ("replicates", "developer", "scenario")
+    HIDDEN: ClassVar[tuple[str, ...]] = ("replicates", "developer", "scenario", "demand_range")
     OWN_RULES: ClassVar[Mapping[str, Hook]] = {}  # a user's functions, by setting
     LIMITS: ClassVar[Mapping[str, tuple[float, float]]] = {
         "newcomers": (0, 1_000_000),
@@ -193,16 +195,19 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         verdicts = now.choices.verdict[(group is None) | (now.choices.group == group)]
         counts = np.bincount(verdicts, minlength=len(Verdict))
         rounds = self.rounds[: moment.rounds]
-        housed = _brief(sum(now.placed[rows]))
-        people = [Stat("housed", housed, BLUE), Stat("waiting", _brief(sum(now.waiting[rows])))]
+        periods = *moment.earlier, now  # the counts are of all periods so far, as in a result
+        housed = _brief(sum(sum(period.placed[rows]) for period in periods))
+        waiting = sum(sum(period.waiting[rows]) for period in periods)
+        new_cells = sum(period.new_cells for period in periods)
+        people = [Stat("housed", housed, BLUE), Stat("waiting", _brief(waiting))]
         if self.model.record.nominal_people:
             people = [Stat("nominal people housed", housed, BLUE)]
         return Picture(
             when=f"Round {now.round} of {self.settings.rounds}, pass {now.passes}",
-            caption=self._caption(now, counts, sum(now.waiting[rows]), rounds),
+            caption=self._caption(now, counts, waiting, new_cells, rounds),
             panels=[panel],
             legend=legend,
-            stats=[*people, Stat(f"new cells by {now.year}", _brief(now.new_cells))],
+            stats=[*people, Stat(f"new cells by {now.year}", _brief(new_cells))],
             cards=[
                 self._lever_bars(rounds) or _verdict_bars(counts, self.settings),
                 self._chart(rounds),
@@ -228,10 +233,12 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
             *needed,
             f"model = {made}",
             *self.stepping(shown.step),
-            "print(model.snapshot().new_cells)",
+            "print(model.new_residential().sum())",
         ]
 
-    def _caption(self, now: Snapshot, counts: Any, left: int, rounds: list[dict[str, Any]]) -> str:
+    def _caption(
+        self, now: Snapshot, counts: Any, left: int, cells: int, rounds: list[dict[str, Any]]
+    ) -> str:
         who = " nominal people" if self.model.record.nominal_people else ""
         if not now.passes:
             assumed = "" if self.model.inputs.fit.land.population else ", at a nominal density"
@@ -244,10 +251,13 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         over = f"Round over: {left:,}{who} found no home" if left else "Round over: all are housed"
         if now.round < self.settings.rounds:
             return f"{over}. Now they learn"
+        if now.year < self.model.inputs.years[-1]:
+            return f"{over}. The next period builds on this one"
         if "figure_of_merit" not in rounds[-1]:
-            return over
+            return f"{over}. {area_with_range(hectares(self.model.record, cells))}"
         methods = (self.comparison.agents, *self.baselines)
-        return finding({name: rounds[-1][name] for name in methods})
+        verdict = finding({name: rounds[-1][name] for name in methods})
+        return f"Figure of merit. {verdict}"
 
     def _merits(self) -> dict[str, float]:
         """Each method's figure of merit, as a result would give it after this round."""

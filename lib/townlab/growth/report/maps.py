@@ -108,8 +108,8 @@ def differences(result: Contents) -> Figure:
     figure = _amounts(result, shown, "probability, less the baseline's", -most, most)
     largest = table["moved_hectares"].idxmax()
     finding = (
-        f"{largest} changes most: {table['moved_hectares'].max():,.0f} ha of expected growth "
-        f"moves, comes or goes\n{CALIBRATION[result.summary['calibration']]}"
+        f"The scenario {largest} differs most, by {table['moved_hectares'].max():,.0f} ha of "
+        f"expected growth\n{CALIBRATION[result.summary['calibration']]}"
     )
     return titled(figure, finding, result)
 

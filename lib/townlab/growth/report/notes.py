@@ -105,6 +105,9 @@ def _on_demand(record: Record, measures: Measures, refusals: pd.DataFrame) -> It
     amount = demand.people if demand.cells is None else demand.cells
     unit = record.count_unit if demand.cells is None else "cells"
     yield f"Demand: {amount:,} {unit} ({demand.source.replace('people', unit)})."
+    denser = any(change.kind == "density" for change in record.inputs.scenario.changes)
+    if denser and demand.cells:
+        yield "That is at today's density. At the scenario's, a cell meets more or less of it."
     by_rule = ", ".join(f"{rule} {cells:,}" for rule, cells, _ in refusals.itertuples(index=False))
     if amount and not new_cells:
         housed = " The spare room in existing homes housed everyone."
@@ -115,7 +118,7 @@ def _on_demand(record: Record, measures: Measures, refusals: pd.DataFrame) -> It
                 "With every cell on offer, few newcomers may spread too widely for any site to "
                 "reach min_demand_share. The default preset offers fewer cells."
             )
-    elif new_cells < (demand.cells or 0):
+    elif new_cells < record.cells_demanded:
         yield f"Only {new_cells:,} cells converted. Cells left open, by rule: {by_rule}."
     if measures["unplaced"]:
         yield (
@@ -161,8 +164,11 @@ def _on_the_maps(record: Record) -> Iterator[str]:
     fit, whole = record.inputs.fit, record.inputs.city.need("land", "growth")
     yield from implausible_changes(whole)
     if record.inputs.demand.cells and record.inputs.demand.rate_errors is not None:
-        for first, last in remapped_periods(residential_change(whole)):
+        change = residential_change(whole)
+        for first, last in remapped_periods(change):
             yield f"The demand's range leaves out {first}–{last}."
+        if change["regained"].any():
+            yield "The rates of past growth leave out cells that had been residential before."
     if later := drivers_after(whole, fit.start):
         yield f"Left out, because they are dated after {fit.start}: the drivers {some(later, 20)}."
     if later := drivers_after(fit.land, fit.past.before.years[-1]):

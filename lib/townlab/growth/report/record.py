@@ -13,7 +13,7 @@ from townlab.arrays import Cells, Mask
 from townlab.growth.equations import Verdict
 from townlab.growth.evaluate.baselines import Comparison
 from townlab.growth.evaluate.scoring import compactness
-from townlab.growth.inputs import Inputs
+from townlab.growth.inputs import Inputs, Period
 from townlab.growth.settling import NOWHERE, Choices, Town
 from townlab.hooks import Hook
 
@@ -83,6 +83,7 @@ class Record:
         self.seconds = inputs.seconds
         self.periods: list[Snapshot] = []  # how each ended; the last is the present state
         self.calibrated: dict[str, float] = {}  # the values that the last period used
+        self.cells_demanded = 0
         self.pass_log: list[dict[str, Any]] = []
         self.round_log: list[dict[str, Any]] = []
 
@@ -117,9 +118,10 @@ class Record:
         yield
         self.seconds += perf_counter() - began
 
-    def add_period(self, start: Snapshot, calibrated: dict[str, float]) -> None:
+    def add_period(self, start: Snapshot, period: Period) -> None:
         self.periods.append(start)
-        self.calibrated = calibrated
+        self.calibrated = period.calibrated
+        self.cells_demanded += period.demand.cells or 0
 
     def add_pass(self, now: Snapshot) -> None:
         self.periods[-1] = now

@@ -1,5 +1,7 @@
 """A result in three sentences. They need only what version 0.1 stored, and say more if they can."""
 
+from collections.abc import Mapping
+
 from townlab.growth.evaluate import comparison
 from townlab.growth.report.contents import Contents
 
@@ -17,15 +19,11 @@ def answer(result: Contents) -> str:
     found, grid = result.summary, result.rasters["new_residential"].grid
     if not found["new_cells"]:
         return "No land becomes residential."
-    area = _hectares(found["new_cells"] * grid.cell_width_m * grid.cell_height_m / 10_000)
-    if "new_hectares_low" not in found:
-        return f"{area} ha become residential."
-    low, high = (_hectares(found[f"new_hectares_{end}"]) for end in ("low", "high"))
-    spread = f"likely range {low} to {high} ha"
-    if low == high:
-        spread = "no range, since the amount is given"
+    if "new_hectares" not in found:
+        area = found["new_cells"] * grid.cell_width_m * grid.cell_height_m / 10_000
+        return f"{_hectares(area)} ha become residential."
     said = (
-        f"{area} ha become residential ({spread}): {found['infill_share']:.0%} as infill, "
+        f"{area_with_range(found)}: {found['infill_share']:.0%} as infill, "
         f"{found['edge_share']:.0%} at the edge and {found['outlying_share']:.0%} outlying, with "
         f"most to the {found['main_direction']} of the centre ({found['main_direction_share']:.0%})"
     )
@@ -38,12 +36,21 @@ def answer(result: Contents) -> str:
     return f"{said}."
 
 
+def area_with_range(found: Mapping[str, float]) -> str:
+    area, low, high = (_hectares(found[f"new_hectares{end}"]) for end in ("", "_low", "_high"))
+    spread = "the amount is given" if low == high else f"likely range {low} to {high} ha"
+    return f"{area} ha become residential ({spread})"
+
+
 def caveat(result: Contents) -> str:
     found = result.summary
     if found.get("figure_of_merit") is not None and found["new_cells"]:
         predicted = found["hits"] + found["false_alarms"]
         verdict = comparison.finding(comparison.merits_of(result.tables["methods"]))
-        return f"{verdict}; {found['hits']:,} of their {predicted:,} cells were really built on."
+        return (
+            f"Of the {predicted:,} cells predicted, {found['hits']:,} were really built on. "
+            f"{verdict} (figure of merit)."
+        )
     if found.get("calibration") == "none":
         return "The maps show too little earlier growth to test or calibrate this forecast."
     if "calibration" in found and found["new_cells"]:
