@@ -40,10 +40,8 @@ def run(
     they are accepted so that a study can run this as it runs a model.
     """
     s, began = AccessSettings.preset(preset, **settings), time.perf_counter()
-    stores, travel = stores_of(city, sites, s), Travel.of(city, s.travel)
-    notes = travel.notes
-    if travel.table is not None and travel.table.zones is None:
-        travel, notes = Travel(), ["[distances] lists no zone, so straight lines are used."]
+    stores = stores_of(city, sites, s)
+    travel, notes = _travel(city, s)
     if s.minutes is None and s.radius_m is None:
         by_time = s.travel == "drive" or not travel.has_metres
         s = s.replace(minutes=USUAL_MINUTES) if by_time else s.replace(radius_m=USUAL_RADIUS_M)
@@ -65,32 +63,40 @@ def run(
 
     zones = with_food_deserts(residents.by_zone(measures), residents.population, s)
     by_income = [residents.by_income(each) for each in found]
-    access = pd.concat(
-        by_income, keys=["today", "with the plan"][: len(found)], names=["when", None]
-    )
-    tables = {
-        "access": access.reset_index("when").reset_index(drop=True),
-        "zones": zones,
-        "stores": stores,
-    }
+    tables = {"access": _stacked(by_income), "zones": zones, "stores": stores}
     if "income" in zones:
         tables["food_deserts"] = food_deserts(zones, city.boundary)
+    rasters = {
+        "nearest" + when: _map(city, travel, places.take(chosen > 0), unit, zones, when)
+        for when, chosen in zip(endings, is_open, strict=True)
+    }
+    facts = {"pooled": residents.is_private, "by_table": travel.table is not None}
     used = ["population.count", "population.income", "stores.own", *travel.layers_used]
     return AccessResult.build(
         city,
         s,
         seed=seed,
         seconds=time.perf_counter() - began,
-        measures=_summary(by_income, zones, stores)
-        | {"pooled": residents.is_private, "by_table": travel.table is not None},
+        measures=_summary(by_income, zones, stores) | facts,
         tables=tables,
         used=used + ["stores.floor_area_m2"] * (areas is not None),
-        rasters={
-            "nearest" + when: _map(city, travel, places.take(chosen > 0), unit, zones, when)
-            for when, chosen in zip(endings, is_open, strict=True)
-        },
+        rasters=rasters,
         notes=[*notes, *_notes(s, travel, residents, stores, measures, zones)],
     )
+
+
+def _travel(city: City, s: AccessSettings) -> tuple[Travel, list[str]]:
+    """A table of distances may be meant only for shopping, from customers to stores."""
+    travel = Travel.of(city, s.travel)
+    if travel.table is not None and travel.table.zones is None:
+        return Travel(), ["[distances] lists no zone, so straight lines are used."]
+    return travel, travel.notes
+
+
+def _stacked(by_income: list[pd.DataFrame]) -> pd.DataFrame:
+    whens = ["today", "with the plan"][: len(by_income)]
+    table = pd.concat(by_income, keys=whens, names=["when", None])
+    return table.reset_index("when").reset_index(drop=True)
 
 
 def _floor_areas(city: City, stores: gpd.GeoDataFrame) -> Floats | None:

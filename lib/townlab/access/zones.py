@@ -120,18 +120,20 @@ def food_deserts(zones: gpd.GeoDataFrame, land: shapely.Geometry) -> gpd.GeoData
     chosen = zones.filter(like="food_desert").any(axis=1).to_numpy()
     deserts, is_point = zones[chosen].reset_index(drop=True), (zones.area == 0).to_numpy()
     if is_point[chosen].any():
-        places, place = np.unique(coordinates(zones), axis=0, return_inverse=True)
-        # Four far corners, so that even one point has a cell.
-        west, south, east, north = shapely.total_bounds([land, shapely.multipoints(places)])
-        corners = shapely.box(west, south, east, north).buffer(
-            2 * (east - west + north - south), join_style="mitre"
-        )
-        every = shapely.multipoints(np.vstack([places, corners.exterior.coords[:4]]))
-        cells = shapely.get_parts(shapely.voronoi_polygons(every, ordered=True))[
-            place[chosen & is_point]
-        ]
-        shapely.prepare(land)
-        at_edge = shapely.intersects(land, cells) & ~shapely.contains(land, cells)
-        cells[at_edge] = shapely.intersection(cells[at_edge], land)
-        deserts.loc[is_point[chosen], "geometry"] = cells
+        shapes = _nearest_land(coordinates(zones), chosen & is_point, land)
+        deserts.loc[is_point[chosen], "geometry"] = shapes
     return deserts
+
+
+def _nearest_land(xy: Floats, chosen: Mask, land: shapely.Geometry) -> Any:
+    """The Voronoi cells of the chosen points, cut to the land."""
+    places, place = np.unique(xy, axis=0, return_inverse=True)
+    west, south, east, north = shapely.total_bounds([land, shapely.multipoints(places)])
+    far_m = 2 * (east - west + north - south)  # with four far corners, even one point has a cell
+    corners = [(x, y) for x in (west - far_m, east + far_m) for y in (south - far_m, north + far_m)]
+    diagram = shapely.voronoi_polygons(shapely.multipoints([*places, *corners]), ordered=True)
+    cells = shapely.get_parts(diagram)[place[chosen]]
+    shapely.prepare(land)
+    at_edge = shapely.overlaps(land, cells) | shapely.within(land, cells)
+    cells[at_edge] = shapely.intersection(cells[at_edge], land)
+    return cells

@@ -52,6 +52,21 @@ def nearest_segments(
 
 
 @kernel()
+def has_cheaper_way(starts: Ints, ends: Ints, costs: Floats) -> Mask:
+    """The edges that cost more than a path of two other edges."""
+    beaten, edge_to = np.zeros(len(ends), np.bool_), np.full(len(starts) - 1, -1)
+    for node in range(len(starts) - 1):
+        for edge in range(starts[node], starts[node + 1]):
+            edge_to[ends[edge]] = edge
+        for first in range(starts[node], starts[node + 1]):
+            for second in range(starts[ends[first]], starts[ends[first] + 1]):
+                direct = edge_to[ends[second]]
+                if direct >= starts[node] and costs[first] + costs[second] < costs[direct]:
+                    beaten[direct] = True
+    return beaten
+
+
+@kernel()
 def mark_above(starts: Ints, above: Ints, core: int, nodes: Ints) -> Mask:
     """The core, these nodes, and all that their edges lead up to."""
     marked = np.zeros(len(starts) - 1, np.bool_)

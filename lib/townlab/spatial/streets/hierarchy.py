@@ -135,7 +135,11 @@ def _with_shortcuts(graph: Graph, removed: Mask, arriving: Graph, leaving: Graph
     end = np.r_[edges.col, leaving.indices[second]]
     cost = np.r_[edges.data, arriving.data[first] + leaving.data[second]]
     kept, number = ~removed[start] & ~removed[end] & (start != end), (~removed).cumsum() - 1
-    return graph_of(number[start[kept]], number[end[kept]], cost[kept], int((~removed).sum()))
+    graph = graph_of(number[start[kept]], number[end[kept]], cost[kept], int((~removed).sum()))
+    # In a grid of streets, most shortcuts are on no shortest path.
+    graph.data[_kernels.has_cheaper_way(graph.indptr, graph.indices, graph.data)] = 0
+    graph.eliminate_zeros()
+    return graph
 
 
 def pairs_in_ranges(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:

@@ -114,19 +114,13 @@ def _with_crossings(segments: Segments, lines: int) -> Segments:
     one, other = one[cross], other[cross]
     if len(one) < max(LEAST_CROSSINGS, junctions):
         return segments
-    vertex, xy = _numbered(
-        np.vstack(
-            [segments.xy, shapely.get_coordinates(shapely.intersection(shapes[one], shapes[other]))]
-        )
-    )
+    crossings = shapely.get_coordinates(shapely.intersection(shapes[one], shapes[other]))
+    vertex, xy = _numbered(np.vstack([segments.xy, crossings]))
     new = vertex[len(segments.xy) :]
-    return (
-        replace(segments, xy=xy)
-        .split(np.r_[one, other], np.r_[new, new])
-        .noted(
-            f"Lines in [roads] cross {len(one):,} times with no shared vertex, and meet at only "
-            f"{junctions:,} junctions. So every crossing is a junction, even a bridge."
-        )
+    joined = replace(segments, xy=xy).split(np.r_[one, other], np.r_[new, new])
+    return joined.noted(
+        f"Lines in [roads] cross {len(one):,} times with no shared vertex, and meet at only "
+        f"{junctions:,} junctions. So every crossing is a junction, even a bridge."
     )
 
 
@@ -134,9 +128,8 @@ def _without_gaps(segments: Segments, is_end: Mask) -> Segments:
     """Join the ends of lines to other ends nearby, and then to the middles of lines."""
     loose, piece = is_end & (segments.degree == 1), segments.pieces()
     ends = np.flatnonzero(is_end)
-    pairs = ends[
-        KDTree(segments.xy[ends], balanced_tree=False).query_pairs(GAP_M, output_type="ndarray")
-    ]
+    tree = KDTree(segments.xy[ends], balanced_tree=False)
+    pairs = ends[tree.query_pairs(GAP_M, output_type="ndarray")]
     is_fault = loose[pairs].any(axis=1).sum() > COINCIDENT_SHARE * loose.sum()
     pairs = pairs[is_fault | (piece[pairs[:, 0]] != piece[pairs[:, 1]])]
     if len(pairs):
