@@ -18,21 +18,25 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.spatial.distance import pdist
 
 from townlab.arrays import Floats, Ints, Mask
 from townlab.city.city import City
-from townlab.errors import InputError
+from townlab.errors import InputError, some
 from townlab.siting import equations
 from townlab.siting.data.budget import Budget
 from townlab.siting.data.from_city import geography_of
 from townlab.siting.data.geography import Geography
 from townlab.siting.data.places import TOLERANCE_M, Places, Sparse, within, without_diagonal
 from townlab.siting.objectives import choice
+from townlab.siting.objectives.capacitated import Capacitated
 from townlab.siting.objectives.coverage import Coverage
 from townlab.siting.objectives.measured import Measured
 from townlab.siting.objectives.protocols import Objective
+from townlab.siting.objectives.reach import Reach
+from townlab.siting.objectives.tabled import Tabled
 from townlab.siting.settings import SitingSettings
 
 if TYPE_CHECKING:
@@ -48,6 +52,7 @@ class Problem(Geography):
     """
 
     calibration: "Calibration | None" = None  # for sales, if it was fitted beforehand
+    shut: tuple[str, ...] = ()  # our stores that a plan closes, which are no longer in `own`
 
     # The constraints
 
@@ -114,6 +119,33 @@ class Problem(Geography):
     def measured(self) -> Measured | None:
         """The objective, if it is a built-in one with a unit of its own."""
         return self.objective if isinstance(self.objective, Measured) else None
+
+    @cached_property
+    def tabled(self) -> Tabled | Capacitated:
+        """A built-in objective in the form that the solvers for budgets and closing take."""
+        objective = self.measured or Reach(self.paper_grid or self)
+        assert isinstance(objective, Tabled | Capacitated)
+        return objective
+
+    @cached_property
+    def closable(self) -> Tabled | Capacitated:
+        """The same with our existing stores as sites."""
+        return self.tabled.keeping()
+
+    def without(self, closed: ArrayLike) -> Self:
+        """The problem after these stores of ours have closed. Sales still compare with today's."""
+        names = [str(name) for name in np.asarray(closed, dtype=object)]
+        if unknown := set(names) - set(self.own.ids):
+            raise InputError(f"No open store of ours is called {some(sorted(unknown))}.")
+        kept = np.flatnonzero(~np.isin(self.own.ids, names))
+        if not names:
+            return self
+        after = self._copy(
+            own=self.own.take(kept), shut=(*self.shut, *np.delete(self.own.ids, kept))
+        )
+        if self.measured is not None:
+            vars(after)["objective"] = self.measured.keeping(self.measured.kept[kept])
+        return after
 
     def _copy(self, **fields: Any) -> Self:
         copy = super()._copy(**fields)

@@ -19,8 +19,8 @@ from townlab.siting.evaluate.plan import Plan, bounded_plan, check_complete, giv
 from townlab.siting.problem import Problem, make_problem
 from townlab.siting.report.outcome import make_result
 from townlab.siting.report.result import SitingResult
-from townlab.siting.settings import MEASURED, SitingSettings
-from townlab.siting.solvers import auto, custom, greedy, measured, methods
+from townlab.siting.settings import SitingSettings
+from townlab.siting.solvers import auto, closing, custom, greedy, measured, methods
 from townlab.siting.solvers.timer import Milestone, Timer
 
 if TYPE_CHECKING:
@@ -47,6 +47,8 @@ def run(
     `objective(layout)` may be your function of a `Layout`, which returns one number to maximise.
     `method(task, rng)` may be your function of a `Task`, which returns candidates' row numbers.
     """
+    if sites is not None and settings.get("close"):
+        raise InputError("close chooses stores. With your own sites, name the stores in closed.")
     if sites is not None:
         count = len(np.atleast_1d(sites))
         settings = {"stores": max(count, 1), "baselines": count > 0, **settings}
@@ -99,6 +101,8 @@ def solve(
 def _search(problem: Problem, seed: int, timer: Timer, policy: str | Path | None) -> Plan:
     """torch and pymoo are slow to import, so only the methods that use them do."""
     rng = np.random.default_rng(seed)
+    if problem.settings.close:
+        return bounded_plan(*closing.close_stores(problem, problem.settings.method, rng, timer))
     # If every store is required there is nothing to search, and `auto` returns that one plan.
     match problem.settings.method if problem.picks else "auto":
         case "geoppo" | "ppo":
@@ -127,7 +131,9 @@ def _search(problem: Problem, seed: int, timer: Timer, policy: str | Path | None
 def load(s: SitingSettings) -> None:
     """`load_method`, and the same for the objective."""
     load_method(s.method)
-    if s.method in ("auto", "exact") and (s.objective in MEASURED or s.budget is not None):
+    if s.method in ("auto", "exact") and (
+        s.objective in ("sales", "distance") or s.budget is not None or s.close
+    ):
         measured.warm_up()
 
 

@@ -82,7 +82,7 @@ class SitingSettings(Settings):
     greenfield: bool = setting(False, "Ignore all existing stores.")
     demand: Literal["people", "weighted"] | str = setting(
         "people",
-        "people, weighted (by amenities and roads, equation 7), or a column of [population].",
+        "people, weighted (equation 7), rows (each counts as 1), or a column of [population].",
     )
     travel: Literal["straight", "walk", "drive"] | None = setting(
         None, "How people reach a store. If unset, [distances] if given, or else straight lines."

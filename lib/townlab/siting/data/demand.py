@@ -16,8 +16,9 @@ def check_column(population: gpd.GeoDataFrame, s: SitingSettings) -> None:
     numeric = [name for name in population if pd.api.types.is_numeric_dtype(population[name])]
     columns = [name for name in numeric if name not in ("count", "income")]
     if s.demand not in [*columns, "count"]:
+        known = some(["people", "weighted", "rows", *columns], 20)
         raise InputError(
-            f"demand = {s.demand!r}: choose from {some(['people', 'weighted', *columns], 20)}. "
+            f"demand = {s.demand!r}: choose from {known}. "
             f'To keep another column of totals, add demand = ["{s.demand}"] to [population].'
         )
     values = population[s.demand]

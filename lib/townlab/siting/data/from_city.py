@@ -30,6 +30,8 @@ type Layer = gpd.GeoDataFrame | None
 def geography_of(city: City, s: SitingSettings) -> Geography:
     """The demand points, candidates and stores that these settings select."""
     population = city.need("population", "store siting")
+    if s.demand == "rows" and "rows" not in population:
+        city = city.replace(population=(population := population.assign(rows=1.0)))
     if not population["count"].sum() > 0:
         raise InputError(f"Nobody lives in {city.name}. Check the population's count column.")
     check_column(population, s)
@@ -80,6 +82,8 @@ def geography_of(city: City, s: SitingSettings) -> Geography:
     if s.demand not in ("people", "weighted"):
         geography = replace(geography, demand=geography.shared_out(s.demand))
 
+    if not s.stores:  # stores only close, so there are no candidates
+        return routes.with_table(geography, city) if by_table else geography
     if city.candidates is not None:
         geography = _with_listed(geography, layers, city.candidates)
         return routes.with_table(geography, city) if by_table else geography
@@ -90,7 +94,7 @@ def geography_of(city: City, s: SitingSettings) -> Geography:
         note = "Homes are not listed as sites, so the candidates are on a grid."
         geography = geography.noted(note)
     geography = _with_grid(geography, layers, parts)
-    return geography.coarse() if s.method in COARSE_METHODS else geography
+    return geography.coarse() if s.method in COARSE_METHODS or s.close else geography
 
 
 def _with_listed(geography: Geography, layers: Layers, table: gpd.GeoDataFrame) -> Geography:

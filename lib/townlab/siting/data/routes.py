@@ -21,7 +21,7 @@ SAMPLE_HOMES, SAMPLE_SITES = 2000, 24
 
 def with_usual_minutes(city: City, s: SitingSettings) -> SitingSettings:
     """An objective with no radius needs no `minutes` to use a table of times. Coverage does."""
-    by_table = s.travel is None and not s.straight_lines and _lists_candidates(city)
+    by_table = s.travel is None and not s.straight_lines and _lists_sites(city, s)
     if s.objective in MEASURED and s.minutes is None and by_table and city.has_minutes:
         return s.replace(minutes=MINUTES)
     return s
@@ -30,7 +30,7 @@ def with_usual_minutes(city: City, s: SitingSettings) -> SitingSettings:
 def travel_of(city: City, s: SitingSettings) -> tuple[Travel, list[str]]:
     """The way of travel that these settings select, and its notes."""
     mode = "straight" if s.straight_lines else s.travel
-    if mode is None and city.distances is not None and not _lists_candidates(city):
+    if mode is None and city.distances is not None and not _lists_sites(city, s):
         travel, notes = (
             Travel(),
             ["[distances] joins no population to a candidate, so straight lines are used."],
@@ -81,12 +81,13 @@ def onto_streets(geography: Geography, city: City, xy: Floats, most_m: float) ->
     return np.where(moves[:, None], on_street, xy)
 
 
-def _lists_candidates(city: City) -> bool:
+def _lists_sites(city: City, s: SitingSettings) -> bool:
     """A table of distances may be meant only for shopping, from customers to stores."""
-    if city.distances is None or city.candidates is None or city.population is None:
+    sites = city.candidates if s.stores else city.stores  # closing alone needs no candidates
+    if city.distances is None or sites is None or city.population is None:
         return False
     from_people = city.distances["origin"].isin(city.population["id"])
-    return bool((from_people & city.distances["destination"].isin(city.candidates["id"])).any())
+    return bool((from_people & city.distances["destination"].isin(sites["id"])).any())
 
 
 def with_table(geography: Geography, city: City) -> Geography:

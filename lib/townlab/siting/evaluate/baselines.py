@@ -5,13 +5,18 @@ import numpy as np
 from townlab.siting.evaluate.plan import Plan, bounded_plan
 from townlab.siting.evaluate.scoring import Score, score
 from townlab.siting.problem import Problem
-from townlab.siting.solvers import auto, greedy
+from townlab.siting.solvers import auto, closing, greedy
 from townlab.siting.solvers.timer import Timer
 
 
 def simple_baselines(problem: Problem, plan: Plan, seed: int) -> dict[str, Score]:
     """What the plan should beat, by name. No time limit applies to these."""
     rng, scores, picks = np.random.default_rng(seed), {}, {}
+    if problem.settings.close:
+        for name in [name for name in ("greedy", "random") if name != plan.method]:
+            after, answer = closing.close_stores(problem, name, rng, Timer())
+            scores[name] = score(after, after.with_required(answer.sites))
+        return scores
     if plan.untrained is not None:
         scores["untrained policy"] = score(problem, plan.untrained().best)
     if plan.untrained is not None and problem.objective.has_quick_gains:

@@ -14,6 +14,7 @@ from townlab.errors import InputError
 from townlab.hooks import Hook
 from townlab.siting.evaluate.scoring import Score, score
 from townlab.siting.evaluate.training import TrainingSnapshot
+from townlab.siting.objectives.capacitated import Capacitated
 from townlab.siting.problem import Problem
 from townlab.siting.settings import MOST_STORES, SitingSettings
 from townlab.siting.solvers.exact import Answer
@@ -109,7 +110,8 @@ def bounded_plan(problem: Problem, answer: Answer) -> Plan:
     plan = scored_plan(problem, in_order_of_gain(problem, answer.sites))
     if not math.isfinite(answer.bound):
         return plan
-    earned = plan.score.objective - score(problem, problem.required).objective
+    if (earned := answer.value) is None:
+        earned = plan.score.objective - score(problem, problem.required).objective
     room = 0.0 if answer.proved else max(answer.bound - earned, 0)
     proof: dict[str, Any] = {
         "optimal": answer.proved,
@@ -121,6 +123,7 @@ def bounded_plan(problem: Problem, answer: Answer) -> Plan:
         if not s.has_other_terms and plan.score.feasible:
             measure = problem.measured.measure
             bound = plan.score.value + room * measure.per_reward
+            bound = min(bound, 1.0) if s.objective == "coverage" else bound
             proof["bound"] = max(bound, 0.0) if measure.per_reward < 0 else bound
     elif s.coverage_only and problem.paper_grid is None:
         proof["bound"] = min(plan.score.coverage + room / s.coverage_weight, 1.0)
@@ -157,6 +160,14 @@ def proof_scope(problem: Problem) -> str:
     if s.budget is not None:
         stores = "new stores" if s.stores == MOST_STORES else f"at most {stores}"
         stores += f" that cost at most {s.budget:,.10g}"
+    if isinstance(objective := problem.measured, Capacitated) and not objective.is_whole:
+        measure += f", with people assigned in {len(objective.units.starts):,} groups,"
+    if s.close:
+        ours = f"{s.close} of our {len(problem.own) + len(problem.shut):,} stores"
+        if not s.stores:
+            return f"{measure} for plans that close {ours}"
+        sites = candidates_in_words(problem)
+        return f"{measure} for plans that close {ours} and open {stores} among {sites}"
     return f"{measure} for plans of {stores} among {candidates_in_words(problem)}"
 
 

@@ -59,25 +59,33 @@ class Score:
         return self.own_objective | {name: getattr(self, name) for name in names}
 
 
-def score(problem: Problem, sites: ArrayLike) -> Score:
+def score(problem: Problem, sites: ArrayLike, closed: ArrayLike = ()) -> Score:
     """Judge new stores, given as candidates' ids, their row numbers, or rows of x and y.
 
     Any number of stores can be scored, even in forbidden places; `faults` says what is wrong.
+    `closed` holds the ids of our stores that the plan closes.
     """
+    problem = problem.without(closed)
     stores, paper = locate(problem, sites), problem.paper_grid
     by_new = problem.covered_by(stores)
     covered, added = by_new | problem.already_covered, problem.added_coverage(by_new)
+    coverage, own = equations.coverage(problem.demand, covered), problem.objective.measures(stores)
+    # With capacities, some of the demand in reach may find no room.
+    no_room = (
+        max(coverage - own["coverage"], 0.0) if problem.measured and "coverage" in own else 0.0
+    )
     return Score(
-        coverage=equations.coverage(problem.demand, covered),
-        added_coverage=added,
-        covered_demand=float((problem.demand * covered).sum()),
-        covered_people=float((problem.people * covered).sum()),
+        coverage=coverage - no_room,
+        added_coverage=added - no_room,
+        covered_demand=float((problem.demand * covered).sum() - no_room * problem.demand.sum()),
+        covered_people=float((problem.people * covered).sum() * (1 - no_room / (coverage or 1))),
         service_pressure=float(equations.service_pressure(stores.xy, problem.store_xy).sum()),
         rewards=problem.rewards(stores, added),
         faults=_faults(problem, stores),
         stores=stores,
         grid_coverage=None if paper is None else _grid_coverage(paper, stores),
-        own_objective=problem.objective.measures(stores),
+        own_objective=own,
+        closed=problem.shut,
         cost=cost_of(problem, stores) if problem.lists("cost") else None,
     )
 
@@ -131,6 +139,8 @@ def _faults(problem: Problem, stores: Places) -> tuple[str, ...]:
     s, ids, faults = problem.settings, list(stores.ids), []
     if len(ids) > s.stores or (len(ids) < s.stores and s.budget is None):
         faults.append(f"It has {len(ids)} new stores, not {s.stores}.")
+    if len(problem.shut) != s.close:
+        faults.append(f"It closes {len(problem.shut)} stores, not {s.close}.")
     if len(set(ids)) < len(ids):
         faults.append("It uses a site twice.")
     if len(forbidden := stores.ids[~_may_open(problem, stores)]):

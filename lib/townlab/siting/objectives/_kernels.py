@@ -7,6 +7,8 @@ import numpy as np
 from townlab.arrays import Floats, Ints
 from townlab.compiling import kernel
 
+NO_ROUTE = 1e30  # finite, so that sums and differences are never NaN
+
 
 class Table(NamedTuple):
     """What each site offers to each demand point. A plan earns Σ weight · worth(level) + Σ bonus.
@@ -75,3 +77,47 @@ def gains_at(table: Table, levels: Floats) -> Floats:
                     total += weight[i] * max(row[i] - level[i], zero)
             gains[plan, site] = total
     return gains
+
+
+@kernel()
+def largest_left(values: Floats, amounts: Floats, level: Floats) -> Floats:
+    """For each site, the largest of amounts − level that would be left if it opened."""
+    left, largest = amounts - level, np.zeros(len(values))
+    # Only the points with the most left can decide it, so a first look at some rules out the rest.
+    for stride in (64, 1):
+        for site in range(len(values)):
+            for i in range(0, len(left), stride):
+                if left[i] > largest[site]:
+                    largest[site] = max(largest[site], min(left[i], amounts[i] - values[site, i]))
+    return largest
+
+
+class Loads(NamedTuple):
+    """Units of demand that must each be sent to a store with room, or else to their fallback."""
+
+    cost: Floats  # units × sites; NO_ROUTE where a unit cannot use the site
+    load: Floats  # units × sites, in people
+    capacity: Floats
+    fallback: Floats  # the cost of an existing store, or of going uncovered; NO_ROUTE if neither
+    unserved: Floats  # the same, but with a penalty in place of NO_ROUTE
+
+    def take(self, sites: Ints) -> "Loads":
+        """The columns of some sites."""
+        cost, load = (np.ascontiguousarray(table[:, sites]) for table in (self.cost, self.load))
+        return self._replace(cost=cost, load=load, capacity=self.capacity[sites])
+
+
+@kernel()
+def assign_in_order(loads: Loads, sites: Ints, order: Ints) -> tuple[Ints, float]:
+    """Send each unit in turn to its best store with room. Returns places in `sites`, or −1."""
+    room, place, total = loads.capacity[sites], np.empty(len(order), np.int64), 0.0
+    for unit in order:
+        best, least = -1, loads.unserved[unit]
+        for k in range(len(sites)):
+            if loads.cost[unit, sites[k]] < least and loads.load[unit, sites[k]] <= room[k]:
+                best, least = k, loads.cost[unit, sites[k]]
+        if best >= 0:
+            room[best] -= loads.load[unit, sites[best]]
+        place[unit] = best
+        total += least
+    return place, total

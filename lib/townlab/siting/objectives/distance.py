@@ -38,7 +38,7 @@ class Distance(Tabled):
     @cached_property
     def demand(self) -> Floats:
         """0 for a point with no route to any site, since no plan can help it."""
-        if not (demand := self.geography.demand * self._has_route).any():
+        if not (demand := self.geography.demand * self.has_route).any():
             raise InputError("Nobody has a route to any candidate. Check the distances.")
         return demand
 
@@ -102,7 +102,7 @@ class Distance(Tabled):
     @property
     def notes(self) -> list[str]:
         demand = self.geography.demand
-        share = demand @ ~self._has_route / demand.sum()
+        share = demand @ ~self.has_route / demand.sum()
         said = f"{100 * share:.3g}% of demand has no route to any site, and is left out."
         return [said] if share else []
 
@@ -122,7 +122,7 @@ class Distance(Tabled):
         return g.own.take(self.kept).nearest(g.demand_xy)[0]
 
     @cached_property
-    def _has_route(self) -> Mask:
+    def has_route(self) -> Mask:
         return self.trips.reach_any() | np.isfinite(self.geography.nearest_serving[0])
 
     @cached_property

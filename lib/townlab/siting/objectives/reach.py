@@ -30,8 +30,12 @@ class Reach(Tabled):
     @cached_property
     def weight(self) -> Floats:
         g = self.geography
-        is_open = ~self.covered(self.required) & (np.diff(self._reach.tocsc().indptr) > 0)
+        is_open = ~self.covered(self.required) & self.in_any_reach
         return g.demand / g.demand.sum() / self.measure.per_reward * is_open
+
+    @cached_property
+    def in_any_reach(self) -> Mask:
+        return np.bincount(self._reach.indices, minlength=len(self.geography.demand)) > 0
 
     def covered(self, stores: Places) -> Mask:
         """By the kept stores and these new ones."""
@@ -56,9 +60,4 @@ class Reach(Tabled):
         g = self.geography
         if not self.closing:
             return g.reach
-        new = (
-            [g.reach]
-            if g.settings.stores
-            else [sparse.csr_array((len(g.candidates), len(g.demand)), dtype=bool)]
-        )
-        return sparse.vstack([*new, g.own.reach(g.demand_index, g.radius)], format="csr")
+        return sparse.vstack([g.reach, g.own.reach(g.demand_index, g.radius)], format="csr")

@@ -130,8 +130,11 @@ class Tabled(Measured):
         """None if a search sees the points themselves."""
         if self._whole_if_small is not None:
             return None
-        most = int(np.clip(SEEN_PAIRS / len(self.sites), LEAST_GROUPS, MOST_GROUPS))
-        return Grouping.of(self.geography.demand_xy, self.points, most)
+        return Grouping.of(self.geography.demand_xy, self.points, self.most_groups)
+
+    @property
+    def most_groups(self) -> int:
+        return int(np.clip(SEEN_PAIRS / max(len(self.sites), 1), LEAST_GROUPS, MOST_GROUPS))
 
     @cached_property
     def seen(self) -> Table:
@@ -156,7 +159,7 @@ class Tabled(Measured):
     @cached_property
     def estimate(self) -> Table:
         """A smaller table, from which a policy's gains are estimated at every step."""
-        most = max(ESTIMATE_PAIRS // len(self.sites), LEAST_ESTIMATE_GROUPS)
+        most = max(ESTIMATE_PAIRS // max(len(self.sites), 1), LEAST_ESTIMATE_GROUPS)
         table = self.seen
         if len(table.weight) > most:
             table = self.grouped(Grouping.of(self.geography.demand_xy, self.points, most))
@@ -182,9 +185,13 @@ class TableTracker:
         table, before = self.table, self.earned[episodes]
         combine = np.add if table.is_odds else np.maximum
         self._levels[episodes] = levels = combine(self._levels[episodes], table.values[sites])
-        self.earned[episodes] = (levels / (1 + levels) if table.is_odds else levels) @ table.weight
+        self.earned[episodes] = self._earned_at(levels)
         self._open[episodes, sites], self._estimated = True, None
         return self.earned[episodes] - before
+
+    def _earned_at(self, levels: Floats) -> Floats:
+        worth = levels / (1 + levels) if self.table.is_odds else levels
+        return np.asarray(worth @ self.table.weight)
 
     def gains(self, legal: Mask) -> Floats:
         return gains_at(self.table, self._levels)

@@ -39,7 +39,7 @@ def plan(result: Result) -> Figure:
         style = {"c": areas["demand"], "cmap": figures.AMOUNTS, "vmin": 0, **_dots(len(areas))}
         image = ax.scatter(*coordinates(areas).T, **style)
     _colour_bar(ax, image, unit)
-    own = result.tables["stores"].query("own")
+    own = result.tables["stores"].query("own and not closed" if summary.get("closed") else "own")
     if "service_areas" in result.tables:
         _service_areas(ax, result.tables["service_areas"])
     elif summary["network_distances"]:  # a circle would misstate the reach
@@ -262,6 +262,10 @@ def _stores(ax: Axes, result: Result, rivals: bool) -> None:
             label="Rival store",
             **style,
         )
+    if "closed" in stores:
+        closed = {"s": 130, "marker": "X", "color": figures.INK, **style, "zorder": 6}
+        ax.scatter(*coordinates(stores[stores["closed"]]).T, label="Closed", **closed)
+        stores = stores[~stores["closed"]]
     if len(ours := coordinates(stores[stores["own"]])):
         ax.scatter(
             ours[:, 0],
@@ -278,7 +282,8 @@ def _new_stores(ax: Axes, result: Result) -> None:
     xy = coordinates(result.tables["sites"])
     size = 130 if len(xy) <= MAX_LABELS else 22
     style: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.7, "zorder": 5}
-    ax.scatter(xy[:, 0], xy[:, 1], s=size, color=figures.NEW_STORE, label="New store", **style)
+    label = "New store" if len(xy) else None
+    ax.scatter(xy[:, 0], xy[:, 1], s=size, color=figures.NEW_STORE, label=label, **style)
     for number, (x, y) in enumerate(xy if len(xy) <= MAX_LABELS else [], start=1):
         text: dict[str, Any] = {"ha": "center", "va": "center_baseline", "weight": "bold"}
         ax.text(x, y, str(number), color="white", fontsize=7, zorder=6, **text)
@@ -292,7 +297,9 @@ def _finish(ax: Axes, result: Result, rivals: bool = True, reach_m: float = 0) -
 
 
 def _legend(ax: Axes) -> None:
-    ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False)
+    if not ax.get_legend_handles_labels()[0]:
+        return
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4, frameon=False)
 
 
 def _bounds(result: Result, reach_m: float = 0) -> list[float]:

@@ -1,44 +1,75 @@
 """What a result adds for an objective with a unit of its own: sales, distance or worst."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 
 from townlab.arrays import Floats
 from townlab.siting.data.places import Places
 from townlab.siting.evaluate.scoring import Score
+from townlab.siting.objectives.capacitated import Capacitated
 from townlab.siting.objectives.measured import Measured
 from townlab.siting.objectives.sales import Sales
 from townlab.siting.problem import Problem
+from townlab.siting.settings import PULL_SETTINGS
 
 
-def summary_of(today: Measured, scores: dict[str, Score], judged: Score) -> dict[str, Any]:
+def summary_of(today: Problem, scores: dict[str, Score], judged: Score) -> dict[str, Any]:
     """The measure under fixed keys, as it is today and under the plan."""
-    key, unit, _ = today.measure
+    objective = today.measured
+    assert objective is not None and today.layers is not None
+    key, unit, _ = objective.measure
     summary = {"objective_name": key, "objective_value": judged.value, "objective_unit": unit}
-    if not today.faults(today.no_stores):
-        summary["objective_before"] = today.measures(today.no_stores)[key]
+    if not objective.faults(objective.no_stores):
+        summary["objective_before"] = objective.measures(objective.no_stores)[key]
     if "greedy" in scores:
         summary["greedy_value"] = scores["greedy"].value
-    if isinstance(today, Sales):
-        huff = today.market.fit.huff
-        summary["sales_evidence"] = today.market.fit.evidence
-        summary |= {
-            name: getattr(huff, name) for name in ("decay", "distance_decay", "size_exponent")
-        }
+    if today.areas.kind == "cells":
+        summary["cell_m"] = today.layers.cell_m
+    if isinstance(objective, Capacitated):
+        summary["capacities"] = True
+    if isinstance(objective, Sales):
+        fit = objective.market.fit
+        summary["sales_evidence"] = fit.evidence
+        summary |= {name: getattr(fit.huff, name) for name in PULL_SETTINGS[:3]}
     return summary
 
 
-def store_columns(today: Measured, planned: Measured, new: Places) -> dict[str, Floats]:
-    """For sales, what each existing store of ours sells before and after. Rivals come last."""
-    if not isinstance(today, Sales) or not isinstance(planned, Sales):
-        return {}
-    rivals = np.full(len(today.geography.rivals), np.nan)
-    return {
-        "sales_before": np.r_[today.own_sales(today.no_stores), rivals],
-        "sales_after": np.r_[planned.own_sales(new), rivals],
-    }
+def tables_of(
+    today: Problem, problem: Problem, new: Places, tables: Mapping[str, pd.DataFrame]
+) -> dict[str, pd.DataFrame]:
+    """More tables, and some of `tables` with more columns."""
+    before, planned = today.measured, problem.measured
+    assert before is not None and planned is not None
+    more = {"sites": tables["sites"].assign(**planned.by_store(new))}
+    if planned.name != "coverage":
+        more["areas"] = by_area(problem, before, planned, new)
+    if isinstance(before, Sales) and isinstance(planned, Sales):
+        rivals = np.full(len(today.rivals), np.nan)
+        more["stores"] = tables["stores"].assign(
+            sales_before=np.r_[before.own_sales(before.no_stores), rivals],
+            sales_after=np.r_[planned.own_sales(new), rivals],
+        )
+    if isinstance(planned, Capacitated) and not problem.is_private:
+        more["assignment"] = assignment(problem, planned, new)
+    return more
+
+
+def assignment(problem: Problem, objective: Capacitated, new: Places) -> pd.DataFrame:
+    """The people of each area who are sent to each new store."""
+    units, parts, found = objective.units, objective.parts(new), []
+    area, people = problem.areas.of_point[units.points], problem.people[units.points]
+    for store, points in enumerate(new.each_reach(problem.demand_index, problem.radius)):
+        sent = parts[:, store].repeat(units.sizes)
+        if objective.name == "coverage":
+            sent *= np.isin(units.points, points)
+        rows = pd.Series((sent * people)[sent > 0]).groupby(area[sent > 0]).sum()
+        ids = problem.areas.ids[rows.index].astype(str)
+        found.append(pd.DataFrame({"id": ids, "store": new.ids[store], "people": rows.to_numpy()}))
+    return pd.concat(found or [pd.DataFrame(columns=["id", "store", "people"])], ignore_index=True)
 
 
 def by_area(problem: Problem, today: Measured, planned: Measured, new: Places) -> gpd.GeoDataFrame:

@@ -1,9 +1,11 @@
 """Charts of a plan for sales, distance or worst."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from townlab import figures
+from townlab.arrays import Ints
 from townlab.figures import Figure
 from townlab.results.result import Result
 from townlab.siting.report import layout, words
@@ -37,15 +39,10 @@ def sales_by_store(result: Result) -> Figure:
     """What each new store sells, and what it adds to the chain."""
     sites, summary = result.tables["sites"], result.summary
     figure, (ax,) = layout.panels(1, (8, 4.8), left=1.2, right=0.2, top=0.95, bottom=0.85)
-    places, unit = np.arange(1, len(sites) + 1), summary["objective_unit"]
+    places = _store_axis(ax, len(sites), f"Sales ({summary['objective_unit']})")
     ax.bar(places - 0.2, sites["sales"], 0.4, color=figures.GREY, label="Sells, with all open")
     label = "Adds to the chain, beyond the stores before it"
     ax.bar(places + 0.2, sites["added_sales"], 0.4, color=figures.NEW_STORE, label=label)
-    ax.set(xlabel="New store, in the order of the sites table")
-    ax.set_ylabel(figures.plain(f"Sales ({unit})"), fontsize=9)
-    ax.xaxis.set_major_locator(MaxNLocator(MOST_LABELLED, integer=True, min_n_ticks=1))
-    ax.set_xlim(0.4, len(sites) + 0.6)
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: words.number(value, unit)))
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
     share = summary["cannibalised_sales"] / max(summary["new_store_sales"], 1e-300)
     finding = f"{share:.0%} of what the new stores sell is taken from our own stores"
@@ -67,3 +64,26 @@ def trip_by_store(result: Result) -> Figure:
     if len(values) > 1:
         finding += f", and all {len(values)} give {words.amount(values[-1], unit)}"
     return figures.headline(figure, finding, result.generated)
+
+
+def loads(result: Result) -> Figure:
+    """The people assigned to each new store, and its capacity."""
+    sites = result.tables["sites"]
+    figure, (ax,) = layout.panels(1, (8, 4.8), left=1.2, right=0.2, top=0.95, bottom=0.85)
+    places, people = _store_axis(ax, len(sites), "People"), sites["people_assigned"]
+    ax.bar(places, sites["capacity"], 0.8, color=figures.PALE, ec=figures.GREY, label="Capacity")
+    ax.bar(places, people, 0.5, color=figures.NEW_STORE, label="Assigned")
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
+    full = int((people >= 0.99 * sites["capacity"]).sum())
+    return figures.headline(
+        figure, f"{full} of the {len(sites)} new stores are full", result.generated
+    )
+
+
+def _store_axis(ax: Axes, stores: int, label: str) -> Ints:
+    """An axis with a place for each new store, numbered from 1 as on the map."""
+    ax.set(xlabel="New store, in the order of the sites table", xlim=(0.4, stores + 0.6))
+    ax.set_ylabel(figures.plain(label), fontsize=9)
+    ax.xaxis.set_major_locator(MaxNLocator(MOST_LABELLED, integer=True, min_n_ticks=1))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: words.number(value, "")))
+    return np.arange(1, stores + 1)

@@ -19,10 +19,12 @@ from townlab.siting.data.layers import Layers
 from townlab.siting.data.places import Places, PointIndex
 from townlab.siting.evaluate import access, baselines
 from townlab.siting.evaluate.plan import GIVEN, Plan, proof_scope
-from townlab.siting.evaluate.scoring import Score, score
+from townlab.siting.evaluate.scoring import Score, locate, score
+from townlab.siting.objectives.choice import uses_capacities
 from townlab.siting.problem import Problem
 from townlab.siting.report import measured
 from townlab.siting.report.result import SitingResult
+from townlab.siting.settings import MEASURED
 from townlab.siting.solvers.timer import Timer
 
 MAX_MAP_WORK = 200_000_000  # cells × stores; past it the maps of existing stores are left out
@@ -60,28 +62,16 @@ def make_result(
         notes.append("The time limit cut the search short, so a rerun may give another plan.")
     notes += [f"The plan is infeasible. {fault}" for fault in plan.score.faults]
 
-    tables = {
-        "methods": _comparison(scores),
-        "sites": access.describe_sites(problem, sites),
-        "access": access.access_by_income(problem, sites),
-        "served": access.who_is_served(problem, sites),
-        "stores": _existing_stores(problem),
-    }
-    if problem.travel.streets is not None:
-        tables["service_areas"] = access.service_areas(problem, sites)
+    today, problem = problem, problem.without(plan.score.closed)
+    tables = {"methods": _comparison(scores), **_tables(today, problem, sites)}
     used = [*problem.layers_used([plan.method]), "population.income"]  # the last for `access`
-    measures, new = _measures(problem, plan, proof, scores), plan.score.stores
-    if problem.lists("cost"):
-        tables["sites"]["cost"] = problem.site_column("cost", new, 0.0)
+    measures = _measures(problem, plan, proof, scores)
+    if problem.shut:
+        before = equations.coverage(today.demand, today.already_covered)
+        measures |= {"closed": list(problem.shut), "coverage_before": before}
     if (objective := problem.measured) is not None:
-        measures |= measured.summary_of(objective, scores, plan.score)
-        tables["sites"] = tables["sites"].assign(**objective.by_store(new))
-        tables["stores"] = tables["stores"].assign(
-            **measured.store_columns(objective, objective, new)
-        )
-        if problem.areas.kind == "cells":
-            measures["cell_m"] = problem.layers.cell_m
-        tables["areas"] = measured.by_area(problem, objective, objective, new)
+        measures |= measured.summary_of(today, scores, plan.score)
+        tables |= measured.tables_of(today, problem, plan.score.stores, tables)
         notes, used = [*notes, *objective.notes], [*used, *objective.layers_used]
     elif idle := int((tables["sites"]["added_coverage"] == 0).sum()):
         notes.append(f"{idle} of the new stores add no coverage to the others.")
@@ -103,6 +93,25 @@ def make_result(
     )
 
 
+def _tables(today: Problem, problem: Problem, sites: ArrayLike) -> dict[str, pd.DataFrame]:
+    """`problem` is `today` without any stores that the plan closes."""
+    tables = {
+        "sites": access.describe_sites(problem, sites),
+        "access": access.access_by_income(problem, sites),
+        "served": access.who_is_served(problem, sites),
+        "stores": _existing_stores(today),
+    }
+    if problem.travel.streets is not None and problem.settings.objective not in MEASURED:
+        tables["service_areas"] = access.service_areas(problem, sites)
+    if problem.lists("cost"):
+        tables["sites"]["cost"] = problem.site_column("cost", locate(problem, sites), 0.0)
+    if problem.shut:
+        stores = tables["stores"]
+        stores.insert(2, "closed", stores["own"] & stores["id"].isin(problem.shut))
+        tables["access"].update(access.access_by_income(today, []).filter(like="_before"))
+    return tables
+
+
 def _notes(problem: Problem, plan: Plan) -> Iterator[str]:
     s, layers = problem.settings, problem.layers
     assert layers is not None
@@ -111,14 +120,19 @@ def _notes(problem: Problem, plan: Plan) -> Iterator[str]:
             "grid_coverage is the paper's figure, with people and existing stores at the centres "
             "of their cells. coverage counts them where they are."
         )
-    if problem.cell_parts == 1 and problem.coarse_count is not None and plan.method != GIVEN:
+    if (
+        problem.cell_parts == 1
+        and problem.coarse_count is not None
+        and plan.method != GIVEN
+        and not s.close
+    ):
         yield (
             f"{s.method} chose among sites {layers.cell_m:,g} m apart, and so did its baselines. "
             "The method auto also tries the sites between them."
         )
-    if problem.lists("cost") and s.budget is None:
+    if problem.lists("cost") and s.budget is None and s.stores:
         yield "Costs are only reported. To limit them, give budget."
-    if problem.lists("capacity") and (s.objective == "sales" or s.capacities is False):
+    if problem.lists("capacity") and s.stores and not uses_capacities(problem):
         why = ": customers choose their own store" if s.objective == "sales" else ""
         yield f"The capacities in [candidates] are not used{why}."
     if isinstance(s.objective, Hook):
@@ -135,9 +149,11 @@ def _notes(problem: Problem, plan: Plan) -> Iterator[str]:
 
 
 def _comparison(scores: dict[str, Score]) -> pd.DataFrame:
-    return pd.DataFrame([{"method": name, **s.measures()} for name, s in scores.items()]).drop(
-        columns="covered_demand"
-    )
+    rows = [
+        {"method": name, **({"closed": ", ".join(s.closed)} if s.closed else {}), **s.measures()}
+        for name, s in scores.items()
+    ]
+    return pd.DataFrame(rows).drop(columns="covered_demand")
 
 
 def _measures(

@@ -22,6 +22,7 @@ class SitingResult(Result):
     served     the people of each area, by the store that serves them
     stores     the existing stores that the run took into account
     areas      for sales, distance and worst: our share of spend, or the trip, before and after
+    assignment with capacities: the people of each area who are sent to each new store
     learning   a row for each update of a learner
     """
 
@@ -74,8 +75,11 @@ class SitingResult(Result):
                 drawn |= {"plan": maps.gain, "by_store": measured_charts.sales_by_store}
                 drawn["market_share"] = maps.outcome
             del drawn["served"], drawn["coverage_by_store"]
-            if self.sites.empty:
-                del drawn["by_store"]
+        if self.summary.get("capacities"):
+            drawn["by_store"] = measured_charts.loads
+            drawn.pop("coverage_by_store", None)
+        if self.sites.empty and (self.summary.get("closed") or "by_store" in drawn):
+            drawn = {name: draw for name, draw in drawn.items() if not name.endswith("by_store")}
         if "demand" in self.rasters:
             drawn["layers"] = maps.layers
         if "store_density" in self.rasters:

@@ -12,11 +12,12 @@ from townlab.siting._kernels import Covering, value_of
 from townlab.siting.data.grouping import shares_covered
 from townlab.siting.problem import Problem
 from townlab.siting.settings import COVERAGE_ALONE
-from townlab.siting.solvers import measured
+from townlab.siting.solvers import measured, methods
 from townlab.siting.solvers.annealing import NEIGHBOURS, anneal, anneal_covering, nearest_candidates
 from townlab.siting.solvers.covering import covering_of, ungrouped
 from townlab.siting.solvers.exact import Answer, lagrangian_bound, solve_programme
 from townlab.siting.solvers.greedy import greedy, tightest_packing
+from townlab.siting.solvers.rules import rules_of
 from townlab.siting.solvers.timer import Timer
 from townlab.threads import in_threads
 
@@ -41,12 +42,12 @@ def auto(problem: Problem, rng: np.random.Generator, timer: Timer) -> Answer:
         return Answer(np.empty(0, dtype=np.int64), 0.0 if is_built_in else math.inf, is_built_in)
     if problem.objective is problem.coverage and problem.budget is None:
         return _for_coverage(problem, rng, timer)
-    start = _complete_plan(problem, rng, timer)
+    start = complete_plan(problem, rng, timer)
     timer.record(start, 0.0)
     if problem.missing(start):
         return Answer(start, math.inf, False)
-    if is_built_in and not s.rewards_spacing:
-        return measured.search(problem, start, rng, timer)
+    if methods.has_bound(problem):
+        return measured.search(problem, problem.tabled, rules_of(problem), start, rng, timer)
     return _for_any(problem, start, rng, timer)
 
 
@@ -60,7 +61,7 @@ def warm_up() -> None:
     problem.value(start)
 
 
-def _complete_plan(problem: Problem, rng: np.random.Generator, timer: Timer) -> Ints:
+def complete_plan(problem: Problem, rng: np.random.Generator, timer: Timer) -> Ints:
     """Any plan with all its stores, if one is found. That does not depend on the objective."""
     if not problem.missing(start := _first_plan(problem)):
         return start

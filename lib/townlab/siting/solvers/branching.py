@@ -70,11 +70,11 @@ class TableSearch:
     @property
     def answer(self) -> Answer:
         if self.bound <= self.target:
-            return Answer(self.sites[self.best], self.value, True)
+            return Answer(self.sites[self.best], self.value, True, self.value)
         bound, step = self.bound, self.table.step
         if step and math.isfinite(bound):
             bound = self.value + step * math.floor((bound - self.value) / step + 1e-4)
-        return Answer(self.sites[self.best], bound, False)
+        return Answer(self.sites[self.best], bound, False, self.value)
 
     def run(self, swaps: int | None = None, branching: float = BRANCHING_WORK) -> Answer:
         """Anneal and bound by turns, since a better plan rules out more sites. Then branch.

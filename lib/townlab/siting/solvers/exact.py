@@ -8,10 +8,8 @@ such that   y_i ≤ Σ x_j over the sites that cover i     equation 8
 """
 
 import math
-import threading
 from typing import NamedTuple
 
-import highspy
 import numpy as np
 from scipy import sparse
 
@@ -19,10 +17,10 @@ from townlab.arrays import Floats, Ints, Mask
 from townlab.siting._kernels import Covering
 from townlab.siting.data.grouping import merge_alike
 from townlab.siting.data.places import Sparse
+from townlab.siting.objectives.programme import NO_HEURISTICS, Rows, maximise
+from townlab.siting.solvers.rules import spacing_rows
 from townlab.siting.solvers.timer import Timer
-from townlab.threads import in_threads
 
-SCALE = 1e6  # HiGHS's tolerances are absolute, so the rewards are scaled to add up to this
 LARGE_PAIRS, FULL_STEP = 1_000_000, 10
 
 
@@ -32,6 +30,7 @@ class Answer(NamedTuple):
     sites: Ints  # the best plan known, which is the starting one if HiGHS found no better
     bound: float  # no plan among the given sites is worth more; −inf if there is no plan
     proved: bool
+    value: float | None = None  # of `sites`, on the scale of `bound`; if unset, the reward added
 
 
 def solve_programme(
@@ -51,35 +50,27 @@ def solve_programme(
         return Answer(start, math.inf, False)
     sites = np.flatnonzero(among)
     covered_by, weight = _merged_points(covering, sites)
-    costs = np.concatenate([covering.bonus[sites], weight])
-    scale = SCALE / max(np.abs(costs).sum(), 1e-12)
-    highs = highspy.Highs()
-    highs.setOptionValue("output_flag", False)
-    highs.setOptionValue("mip_rel_gap", 0.0)
-    highs.setOptionValue("mip_allow_restart", False)  # restarts took most of the time on cities
-    for heuristic in ("rins", "rens", "root_reduced_cost"):
-        highs.setOptionValue(f"mip_heuristic_run_{heuristic}", heuristics)
-    highs.passModel(_model(covering, sites, covered_by, costs * scale))
-    if len(start) == covering.picks:
-        chosen = np.isin(sites, start).astype(float)
-        solution = highspy.HighsSolution()
-        solution.col_value = np.concatenate([chosen, np.minimum(covered_by @ chosen, 1)]).tolist()
-        highs.setSolution(solution)
-    if max_nodes is not None:
-        highs.setOptionValue("mip_max_nodes", max_nodes)
-    highs.setOptionValue("time_limit", timer.left_s)
-    _run(highs)
-
-    status, info = highs.getModelStatus(), highs.getInfo()
-    if status == highspy.HighsModelStatus.kTimeLimit:
+    rows = [
+        Rows(np.ones((1, len(sites))), covering.picks, covering.picks),
+        Rows(sparse.hstack([-covered_by, sparse.eye_array(len(weight))]), high=0),
+        spacing_rows(covering.conflicts.matrix(len(covering.bonus))[sites][:, sites]),
+    ]
+    chosen = np.isin(sites, start).astype(float)
+    found = maximise(
+        np.concatenate([covering.bonus[sites], weight]),
+        rows,
+        len(sites),
+        start=np.r_[chosen, np.minimum(covered_by @ chosen, 1)]
+        if len(start) == covering.picks
+        else None,
+        limit_s=timer.left_s,
+        max_nodes=max_nodes,
+        options={} if heuristics else NO_HEURISTICS,
+    )
+    if found.timed_out:
         timer.note_hit()
-    if status == highspy.HighsModelStatus.kInfeasible:
-        return Answer(start, -math.inf, True)
-    if info.primal_solution_status == highspy.SolutionStatus.kSolutionStatusFeasible:
-        start = sites[np.asarray(highs.getSolution().col_value)[: len(sites)] > 0.5]
-    proved = status == highspy.HighsModelStatus.kOptimal
-    has_bound = proved or info.mip_node_count > 0 or info.simplex_iteration_count > 0
-    return Answer(start, info.mip_dual_bound / scale if has_bound else math.inf, proved)
+    best = start if found.x is None else sites[found.x[: len(sites)] > 0.5]
+    return Answer(best, found.bound, found.proved)
 
 
 def lagrangian_bound(
@@ -135,54 +126,8 @@ def lagrangian_bound(
     return np.asarray(by_site)
 
 
-def _run(highs: highspy.Highs) -> None:
-    """Solve in another thread, so that Ctrl-C reaches this one.
-
-    HiGHS asks whether to stop only between its linear programmes, so an interruption does not wait
-    for it.
-    """
-    stop = threading.Event()
-    highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
-
-    def work(solver: highspy.Highs) -> None:
-        solver.run()
-        solver.resetGlobalScheduler(False)  # HiGHS's own workers must not outlive this thread
-
-    try:
-        list(in_threads(work, [highs]))
-    finally:
-        stop.set()
-
-
 def _merged_points(covering: Covering, sites: Ints) -> tuple[Sparse, Floats]:
     """Demand points × sites. Points that the same sites cover become one, weights summed."""
     reach = covering.covers.matrix(len(covering.weight))[sites]
     points, weight = merge_alike(reach.astype(bool), covering.weight)
     return reach.T.tocsr()[points], weight
-
-
-def _model(covering: Covering, sites: Ints, covered_by: Sparse, costs: Floats) -> highspy.HighsLp:
-    points = covered_by.shape[0]
-    conflicts = covering.conflicts.matrix(len(covering.bonus))[sites][:, sites]
-    one, other = sparse.triu(conflicts).nonzero()
-    each = sparse.eye_array(len(sites), format="csr")
-    rows = sparse.block_array(
-        [
-            [sparse.csr_array(np.ones((1, len(sites)))), None],
-            [-covered_by, sparse.eye_array(points)],
-            [each[one] + each[other], None],
-        ],
-        format="csc",
-    )
-    model = highspy.HighsLp()
-    model.num_row_, model.num_col_ = rows.shape
-    model.sense_ = highspy.ObjSense.kMaximize
-    model.col_cost_ = costs.astype(float)
-    model.col_lower_, model.col_upper_ = np.zeros(len(costs)), np.ones(len(costs))
-    model.row_lower_ = np.r_[covering.picks, np.full(points + len(one), -np.inf)]
-    model.row_upper_ = np.r_[covering.picks, np.zeros(points), np.ones(len(one))]
-    model.a_matrix_.start_, model.a_matrix_.index_ = rows.indptr, rows.indices
-    model.a_matrix_.value_ = rows.data
-    kinds = highspy.HighsVarType
-    model.integrality_ = [kinds.kInteger] * len(sites) + [kinds.kContinuous] * points
-    return model

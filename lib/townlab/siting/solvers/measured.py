@@ -1,4 +1,4 @@
-"""`auto` and `exact` for sales and distance, and for coverage under a budget.
+"""`auto` and `exact` for every built-in objective but plain coverage.
 
 A search may see groups of demand. Its multipliers are then passed on to the groups' members, and
 one pass over all sites and points gives a bound that holds for the points themselves.
@@ -15,11 +15,13 @@ from townlab.errors import InputError
 from townlab.siting import equations
 from townlab.siting._kernels import Links
 from townlab.siting.objectives._kernels import Table, gains_at, plan_value
+from townlab.siting.objectives.capacitated import Capacitated
 from townlab.siting.objectives.reach import Reach
 from townlab.siting.objectives.tabled import Tabled
+from townlab.siting.objectives.worst import Worst
 from townlab.siting.problem import Problem
 from townlab.siting.settings import SitingSettings
-from townlab.siting.solvers import _kernels
+from townlab.siting.solvers import _kernels, capacity, centre
 from townlab.siting.solvers._kernels import Rules
 from townlab.siting.solvers.branching import BRANCHING_WORK, COLD, TableSearch, multiplier_at
 from townlab.siting.solvers.exact import Answer
@@ -30,27 +32,27 @@ PROOF_PAIRS, REFINED_PAIRS, EXACT_PAIRS = 1_500_000, 3_000_000, 40_000_000
 REFINING_WORK = 1.5e8
 
 
-def search(problem: Problem, start: Ints, rng: np.random.Generator, timer: Timer) -> Answer:
-    """The best picks found from `start`, and a bound."""
-    objective = problem.measured or Reach(problem.paper_grid or problem)
-    assert isinstance(objective, Tabled)
-    terms = problem.site_rewards
-    bonus = equations.reward(0, terms["demand"], terms["competition"], terms["spacing"])
-    return search_table(objective, rules_of(problem), bonus, start, problem.settings, rng, timer)
-
-
-def rules_of(problem: Problem) -> Rules:
-    """The problem's constraints as arrays. Every site is of the first kind, which is new."""
-    budget, sites = problem.budget, len(problem.candidates)
-    return Rules(
-        allowed=problem.allowed,
-        kind=np.zeros(sites, dtype=np.int64),
-        count=np.array([problem.picks, 0]),
-        must_fill=np.array([budget is None, True]),
-        cost=np.zeros(sites) if budget is None else np.array(budget.costs),
-        budget=math.inf if budget is None else budget.left,
-        conflicts=Links.of(problem.conflicts),
-    )
+def search(
+    problem: Problem,
+    objective: Tabled | Capacitated,
+    rules: Rules,
+    start: Ints,
+    rng: np.random.Generator,
+    timer: Timer,
+) -> Answer:
+    """The best picks found from `start`, and a bound, by the search that suits the objective."""
+    s = problem.settings
+    if isinstance(objective, Worst):
+        return centre.search(objective, rules, start, s, rng, timer)
+    if isinstance(objective, Capacitated):
+        answer, parts = capacity.search(objective, rules, start, s, rng, timer)
+        if not objective.closing:  # the scorer's own assignment could be worse
+            objective.remember(problem.candidates.take(problem.with_required(answer.sites)), parts)
+        return answer
+    terms, bonus = problem.site_rewards, np.zeros(len(objective.sites))
+    each = equations.reward(0, terms["demand"], terms["competition"], terms["spacing"])
+    bonus[: len(each)] = each
+    return search_table(objective, rules, bonus, start, s, rng, timer)
 
 
 @cache
@@ -95,7 +97,7 @@ def search_table(
     again.multiplier = on_groups.multiplier
     again.relax_widely()
     by_site, multiplier = _bound_by_site(objective, rules, bonus, best, again.multiplier)
-    found = Answer(best, max(float(by_site.max()), value), bool(by_site.max() <= value))
+    found = Answer(best, max(float(by_site.max()), value), bool(by_site.max() <= value), value)
     timer.record(best, 0.8)
     if found.proved or timer.is_up():
         return found
@@ -113,7 +115,7 @@ def search_table(
         if not isinstance(objective, Reach):  # whose points have been merged
             last.multiplier = multiplier
         answer = last.run(0, branching)
-        return Answer(sites[answer.sites], min(answer.bound, found.bound), answer.proved)
+        return answer._replace(sites=sites[answer.sites], bound=min(answer.bound, found.bound))
     if is_exact:
         raise InputError(
             f"{len(sites):,} sites could be in the best plan, and their pairs with the demand "
@@ -124,7 +126,7 @@ def search_table(
         return found
     last = on_points(_rows(objective, sites), sites)
     last.anneal(last.best, REFINING_WORK, hot=COLD)
-    return found._replace(sites=sites[last.answer.sites])
+    return found._replace(sites=sites[last.answer.sites], value=last.value)
 
 
 def _rows(objective: Tabled, sites: Ints) -> Table:

@@ -1,0 +1,181 @@
+"""Each objective against brute force, which reads the city's tables and calls nothing of siting."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from scipy.spatial.distance import cdist
+
+import townlab as tl
+from townlab.city.city import coordinates
+from townlab.errors import InputError
+from townlab.siting import make_problem, score, solve
+
+OBJECTIVES = ("coverage", "sales", "distance", "worst")
+RULES = {
+    "plain": {},
+    "greenfield": {"greenfield": True},
+    "required": {"required": ["c1"]},
+    "spacing": {"min_spacing_m": 1800},
+    "budget": {"budget": 9.0, "stores": 4},
+    "column": {"demand": "poor"},
+    "close": {"close": 2, "stores": 0},
+    "move": {"close": 1, "stores": 1},
+    "all": {"close": 1, "budget": 11.0, "required": ["c1"], "min_spacing_m": 1200, "demand": "poor"},
+}
+
+
+def random_city(layer, seed, *, homes=25, sites=9, by_table=False, **site_columns):
+    rng = np.random.default_rng(seed)
+
+    def places(prefix, size, **columns):
+        ids = [f"{prefix}{k}" for k in range(size)]
+        return layer(rng.uniform(0, 8, (size, 2)), id=ids, **columns)
+
+    counts = rng.integers(5, 60, homes).astype(float)
+    people = places("h", homes, count=counts, poor=counts * rng.integers(0, 3, homes) / 4)
+    own = np.arange(6) < 3
+    stores = places("s", 6, own=own, floor_area_m2=rng.uniform(500, 3000, 6))
+    columns = {"cost": rng.integers(1, 7, sites), "floor_area_m2": rng.uniform(500, 3000, sites)}
+    candidates = places("c", sites, required=False, **columns, **site_columns)
+    table = None
+    if by_table:
+        pairs = itertools.product(people["id"], [*candidates["id"], *stores["id"]])
+        table = pd.DataFrame(pairs, columns=["origin", "destination"])
+        table["metres"] = 500.0 * rng.integers(0, 14, len(table))  # with ties and zeros
+    outline = shapely.box(*layer([(0, 0), (8, 8)]).total_bounds)
+    layers = {"candidates": candidates, "distances": table}
+    return tl.City("Random", people.crs, outline, people, stores, **layers)
+
+
+def metres(city):
+    """Homes × candidates and stores."""
+    sites = pd.concat([city.candidates, city.stores])
+    if city.distances is None:
+        values = cdist(coordinates(city.population), coordinates(sites))
+        return pd.DataFrame(values, columns=sites["id"])
+    table = city.distances.pivot(index="origin", columns="destination", values="metres")
+    return table.loc[city.population["id"]].fillna(np.inf)
+
+
+def plans(city, s):
+    """Every legal pair of new stores and stores that stay open."""
+    places = pd.concat([city.candidates, city.stores])
+    xy, cost = dict(zip(places["id"], coordinates(places), strict=True)), dict(city.candidates[["id", "cost"]].values)
+    ours = [] if s.get("greenfield") else list(city.stores.query("own")["id"])
+    counts = range(s["stores"] + 1) if "budget" in s else [s["stores"]]
+    for count, kept in itertools.product(counts, itertools.combinations(ours, len(ours) - s.get("close", 0))):
+        for new in itertools.combinations(cost, count):
+            pairs = [*itertools.combinations(new, 2), *itertools.product(new, kept)]
+            if (
+                set(s.get("required", ())) <= set(new)
+                and sum(cost[site] for site in new) <= s.get("budget", np.inf)
+                and all(np.hypot(*(xy[a] - xy[b])) >= s.get("min_spacing_m", 0) for a, b in pairs)
+            ):
+                yield list(new), list(kept)
+
+
+def judge(city, s):
+    """A function of a plan, in the objective's own measure."""
+    table, demand = metres(city), city.population[s.get("demand", "count")].to_numpy()
+    away = {name: table[name].to_numpy() for name in table}
+    area = dict(pd.concat([city.candidates, city.stores])[["id", "floor_area_m2"]].values)
+    ours, rivals = (list(city.stores["id"][city.stores["own"] == own]) for own in (True, False))
+
+    def sales(stores):
+        own, other = (
+            sum(area[name] * np.maximum(away[name] / 1000, 0.25) ** -2 for name in names)
+            for names in (stores, rivals)
+        )
+        return demand @ (own / (own + other))
+
+    def value(new, kept):
+        if s["objective"] == "sales":
+            return sales(new + kept) - sales([] if s.get("greenfield") else ours)
+        nearest = np.min([away[name] for name in new + kept], axis=0, initial=np.inf)
+        if s["objective"] == "worst":
+            return np.max(nearest, where=demand > 0, initial=0)
+        return np.average(nearest <= 2000 if s["objective"] == "coverage" else nearest, weights=demand)
+
+    return value
+
+
+def check(city, s, method, best=None):
+    value, legal = judge(city, s), list(plans(city, s))
+    sign = 1 if s["objective"] in ("coverage", "sales") else -1
+    best = sign * max(sign * value(*plan) for plan in legal)
+    plan = solve(make_problem(city, method=method, **s))
+    new = sorted(plan.score.stores.ids)
+    kept = [name for name in legal[0][1] and city.stores.query("own")["id"] if name not in plan.score.closed]
+    assert (new, kept) in legal and plan.score.feasible
+    assert plan.score.value == pytest.approx(value(new, kept))
+    if method in ("auto", "exact"):
+        assert plan.score.value == pytest.approx(best) and plan.optimal and plan.gap == 0
+    return plan, best
+
+
+@pytest.mark.parametrize("rules", RULES)
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_plans_are_the_best_and_are_proved(layer, objective, rules):
+    s, checked = {"objective": objective, "stores": 3, **RULES[rules]}, 0
+    for seed in range(int(__import__("os").environ.get("N", 4))):
+        city = random_city(layer, seed, by_table=seed % 2)
+        site, ours = coordinates(city.candidates)[1:2], coordinates(city.stores)[:3]
+        if any(plans(city, s)) and (rules != "all" or cdist(site, ours).min() > 1200):
+            check(city, s, "exact" if seed > 1 else "auto")
+            checked += 1
+    assert checked
+
+
+@pytest.mark.parametrize("rules", ["plain", "budget", "move"])
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_the_baselines_keep_the_rules(layer, objective, rules):
+    for method in ("greedy", "random"):
+        check(random_city(layer, 7), {"objective": objective, "stores": 3, **RULES[rules]}, method)
+
+
+def best_assignment(cost, load, room, fallback):
+    """By trying every way to send each home to a store or to its fallback."""
+    ways = np.array(list(itertools.product(range(len(room) + 1), repeat=len(load))))
+    fits = np.all([(ways == k) @ load <= limit for k, limit in enumerate(room)], axis=0)
+    costs = np.column_stack([cost, fallback])[np.arange(len(load)), ways].sum(axis=1)
+    return costs[np.broadcast_to(fits, len(costs))].min()
+
+
+@pytest.mark.parametrize("rules", ["plain", "greenfield", "required", "spacing", "budget", "all"])
+@pytest.mark.parametrize("objective", ["coverage", "distance"])
+def test_capacities_against_every_assignment(layer, objective, rules):
+    s, checked = {"objective": objective, **RULES[rules], "stores": 2}, 0
+    for seed in range(int(__import__("os").environ.get("N", 2))):
+        room = np.random.default_rng(seed).integers(100, 170, 6) * (1 if rules == "greenfield" else 0.4)
+        city = random_city(layer, seed, homes=7, sites=6, by_table=seed % 2, capacity=room)
+        if rules == "all" and cdist(coordinates(city.candidates)[1:2], coordinates(city.stores)[:3]).min() <= 1200:
+            continue
+        away, people = metres(city), city.population["count"].to_numpy()
+        share = city.population[s.get("demand", "count")].to_numpy()
+        away = away > 2000 if objective == "coverage" else away
+        cost = away.mul(share / share.sum(), axis=0)
+        none = share / share.sum() if objective == "coverage" else np.inf
+        least = min(
+            (
+                best_assignment(
+                    cost[new].to_numpy(float),
+                    people,
+                    [room[int(name[1:])] for name in new],
+                    np.minimum(cost[kept].to_numpy(float).min(axis=1, initial=np.inf), none),
+                )
+                for new, kept in plans(city, s)
+            ),
+            default=np.inf,
+        )
+        if np.isinf(least):
+            with pytest.raises(InputError, match="room"):
+                solve(make_problem(city, **s))
+            continue
+        plan = solve(make_problem(city, **s))
+        assert plan.score.value == pytest.approx(1 - least if objective == "coverage" else least)
+        assert plan.optimal and plan.score.feasible
+        checked += 1
+    assert checked
