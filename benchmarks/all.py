@@ -7,7 +7,17 @@ from pathlib import Path
 
 from loky import cpu_count
 
-FILES = ("reading", "shopping", "growth", "siting", "studies", "what_if", "apps", "interfaces")
+FILES = (
+    "reading",
+    "shopping",
+    "growth",
+    "siting",
+    "siting_objectives",
+    "studies",
+    "what_if",
+    "apps",
+    "interfaces",
+)
 
 if __name__ == "__main__":
     if sys.argv[1:] and sys.argv[1] not in FILES:

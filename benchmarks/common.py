@@ -26,10 +26,11 @@ def timed[T](job: Callable[[], T]) -> tuple[T, float]:
     return job(), time.perf_counter() - start
 
 
-def peak_gb() -> float:
-    """The most memory that this process has held."""
+def peak_gb(children: bool = False) -> float:
+    """The most memory that this process has held, or any that it started and that has ended."""
+    who = resource.RUSAGE_CHILDREN if children else resource.RUSAGE_SELF
     unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    return resource.getrusage(who).ru_maxrss * unit / 1e9
 
 
 def show(title: str, rows: Sequence[Mapping[str, Any]]) -> None:

@@ -29,7 +29,9 @@ def as_city(metres, counts, rivals=0, **site_columns):
 
     def table(prefix, size, **columns):
         x, y = rng.uniform(0, 10_000, (2, size)) + np.array([[500_000], [5_000_000]])
-        data = pd.DataFrame({"id": [f"{prefix}{k}" for k in range(size)], "x": x, "y": y, **columns})
+        data = pd.DataFrame(
+            {"id": [f"{prefix}{k}" for k in range(size)], "x": x, "y": y, **columns}
+        )
         return {"data": data, "x": "x", "y": "y", "crs": "EPSG:32618"}
 
     tables = {
@@ -63,19 +65,32 @@ def capture():
     """A rival's other scale α is written into its distances."""
     warm(objective="sales")
     rows = []
-    for (file, alpha), cases in pd.read_csv(field_data() / "capture/best_known.csv").groupby(["file", "alpha"]):
+    for (file, alpha), cases in pd.read_csv(field_data() / "capture/best_known.csv").groupby(
+        ["file", "alpha"]
+    ):
         data = np.loadtxt(field_data() / "capture" / file, skiprows=1)
         weight, km = data[0], -np.vstack([alpha * data[1], data[2:]]).T
         city = as_city(1000 * km, weight, rivals=1)
         for case in cases.itertuples():
             pull = {"decay": "exponential", "distance_decay": case.beta}
             result, sites, shown = run(city, objective="sales", stores=case.r, **pull)
-            ours, rival = np.exp(-case.beta * km[:, 1 + sites]).sum(axis=1), np.exp(-case.beta * km[:, 0])
+            ours, rival = (
+                np.exp(-case.beta * km[:, 1 + sites]).sum(axis=1),
+                np.exp(-case.beta * km[:, 0]),
+            )
             value = weight @ (ours / (ours + rival))
             assert np.isclose(value, result.summary["added_sales"], rtol=1e-7)
             rows.append({"file": file, "best_known": value > case.best_value - 1e-6, **shown})
-    columns = {"cases": ("gap", "size"), "best_known": ("best_known", "sum"), "proved": ("optimal", "sum")}
-    columns |= {f"{how}_{name}": (name, how) for name in ("gap", "seconds", "cpu_s") for how in ("mean", "max")}
+    columns = {
+        "cases": ("gap", "size"),
+        "best_known": ("best_known", "sum"),
+        "proved": ("optimal", "sum"),
+    }
+    columns |= {
+        f"{how}_{name}": (name, how)
+        for name in ("gap", "seconds", "cpu_s")
+        for how in ("mean", "max")
+    }
     table = pd.DataFrame(rows).groupby("file", as_index=False).agg(**columns)
     show("Maximum capture (target: every best known value, 1 s each)", table.to_dict("records"))
 
@@ -96,7 +111,15 @@ def pmedian():
         metres, stores = network(file)
         _, sites, shown = run(as_city(metres, 1), objective="distance", stores=stores)
         total = metres[:, sites].min(axis=1).sum()
-        rows.append({"file": file, "points": len(metres), "stores": stores, "over": total - optimum, **shown})
+        rows.append(
+            {
+                "file": file,
+                "points": len(metres),
+                "stores": stores,
+                "over": total - optimum,
+                **shown,
+            }
+        )
     show("p-median (target: 0 over the optimum, 2 s each)", rows)
 
 
@@ -107,7 +130,9 @@ def pcentre():
     for file in pd.read_csv(field_data() / "pmedian/optima.csv")["file"]:
         metres, stores = network(file)
         _, sites, shown = run(as_city(metres, 1), objective="worst", stores=stores)
-        rows.append({"file": file, "stores": stores, "worst": metres[:, sites].min(axis=1).max(), **shown})
+        rows.append(
+            {"file": file, "stores": stores, "worst": metres[:, sites].min(axis=1).max(), **shown}
+        )
     show("p-centre", rows)
 
 
@@ -118,7 +143,8 @@ def capacitated_rows(numbers):
         path = field_data() / "capacitated" / file
         stores, data = int(path.read_text().split()[1]), np.loadtxt(path, skiprows=1)
         metres = np.floor(cdist(data[:, :2], data[:, :2]))
-        city = as_city(metres, data[:, 3], capacity=data[:, 2])
+        # Rows of under five people would be taken for homes, whose assignment is not shown.
+        city = as_city(metres, 5 * data[:, 3], capacity=5 * data[:, 2])
         result, _, shown = run(city, objective="distance", stores=stores, demand="rows")
         sent = result.tables["assignment"]
         home, site = (sent[name].str[1:].astype(int).to_numpy() for name in ("id", "store"))
@@ -148,8 +174,18 @@ def beside_spopt(file, objective):
     city, key = as_city(metres, 1), "total_m" if weights else "worst_m"
     value, seconds = timed(theirs)
     plan, ours = timed(lambda: solve(make_problem(city, objective=objective, stores=stores)))
-    row = {"file": file, "objective": objective, "spopt": value, "townlab": plan.score.own_objective[key]}
-    return row | {"proved": plan.optimal, "spopt_s": seconds, "townlab_s": ours, "times": seconds / ours}
+    row = {
+        "file": file,
+        "objective": objective,
+        "spopt": value,
+        "townlab": plan.score.own_objective[key],
+    }
+    return row | {
+        "proved": plan.optimal,
+        "spopt_s": seconds,
+        "townlab_s": ours,
+        "times": seconds / ours,
+    }
 
 
 def spopt_median():
@@ -166,12 +202,22 @@ def singapore():
     rows = []
     for travel in ("straight", "drive", "walk"):
         with tempfile.TemporaryDirectory() as out:
-            words = [sys.executable, "-m", "townlab", "site", field_data() / "singapore", "--out", out]
+            words = [
+                sys.executable,
+                "-m",
+                "townlab",
+                "site",
+                field_data() / "singapore",
+                "--out",
+                out,
+            ]
             words += ["--objective=sales", "--stores=10", f"--travel={travel}"]
             seconds = timed(lambda: subprocess.run(words, check=True, capture_output=True))[1]  # noqa: B023
             summary = tl.siting.SitingResult.load(out).summary
         shown = {name: summary[name] for name in ("added_sales", "greedy_value", "gap")}
-        rows.append({"travel": travel, **shown, "seconds": seconds, "peak_gb": peak_gb(children=True)})
+        rows.append(
+            {"travel": travel, **shown, "seconds": seconds, "peak_gb": peak_gb(children=True)}
+        )
     show("Singapore, 10 stores for sales (target: 30 s, 2 GB)", rows)
 
 
@@ -180,11 +226,17 @@ def on_a_fine_grid(city, plan, objective):
     import geopandas as gpd
 
     west, south, east, north = city.population.total_bounds
-    xy = np.stack(np.meshgrid(np.arange(west, east, 25), np.arange(south, north, 25)), -1).reshape(-1, 2)
+    xy = np.stack(np.meshgrid(np.arange(west, east, 25), np.arange(south, north, 25)), -1).reshape(
+        -1, 2
+    )
     point, zone = city.population.sindex.query(gpd.points_from_xy(*xy.T), "intersects")
     people = city.population["count"].to_numpy()[zone] / np.bincount(zone)[zone]
     xy, people, stores = xy[point][people > 0], people[people > 0], city.open_stores
-    own, area, new = stores["own"].to_numpy(), stores["floor_area_m2"].to_numpy(), coordinates(plan.sites)
+    own, area, new = (
+        stores["own"].to_numpy(),
+        stores["floor_area_m2"].to_numpy(),
+        coordinates(plan.sites),
+    )
     found = []
     for some in np.array_split(xy, 200):
         old_m, new_m = cdist(some, coordinates(stores)), cdist(some, new)
@@ -195,7 +247,11 @@ def on_a_fine_grid(city, plan, objective):
         rivals, total = old[:, ~own].sum(axis=1), old.sum(axis=1)
         found.append(rivals / total - rivals / (total + added.sum(axis=1)))
     found = np.concatenate(found)
-    return {"sales": people @ found, "distance": people @ found / people.sum(), "worst": found.max()}[objective]
+    return {
+        "sales": people @ found,
+        "distance": people @ found / people.sum(),
+        "worst": found.max(),
+    }[objective]
 
 
 def montreal():
@@ -205,8 +261,18 @@ def montreal():
         warm(objective=objective)
         result = tl.siting.run(city, objective=objective, stores=stores)
         summary, true = result.summary, on_a_fine_grid(city, result, objective)
-        row = {"objective": objective, "stores": stores, "error": summary["objective_value"] / true - 1}
-        rows.append(row | {name: summary[name] for name in ("objective_value", "greedy_value", "gap", "seconds")})
+        row = {
+            "objective": objective,
+            "stores": stores,
+            "error": summary["objective_value"] / true - 1,
+        }
+        rows.append(
+            row
+            | {
+                name: summary[name]
+                for name in ("objective_value", "greedy_value", "gap", "seconds")
+            }
+        )
     show("Real Montreal", rows)
 
 

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 import townlab as tl
 from townlab.city.city import coordinates
 from townlab.errors import InputError
-from townlab.siting import make_problem, score, solve
+from townlab.siting import make_problem, solve
 
 OBJECTIVES = ("coverage", "sales", "distance", "worst")
 RULES = {
@@ -23,7 +23,13 @@ RULES = {
     "column": {"demand": "poor"},
     "close": {"close": 2, "stores": 0},
     "move": {"close": 1, "stores": 1},
-    "all": {"close": 1, "budget": 11.0, "required": ["c1"], "min_spacing_m": 1200, "demand": "poor"},
+    "all": {
+        "close": 1,
+        "budget": 11.0,
+        "required": ["c1"],
+        "min_spacing_m": 1200,
+        "demand": "poor",
+    },
 }
 
 
@@ -63,10 +69,15 @@ def metres(city):
 def plans(city, s):
     """Every legal pair of new stores and stores that stay open."""
     places = pd.concat([city.candidates, city.stores])
-    xy, cost = dict(zip(places["id"], coordinates(places), strict=True)), dict(city.candidates[["id", "cost"]].values)
+    xy, cost = (
+        dict(zip(places["id"], coordinates(places), strict=True)),
+        dict(city.candidates[["id", "cost"]].values),
+    )
     ours = [] if s.get("greenfield") else list(city.stores.query("own")["id"])
     counts = range(s["stores"] + 1) if "budget" in s else [s["stores"]]
-    for count, kept in itertools.product(counts, itertools.combinations(ours, len(ours) - s.get("close", 0))):
+    for count, kept in itertools.product(
+        counts, itertools.combinations(ours, len(ours) - s.get("close", 0))
+    ):
         for new in itertools.combinations(cost, count):
             pairs = [*itertools.combinations(new, 2), *itertools.product(new, kept)]
             if (
@@ -97,7 +108,9 @@ def judge(city, s):
         nearest = np.min([away[name] for name in new + kept], axis=0, initial=np.inf)
         if s["objective"] == "worst":
             return np.max(nearest, where=demand > 0, initial=0)
-        return np.average(nearest <= 2000 if s["objective"] == "coverage" else nearest, weights=demand)
+        return np.average(
+            nearest <= 2000 if s["objective"] == "coverage" else nearest, weights=demand
+        )
 
     return value
 
@@ -108,7 +121,11 @@ def check(city, s, method, best=None):
     best = sign * max(sign * value(*plan) for plan in legal)
     plan = solve(make_problem(city, method=method, **s))
     new = sorted(plan.score.stores.ids)
-    kept = [name for name in legal[0][1] and city.stores.query("own")["id"] if name not in plan.score.closed]
+    kept = [
+        name
+        for name in legal[0][1] and city.stores.query("own")["id"]
+        if name not in plan.score.closed
+    ]
     assert (new, kept) in legal and plan.score.feasible
     assert plan.score.value == pytest.approx(value(new, kept))
     if method in ("auto", "exact"):
@@ -149,9 +166,14 @@ def best_assignment(cost, load, room, fallback):
 def test_capacities_against_every_assignment(layer, objective, rules):
     s, checked = {"objective": objective, **RULES[rules], "stores": 2}, 0
     for seed in range(int(__import__("os").environ.get("N", 2))):
-        room = np.random.default_rng(seed).integers(100, 170, 6) * (1 if rules == "greenfield" else 0.4)
+        room = np.random.default_rng(seed).integers(100, 170, 6) * (
+            1 if rules == "greenfield" else 0.4
+        )
         city = random_city(layer, seed, homes=7, sites=6, by_table=seed % 2, capacity=room)
-        if rules == "all" and cdist(coordinates(city.candidates)[1:2], coordinates(city.stores)[:3]).min() <= 1200:
+        if (
+            rules == "all"
+            and cdist(coordinates(city.candidates)[1:2], coordinates(city.stores)[:3]).min() <= 1200
+        ):
             continue
         away, people = metres(city), city.population["count"].to_numpy()
         share = city.population[s.get("demand", "count")].to_numpy()

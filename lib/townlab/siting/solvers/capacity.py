@@ -20,7 +20,7 @@ from townlab.siting.solvers.exact import Answer
 from townlab.siting.solvers.rules import rule_rows
 from townlab.siting.solvers.timer import Timer
 
-MOVES, SWEEPS, RUNS_PER_CHOICE = 6e7, 200, 3  # moves in all; sweeps over the units in one run
+MOVES, SWEEPS, RUNS_PER_CHOICE = 4e7, 150, 3  # moves in all; sweeps over the units in one run
 HOT, COLD = 0.3, 0.03  # temperatures, as shares of a unit's typical cost
 ACCEPTED = 0.03  # the temperature between runs, as a share of a store's typical cost
 BOUND_STEPS, BOUND_WORK = 300, 1e8
@@ -114,10 +114,7 @@ def _anneal(
 ) -> tuple[Ints, Ints]:
     """Move a store or two at random, anneal from there, and keep that by Metropolis's rule."""
     units, fixed = len(loads.fallback), len(required)
-    options = np.column_stack([loads.cost[:, np.r_[required, start]], loads.unserved])
-    typical = float(options.min(axis=1).mean() or loads.unserved.mean() / 10) + 1e-300
-    if (loads.cost <= loads.fallback[:, None]).all():  # coverage, in which a unit has no trip
-        typical = float(loads.fallback.mean()) + 1e-300
+    typical = _typical_loss(loads, np.r_[required, start])
     price = typical / (loads.load.max(axis=1).mean() + 1e-300)
     runs = min(MOVES / SWEEPS / units, RUNS_PER_CHOICE * len(start) * rules.allowed.sum()) + 1
     picks, now = start, math.inf
@@ -140,6 +137,14 @@ def _anneal(
     return best[1:]
 
 
+def _typical_loss(loads: Loads, sites: Ints) -> float:
+    """What a unit usually loses at its second choice."""
+    options = np.column_stack([loads.cost[:, sites], loads.unserved, loads.unserved])
+    first, second = np.partition(np.minimum(options, options[:, -1:]), 1, axis=1)[:, :2].T
+    losses = (second - first)[second > first]
+    return float(np.median(losses if len(losses) else loads.unserved)) + 1e-300
+
+
 def _least_cost_by_site(
     loads: Loads, rules: Rules, required: Ints, target: float, timer: Timer
 ) -> Floats:
@@ -149,12 +154,9 @@ def _least_cost_by_site(
     capacity with the units whose multiplier most exceeds their cost, in a fractional knapsack.
     """
     tally, by_site = _kernels.new_tally(rules), np.where(rules.allowed, 0.0, np.inf)
-    multiplier = np.minimum(
-        np.sort(loads.cost, axis=1)[:, : 1 + len(rules.kind) // max(rules.count.sum(), 1) // 2][
-            :, -1
-        ],
-        loads.unserved,
-    )
+    # Each multiplier starts at about the cost of the unit's store in a good plan.
+    rank = len(by_site) // max(2 * (rules.count.sum() + len(required)), 1)
+    multiplier = np.minimum(np.partition(loads.cost, rank, axis=1)[:, rank], loads.unserved)
     direction = np.zeros(len(multiplier))
     steps = int(np.clip(BOUND_WORK / (loads.cost.size + 1), 60, BOUND_STEPS))
     for step_size in np.geomspace(1.5, 0.01, steps):
@@ -171,7 +173,8 @@ def _least_cost_by_site(
         direction[(multiplier >= loads.fallback) & (direction > 0)] = 0
         if bound >= target or not direction.any() or timer.is_up():
             break
-        multiplier += step_size * (target - bound) / (direction @ direction) * direction
+        short = max(target - by_site.min(), 0)
+        multiplier += step_size * short / (direction @ direction) * direction
         multiplier = np.minimum(multiplier, loads.fallback)
     return by_site
 
