@@ -75,6 +75,9 @@ def quick():
 @pytest.fixture(scope="session")
 def model_of(town):
     def make(city=town, stepped=0, **options):
+        """With the need-based reward, unless the options say otherwise."""
+        if options.get("preset") != "paper":
+            options = {"reward": "need", **options}
         model = Simulation(city, **{**QUICK, "baselines": False, **options})
         for _ in range(stepped):
             model.step()

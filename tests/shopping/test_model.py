@@ -61,7 +61,7 @@ def test_stepping_with_looks_in_between_equals_a_run(town, quick, model_of):
     model = model_of(stepped=31)
     model.result(), model.explain(3), model.hexagons(), model.snapshot()
     model.run_model()
-    whole = tl.shopping.run(town, baselines=False, **quick)
+    whole = tl.shopping.run(town, baselines=False, reward="need", **quick)
     assert_frame_equal(model.result().tables["trips"], whole.tables["trips"], check_exact=True)
     assert not model.running
 

@@ -14,7 +14,7 @@ from townlab.shopping.evaluate.scoring import Scorer
 
 @pytest.fixture(scope="module")
 def result(town, quick):
-    return tl.shopping.run(town, **{**quick, "steps": 140, "pricing": "random"})
+    return tl.shopping.run(town, **{**quick, "steps": 140, "pricing": "random", "reward": "need"})
 
 
 def test_the_summary_can_be_recomputed_from_the_trips(result, town):
@@ -144,7 +144,9 @@ def test_a_large_run_keeps_totals_and_its_last_weeks(model_of, monkeypatch):
 @pytest.mark.slow
 def test_modes_are_compared_over_seeds(town, quick, tmp_path):
     comparison = tl.shopping.compare_modes(town, seeds=2, **quick)
-    runs = [tl.shopping.run(town, mode="online", seed=seed, **quick) for seed in (0, 1)]
+    runs = [
+        tl.shopping.run(town, mode="online", reward="need", seed=seed, **quick) for seed in (0, 1)
+    ]
     rewards = pd.Series([run.summary["mean_reward"] for run in runs])
     row = comparison.tables["modes"].set_index("measure").loc["mean_reward"]
     assert [row["online"], row["online_sd"]] == pytest.approx([rewards.mean(), rewards.std()])

@@ -80,7 +80,10 @@ class AWAC:
         *,
         max_exponent: float = 3.0,
         target_rate: float = 0.05,
+        entropy_weight: float = 0.0,
     ) -> None:
+        """`entropy_weight` adds that many times −ln π(a|s) to each reward."""
+        self.entropy_weight = entropy_weight
         self.actor, self.critic = actor, critic
         self.target = deepcopy(critic).requires_grad_(False)
         self.max_exponent, self.target_rate = max_exponent, target_rate
@@ -101,13 +104,15 @@ class AWAC:
         """
         logits, values = self.actor(*batch.state), self.critic(*batch.state)
         value_taken = taken(values, batch.action)
+        negative_log_likelihood = cross_entropy(logits, batch.action, reduction="none")
         with torch.no_grad():
-            later = state_value(self.actor(*batch.next_state), self.target(*batch.next_state))
-            target = td_target(batch.reward, batch.discount, later)
+            target = batch.reward + self.entropy_weight * negative_log_likelihood
+            if isinstance(batch.discount, Tensor) or batch.discount:
+                later = state_value(self.actor(*batch.next_state), self.target(*batch.next_state))
+                target = td_target(target, batch.discount, later)
             advantage = value_taken - state_value(logits, values)
             weights = advantage_weights(advantage, temperature, self.max_exponent)
         critic_loss = mse_loss(value_taken, target)
-        negative_log_likelihood = cross_entropy(logits, batch.action, reduction="none")
         actor_loss = weights @ negative_log_likelihood / len(weights)
         # The two losses share no weights, so one backward pass serves both.
         self._descend(critic_loss + actor_loss, learning_rate)

@@ -29,6 +29,7 @@ Where each part of the paper is computed:
 The paper has no numbered algorithm. The rest of the package supports the model or adds to it:
 
     data/          from a city to customers, stores and a log on the model's calendar
+    estimation/    the default reward: a random-utility model with habit, fitted to the log
     extensions/    the default preset's rules, a user's own rules, and stored policies
     evaluate/      the record of a run, the baselines, and the measures
     control/       changing, inspecting and saving a simulation between steps

@@ -46,6 +46,18 @@ def draw_options(
     return chosen
 
 
+@kernel()
+def gumbel_noise(
+    stream: int, keys: NDArray[np.uint64], option_keys: NDArray[np.uint64]
+) -> NDArray[np.float64]:
+    """The noise that `draw_options` adds for one option of each agent."""
+    salt = mix(np.uint64(stream))
+    noise = np.empty(len(keys))
+    for row in range(len(keys)):
+        noise[row] = -np.log(-np.log(uniform(mix(mix(keys[row] ^ salt) ^ option_keys[row]))))
+    return noise
+
+
 def largest_columns(values: Floats, count: int) -> Ints:
     """`np.argsort(-values, kind="stable")[:, :count]`, for float32 values that are not negative."""
     # Such a number's bits sort as it does. With the column packed in behind them, a plain sort

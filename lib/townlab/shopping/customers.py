@@ -42,6 +42,7 @@ class Inputs:
     """
 
     scores_stores = False  # each store has an output of its own, so a new store cannot be chosen
+    block = BLOCK
 
     def __init__(self, reward: Reward, stores: int | None = None) -> None:
         """`stores` is the number of stores in the market, if the geography has fewer."""
@@ -68,6 +69,12 @@ class Inputs:
         attributes = typology.scores(customers.attributes).clip(-4, 4)
         cluster = (customers.cluster - (len(typology) - 1) / 2) / 2
         return np.column_stack([attributes, cluster]).astype(np.float32)
+
+    def logits(self, customer: Ints, market: Market, actor: nn.Module) -> Floats:
+        """The actor's output, by customer and action. Its softmax is the policy π(a | s)."""
+        discounts = self.discounts(customer, market.discount)
+        state = self.observe(customer, market.slot, market.since(customer), discounts)
+        return np.asarray(actor(*state).numpy())
 
     def discounts(self, customer: Ints, by_store: Floats) -> Floats:
         """The discounts that each customer observes: in the paper, none."""
@@ -102,11 +109,8 @@ class Decision(NamedTuple):
     actor: nn.Module
 
     def logits(self) -> Floats:
-        """The actor's output, by customer and action. Its softmax is the policy π(a | s)."""
-        customer, market, inputs, actor = self
-        discounts = inputs.discounts(customer, market.discount)
-        state = inputs.observe(customer, market.slot, market.since(customer), discounts)
-        return np.asarray(actor(*state).numpy())
+        """The actor's output, by customer and action."""
+        return self.inputs.logits(self.customer, self.market, self.actor)
 
 
 class ChoiceRule(Protocol):
@@ -160,6 +164,6 @@ def choose_stores(
 ) -> Ints:
     """Every customer's store, or `STAY`, in the market's present slot."""
     everyone = np.arange(len(inputs.geography.customers))
-    blocks = (everyone[start : start + BLOCK] for start in range(0, len(everyone), BLOCK))
+    blocks = np.split(everyone, range(inputs.block, len(everyone), inputs.block))
     choices = [rule.choose(Decision(block, market, inputs, actor), settings) for block in blocks]
     return np.concatenate(choices, dtype=np.int64)

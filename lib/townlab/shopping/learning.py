@@ -6,7 +6,7 @@ In the `paper` preset, the three modes differ only in where a batch of transitio
     online   the replay buffer of simulated decisions
     hybrid   first as offline, and then from both, with a share for the log that falls
 
-In the default preset, online also has a lower temperature (0.1, not 12) and adds trial trips.
+With the need-based reward, online also has a lower temperature (0.1, not 12) and adds trial trips.
 """
 
 from collections.abc import Iterator
@@ -86,7 +86,7 @@ def mixed(logged: Experience, simulated: Experience) -> Batch:
     """The transitions of both, as one batch."""
     if logged.inputs is simulated.inputs:
         rows = {k: np.concatenate([logged.rows[k], simulated.rows[k]]) for k in logged.rows}
-        return Experience(logged.inputs, rows).transitions()
+        return logged._replace(rows=rows).transitions()
     first, second = logged.transitions(), simulated.transitions()
     return Batch(
         tuple(map(torch.cat, zip(first.state, second.state, strict=True))),
@@ -129,6 +129,8 @@ class OfflineBuffer:
 
 class CustomerLearner:
     """The actor and critic that all customers share, and the two buffers that they learn from."""
+
+    EXPERIENCE = Experience
 
     def __init__(
         self, inputs: Inputs, rule: ChoiceRule, offline: OfflineBuffer | None, seed: int
@@ -182,7 +184,8 @@ class CustomerLearner:
             return
         rng = generator(self.seed, Use.REPLAY, step)
         from_log = round(settings.batch_size * offline_share(settings, step))
-        simulated = Experience(self.inputs, self.replay.sample(settings.batch_size - from_log, rng))
+        rows = self.replay.sample(settings.batch_size - from_log, rng)
+        simulated = self.EXPERIENCE(self.inputs, rows)
         if from_log and self.offline is not None:
             batch = mixed(self.offline.sample(from_log, rng), simulated)
         else:

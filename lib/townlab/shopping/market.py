@@ -1,10 +1,11 @@
 """The market carries out the customers' choices: trips, spending, rewards and sales."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from townlab.arrays import Floats, Ints, frozen
+from townlab.rl.replay import Columns
 from townlab.shopping.data.calendar import DAY, IS_OPEN, WEEK
 from townlab.shopping.data.geography import Geography
 from townlab.shopping.data.random_numbers import Use, uniforms_for
@@ -37,6 +38,9 @@ NO_TRIPS = Trips.of([], [], [], [], [])
 
 class Market:
     """The state of the world: the time, each customer's last trip, and prices and sales."""
+
+    CHANGING = ("last_trip", "promotion", "discount", "sales")  # checkpoints use these names
+    best_trips: Trips | None = None  # the step's optimal trips, where only the market knows them
 
     def __init__(self, reward: Reward, seed: int) -> None:
         self.reward, self.seed = reward, seed
@@ -94,6 +98,25 @@ class Market:
         self.last_trip[trips.customer] = self.step
         self.sales[self.slot] = np.bincount(trips.store, trips.spend, len(self.discount))
         self.step += 1
+
+    def use(self, reward: Reward) -> None:
+        """Go on with the reward for other stores."""
+        self.reward = reward
+
+    def restarted(self, reward: Reward) -> Self:
+        """A market at step 0, with the reward for these or for some of these customers."""
+        return type(self)(reward, self.seed)
+
+    def state(self) -> Columns:
+        """A copy of what steps change."""
+        return {name: np.array(getattr(self, name)) for name in ("step", *self.CHANGING)}
+
+    def restore(self, state: Columns) -> None:
+        """Go back to what `state` gave, when the stores were as they are now."""
+        self.step, stores = int(state["step"]), len(self.geography.stores)
+        for name in self.CHANGING:
+            setattr(self, name, state[name].copy())
+        self.sales = self.sales.reshape(WEEK, stores)
 
     def _draw_baskets(self, customer: Ints) -> Floats:
         """Spending is bootstrapped from the log's, for the same cluster and time of day."""

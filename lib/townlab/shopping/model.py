@@ -13,8 +13,7 @@ from townlab.shopping.data.preparation import prepare
 from townlab.shopping.evaluate.history import History
 from townlab.shopping.extensions import rules
 from townlab.shopping.extensions.policy import ShoppingPolicy
-from townlab.shopping.learning import CustomerLearner
-from townlab.shopping.market import NO_TRIPS, Market
+from townlab.shopping.market import NO_TRIPS
 from townlab.shopping.report import outcome
 from townlab.shopping.report.result import ShoppingResult
 from townlab.shopping.settings import ShoppingSettings
@@ -58,6 +57,8 @@ class Simulation(state.SimulationState):
         homes: gpd.GeoDataFrame | None = None,
         **settings: Any,
     ) -> None:
+        if policy and policy.settings.reward == "need" and preset == "default":
+            settings = {"reward": "need", **settings}
         self.settings = ShoppingSettings.preset(preset, **settings)
         state.check_arguments(city, self.settings, seed, policy)
         self.seed = int(seed)
@@ -66,14 +67,14 @@ class Simulation(state.SimulationState):
             typology = policy.typology if policy else None
             self.setup = prepare(city, self.settings, self.seed, typology=typology, homes=homes)
 
-            # The `paper` preset selects Reward, Inputs, EpsilonGreedy and OfflineBuffer.
-            reward = rules.reward(self.setup.geography(), self.settings)
-            self.market = Market(reward, self.seed)
-            inputs = rules.inputs(reward)
+            # The `paper` preset selects Market, Reward, Inputs, EpsilonGreedy and OfflineBuffer.
+            model = policy.model if policy else None
+            self.market = rules.market(self.setup, self.settings, self.seed, model)
+            inputs = rules.inputs(self.market.reward)
             choice_rule = rules.choice_rule(inputs, self.market)
             offline_buffer = rules.offline_buffer(self.setup.evidence, inputs)
 
-            self.customer_learner = CustomerLearner(inputs, choice_rule, offline_buffer, self.seed)
+            self.customer_learner = rules.learner(inputs, choice_rule, offline_buffer, self.seed)
             self.store_learner = StoreLearner(self.market, self.settings)
             self.history = History()
 
@@ -140,4 +141,4 @@ class Simulation(state.SimulationState):
         **functions: Any,
     ) -> Self:
         """Continue a saved run exactly, given the city, homes and functions that it began with."""
-        return checkpoints.resume(path, partial(cls, city, homes=homes), functions)
+        return checkpoints.resume(path, partial(cls, city, homes=homes), city, functions)

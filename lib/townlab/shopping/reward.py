@@ -5,7 +5,7 @@ the slot of the week (0 to 27), and `since` is Δτ, the slots since each custom
 """
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -38,6 +38,10 @@ class Reward:
         timing = self.timing(customer, slot, since)
         pull = self.pull[customer, store]
         return np.asarray(trip_reward(pull, saving, timing.multiplier, timing.cost))
+
+    def at(self, geography: Geography) -> Self:
+        """The same reward for other customers or stores."""
+        return type(self)(geography, self.settings)
 
     def timing(self, customer: Any, slot: Any, since: Any) -> Timing:
         """The multiplier and the penalty of each trip."""

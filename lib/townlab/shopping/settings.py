@@ -3,23 +3,42 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
+from townlab.errors import InputError
 from townlab.hooks import Hook
 from townlab.settings import Settings, setting
 
+ESTIMATED = "estimated", "store_aware"  # the reward and the inputs that go together
+USUAL_CUSTOMERS, WHOLE_LOG_CUSTOMERS = 1500, 5000
+
 
 class ShoppingSettings(Settings):
-    """The default has the store-aware policy and the need-based reward; `paper` has neither.
+    """The default has habit and a reward that is estimated from the log; `paper` has neither.
 
-    In Python, `reward`, `inputs` and `exploration` also take a function of your own.
+    In Python, `reward`, `inputs` and `exploration` also take a function of your own. With any other
+    reward or inputs, the defaults in `STATED_REWARD` apply.
     """
 
     mode: Literal["online", "offline", "hybrid"] = setting(
         "hybrid", "What customers learn from: the simulation, the log, or the log and then both"
     )
-    steps: int = setting(8000, "Time slots to simulate, four to a day", low=1, high=200_000)
-    customers: int = setting(1500, "Customers to simulate", low=1, high=2_000_000)
+    steps: int = setting(
+        728,
+        "Time slots to simulate, four to a day. With any reward but the estimated one, 8,000",
+        low=1,
+        high=200_000,
+    )
+    customers: int | None = setting(
+        None,
+        "Customers to simulate. If unset, all of a log's up to 5,000 under the estimated reward, "
+        "and otherwise 1,500",
+        low=1,
+        high=2_000_000,
+    )
     synthetic_log: bool = setting(False, "Generate a purchase log for a city that has none")
     rivals: bool = setting(False, "Let customers shop at rival stores too")
+    travel: Literal["straight", "walk", "drive"] | None = setting(
+        None, "How distances are measured. If unset, by the city's own table, or in straight lines"
+    )
     clusters: int = setting(7, "Clusters in the customer typology", low=1, high=20)
     holdout_share: float = setting(
         0.25,
@@ -31,13 +50,31 @@ class ShoppingSettings(Settings):
         False, "Use the log unchanged: do not check its dates, its customers or its stores"
     )
 
-    reward: Literal["need", "paper"] | Hook = setting(
-        "need", "A trip's reward grows with need, or follows the paper's equation 3", hook=("trip",)
+    reward: Literal["estimated", "need", "paper"] | Hook = setting(
+        "estimated",
+        "A trip's reward is a utility with habit that is estimated from the log, or grows with "
+        "need, or follows the paper's equation 3",
+        hook=("trip",),
     )
     attraction: float = setting(
         60.0, "Weight α of a store's pull, α ln(1 + S) / d^β", low=0.01, high=10_000
     )
-    distance_decay: float = setting(2.0, "How fast pull falls with distance (β)", low=0, high=6)
+    distance_decay: float = setting(
+        2.0,
+        "How fast pull falls with distance (β). The estimated reward uses it only without a log",
+        low=0,
+        high=6,
+    )
+    size_exponent: float = setting(
+        1.0, "Estimated reward: Huff's exponent of floor area, where no log gives it", low=0, high=4
+    )
+    price_response: float | None = setting(
+        None,
+        "Estimated reward: a discount d multiplies a store's odds by exp(this × d). "
+        "If unset, it is estimated from the city's promotions, or else assumed to be 2",
+        low=0,
+        high=50,
+    )
     distance_floor_km: float = setting(
         0.25, "Shorter distances count as this one", low=0.01, high=10
     )
@@ -83,14 +120,18 @@ class ShoppingSettings(Settings):
     temperature: float | None = setting(
         None,
         "AWAC's λ: low maximises reward, high stays near the data. "
-        "If unset, 12 when the need-based reward learns from a log, and otherwise 0.1",
+        "If unset, 1 with the estimated reward, 12 when the need-based one learns from a log, and "
+        "otherwise 0.1",
         low=0.001,
         high=1e6,
         live=True,
     )
     max_exponent: float = setting(3.0, "Cap on advantage over temperature", low=0.1, high=20)
     discount_factor: float = setting(
-        0.9, "Weight of a customer's next decision against this one (γ)", low=0, high=0.999
+        0.9,
+        "Weight of a customer's next decision against this one (γ). The estimated reward has none",
+        low=0,
+        high=0.999,
     )
     offline_floor: float = setting(
         0.5, "Hybrid: the log's final share of each batch", low=0, high=1, live=True
@@ -98,14 +139,22 @@ class ShoppingSettings(Settings):
     decay_steps: int = setting(
         4000, "Steps over which the log's share, ε and the learning rate fall", low=1, high=200_000
     )
-    pretrain_updates: int = setting(2000, "Updates on the log before step 0", low=0, high=200_000)
+    pretrain_updates: int = setting(
+        200,
+        "Updates on the log before step 0. With any reward but the estimated one, 2,000",
+        low=0,
+        high=200_000,
+    )
     learn_every: int = setting(4, "Steps between the customers' updates", low=1, high=1000)
     batch_size: int = setting(512, "Transitions in an update", low=2, high=16_384)
     learning_rate: float = setting(0.003, "Adam's first step size", low=1e-6, high=0.1, live=True)
     hidden_units: int = setting(64, "Units in each of two hidden layers", low=2, high=512)
 
     pricing: Literal["learned", "random", "normal"] = setting(
-        "learned", "Stores learn their promotions, pick them at random, or never run any", live=True
+        "normal",
+        "Stores learn their promotions, pick them at random, or never run any. With any reward but "
+        "the estimated one, they learn",
+        live=True,
     )
     lock_normal_price: bool = setting(True, "Normal pricing lasts four weeks, as a promotion does")
     everyday_discount: float = setting(
@@ -127,9 +176,19 @@ class ShoppingSettings(Settings):
         "observation": "inputs",
         "choice_rule": "exploration",
     }
+    # The estimated reward starts from a fitted policy, at the log's own prices. With a reward that
+    # is stated, everything has to be learned, which takes longer.
+    STATED_REWARD: ClassVar[Mapping[str, Any]] = {
+        "reward": "need",
+        "steps": 8000,
+        "customers": USUAL_CUSTOMERS,
+        "pretrain_updates": 2000,
+        "pricing": "learned",
+    }
     # The paper's text gives α, β, τ, the two discounts, the clusters and the size of the run. Every
     # other number, in this preset too, is our choice.
     PAPER: ClassVar[Mapping[str, Any]] = {
+        **STATED_REWARD,
         "reward": "paper",
         "inputs": "paper",
         "exploration": "epsilon",
@@ -143,11 +202,28 @@ class ShoppingSettings(Settings):
         "batch_size": 256,
     }
 
+    def __init__(self, **values: Any) -> None:
+        chosen = values.get("reward", "estimated"), values.get("inputs", "store_aware")
+        is_estimated = all(isinstance(each, str) for each in chosen) and chosen == ESTIMATED
+        super().__init__(**{**({} if is_estimated else self.STATED_REWARD), **values})
+        if self.is_estimated and not is_estimated:
+            raise InputError(
+                f"reward='estimated' has inputs of its own, with habit, so it cannot take "
+                f"inputs={self.inputs!r}. Leave out one of the two, or set reward='need'."
+            )
+
+    @property
+    def is_estimated(self) -> bool:
+        """Whether the reward is the estimated one, under which customers have habits."""
+        return self.reward == "estimated"
+
     @property
     def awac_temperature(self) -> float:
         """AWAC's λ. It is high by default only where the aim is to behave like the log."""
         if self.temperature is not None:
             return self.temperature
+        if self.is_estimated:
+            return 1.0
         return 12.0 if self.reward == "need" and self.mode != "online" else 0.1
 
     @classmethod

@@ -3,18 +3,18 @@
 from townlab_widgets.scenes.scene import Guide
 
 MARKET = Guide(
-    "Three times a day, each shopper stays at home or picks a store. Near, large and cheap stores "
-    "reward a trip most. Shoppers learn with AWAC, and stores learn when to run promotions. "
-    "With a log and the default temperature, AWAC is in effect behaviour cloning.",
+    "Three times a day, each shopper stays at home or picks a store. Shoppers mostly go back to "
+    "stores that they know, and otherwise prefer near, large and cheap ones. How strongly is "
+    "estimated from the log, or assumed without one. Stores learn when to run promotions.",
     notice=(
         "Trips swell on the days and at the hours that the log favours.",
         "A store's circle grows with its last week's sales.",
         "Margins are thinnest where two stores' territories meet.",
     ),
     attempt=(
-        "Click a home to see the shopper's probabilities and reward. Dots only lie near homes.",
+        "Click a home to see the shopper's probabilities and habit. Dots only lie near homes.",
         "Close the busiest store, play on, and show Gains to see who gets its shoppers.",
-        "Lower the temperature, so that shoppers chase reward and stray from the log.",
+        "Set the reward to need and lower the temperature: shoppers then stray from the log.",
     ),
 )
 PRETRAINED = Guide(

@@ -14,6 +14,7 @@ from townlab.figures import GREY, INK, MODES
 from townlab.shopping import STRATEGIES, ShoppingSettings, Simulation, pretrained_policy
 from townlab.shopping.control.state import check_shareable
 from townlab.shopping.data.calendar import DAY, WEEK
+from townlab.shopping.settings import WHOLE_LOG_CUSTOMERS
 from townlab_widgets.clicks import Click
 from townlab_widgets.picture import Bars, Chart, Picture, Series, Stat, axis_end
 from townlab_widgets.recipe import Action
@@ -24,6 +25,7 @@ from townlab_widgets.scenes.market_watch import MarketMoment, Watched, make_mode
 from townlab_widgets.scenes.scene import Look, Menu, Scene, Shown, call, printing
 from townlab_widgets.scenes.stores import describe_stores
 
+STATED = ShoppingSettings.STATED_REWARD
 MAX_PAIRS = 5_000_000  # customers × stores
 HOMES_NOTE = "Each home is drawn at a random spot in its hexagon, so that no true home shows."
 MEASURES = {  # each one's label and format
@@ -31,6 +33,11 @@ MEASURES = {  # each one's label and format
     "trips_per_week": ("trips a week", ".2f"),
     "mean_trip_km": ("km a trip", ".2f"),
 }
+
+
+def _stated_reward(preset: str) -> dict[str, Any]:
+    """For scenes about learning. Under the estimated reward, there is next to nothing to learn."""
+    return {"reward": "need"} if preset == "default" else {}
 
 
 class _Place(BaseModel):
@@ -43,7 +50,7 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
     GUIDE, SETTINGS, NEEDS = guides.MARKET, ShoppingSettings, ("stores",)
     WAIT, PACE = "Setting up the market and its shoppers", 8
     FEATURED: ClassVar[tuple[str, ...]] = (
-        *("mode", "pricing", "temperature", "distance_decay", "customers", "rivals"),
+        *("mode", "reward", "pricing", "temperature", "distance_decay", "customers", "rivals"),
     )
     HIDDEN: ClassVar[tuple[str, ...]] = ("baselines", "review_weeks")
     LIMITS: ClassVar[Mapping[str, tuple[float, float]]] = {
@@ -56,15 +63,32 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
     }
 
     @classmethod
+    def check_city(cls, city: City) -> None:
+        super().check_city(city)
+        if not city.is_located("stores") or (
+            city.customers is not None and not city.is_located("customers")
+        ):
+            raise InputError(
+                f"This app draws a map, and {city.name} gives no places for its homes or its "
+                "stores. Use townlab shop, which needs no map."
+            )
+
+    @classmethod
     def suited_to(cls, city: City, preset: str) -> dict[str, Any]:
-        return {"mode": "online"} if city.transactions is None else {}
+        if preset == "paper":
+            return {"mode": "online"} if city.transactions is None else {}
+        # An audience watches for long, and may choose a reward that has everything to learn.
+        longer = {key: value for key, value in STATED.items() if key != "reward"}
+        return {**longer, "mode": "online"} if city.transactions is None else longer
 
     @property
     def modes(self) -> tuple[str, ...]:
         return (self.settings.mode,)
 
     def start(self) -> None:
-        pairs = self.settings.customers * len(self.city.need("stores", "this app"))
+        pairs = (self.settings.customers or WHOLE_LOG_CUSTOMERS) * len(
+            self.city.need("stores", "this app")
+        )
         check_limit(pairs, MAX_PAIRS, "customers × stores", "Simulate fewer customers.")
         self.markets: list[Watched] = []
         for number, mode in enumerate(self.modes):
@@ -209,6 +233,9 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
 
     def code(self, settings: Mapping[str, Any], shown: Shown[Any], *more: str) -> list[str]:
         settings = {**settings, "baselines": False}
+        if not (first := self.first_settings).is_estimated:  # other defaults then apply
+            differing = [key for key in STATED if getattr(first, key) != STATED[key]]
+            settings |= {key: getattr(first, key) for key in differing}
         made = call("tl.shopping.Simulation", "city", *more, seed=self.seed, **settings)
         # The big numbers are those of the last whole week.
         summary = ["summary = model.result().summary"]
@@ -263,6 +290,9 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
         return float(min(axis_end(now.snapshot.step / WEEK, 10), np.ceil(self.length / WEEK)))
 
     def _reward_chart(self, moment: tuple[MarketMoment, ...]) -> Chart:
+        if self.settings.is_estimated:  # these shoppers are at their optimum from the start
+            series = self._by_mode(moment, "trips_per_week")
+            return self._chart("Trips a week, for each shopper", moment[0], series)
         rule = self._series(0, moment[0], "nearest_store", "nearest store, best timing", GREY, True)
         series = [*map(_without_first_losses, self._by_mode(moment, "share_of_optimal")), rule]
         return self._chart("Reward, as a share of the optimum", moment[0], series, percent=True)
@@ -285,7 +315,7 @@ class PretrainedScene(MarketScene):
 
     @classmethod
     def suited_to(cls, city: City, preset: str) -> dict[str, Any]:
-        return {"mode": "online"}
+        return {**_stated_reward(preset), "mode": "online"}
 
     @property
     def _shipped(self) -> tuple[str, str]:
@@ -308,7 +338,9 @@ class ModesScene(MarketScene):
 
     @classmethod
     def suited_to(cls, city: City, preset: str) -> dict[str, Any]:
-        return {"synthetic_log": True} if city.transactions is None else {}
+        return _stated_reward(preset) | (
+            {"synthetic_log": True} if city.transactions is None else {}
+        )
 
     @property
     def modes(self) -> tuple[str, ...]:

@@ -200,13 +200,32 @@ def legend(view: str, now: MarketMoment, *, asking: bool, one_in: int) -> list[K
 
 
 def shopper_cards(answers: Sequence[Answer]) -> list[Bars]:
-    """Choice probabilities for each market, and for a lone one the reward term by term."""
+    """Choice probabilities for each market, and for a lone one the habits or the reward's terms."""
     if len(answers) != 1:
         return [
             _probability_bars(each, f"This shopper, {each.mode}", CHOICES_SHOWN[False])
             for each in answers
         ]
     (asked,) = answers
+    choices = _probability_bars(asked, "This shopper's next choice", CHOICES_SHOWN[True])
+    return [
+        replace(choices, note=f"After {asked.when}.\nClick the shopper again for the charts."),
+        _habit_bars(asked) if "share_of_past_trips" in asked.table else _reward_bars(asked),
+    ]
+
+
+def _habit_bars(asked: Answer) -> Bars:
+    stores = asked.table.iloc[1:].nlargest(CHOICES_SHOWN[True], "share_of_past_trips")
+    bars = [
+        Bar(row["name"], past, f"{past:.0%} ({row['long_run_share']:.0%})", SKY)
+        for _, row in stores.iterrows()
+        if (past := row["share_of_past_trips"])
+    ]
+    note = "In brackets: the share for an average shopper who lives here."
+    return Bars("Habit: this shopper's past trips", bars, note)
+
+
+def _reward_bars(asked: Answer) -> Bars:
     best = asked.table.iloc[1]
     amounts = {"pull": best["pull"], "saving": best["saving"], "cost": best["cost"]}
     amounts["reward"] = best["reward"]
@@ -217,11 +236,7 @@ def shopper_cards(answers: Sequence[Answer]) -> list[Bars]:
         for name, value in amounts.items()
     ]
     formula = f"(pull + saving) × timing {best['multiplier']:.2f} × need {best['need']:.2f} − cost"
-    choices = _probability_bars(asked, "This shopper's next choice", CHOICES_SHOWN[True])
-    return [
-        replace(choices, note=f"After {asked.when}.\nClick the shopper again for the charts."),
-        Bars(f"Reward for a trip to {best['name']}", bars, formula),
-    ]
+    return Bars(f"Reward for a trip to {best['name']}", bars, formula)
 
 
 def _probability_bars(asked: Answer, title: str, stores: int) -> Bars:

@@ -98,8 +98,10 @@ class Watched:
         """Work out the optimum and the simple rule for the stores as they stand."""
         reward = self.model.market.reward
         self._scorer = Scorer.of(reward)
-        nearest = best_routines(reward, reward.geography.nearest_store)
-        self._nearest_store = self._scorer.shares(nearest.reward_per_step)[0]
+        self._nearest_store = np.nan
+        if reward.BUILT_IN:
+            nearest = best_routines(reward, reward.geography.nearest_store)
+            self._nearest_store = self._scorer.shares(nearest.reward_per_step)[0]
 
     def step(self) -> None:
         self.model.step()

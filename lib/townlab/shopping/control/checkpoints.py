@@ -15,6 +15,7 @@ import numpy as np
 import safetensors.torch
 import torch
 
+from townlab.city.city import City
 from townlab.errors import InputError
 from townlab.rl.checkpoint import load_checkpoint, save_checkpoint
 from townlab.rl.replay import Columns
@@ -27,6 +28,7 @@ from townlab.shopping.control.state import (
 )
 from townlab.shopping.data.preparation import Setup
 from townlab.shopping.data.tables import Stores
+from townlab.shopping.extensions.habit_market import EstimatedReward
 from townlab.shopping.extensions.policy import (
     ShoppingPolicy,
     from_contents,
@@ -44,6 +46,7 @@ RECORD = ("notes", "generated", "imputed")
 def policy(self: SimulationState) -> ShoppingPolicy:
     """A copy of what has been learned, to save or to give to another run."""
     check_shareable(self)
+    reward = self.market.reward
     return ShoppingPolicy(
         self.settings,
         self.setup.typology,
@@ -52,6 +55,7 @@ def policy(self: SimulationState) -> ShoppingPolicy:
         tuple(self.stores.ids),
         self.setup.city.name,
         generated=bool(self.setup.all_generated),
+        model=reward.model if isinstance(reward, EstimatedReward) else None,
     )
 
 
@@ -85,6 +89,7 @@ def save(self: SimulationState, path: str | Path, *, overwrite: bool = False) ->
         "record": {name: getattr(setup, name) for name in RECORD},
         "market": {column.name: getattr(stores, column.name).tolist() for column in fields(Stores)},
     }
+    facts["market"]["xy"] = np.where(np.isnan(stores.xy), None, stores.xy).tolist()
     sealed, facts["nonce"] = _encrypted(state_of(self), setup)
     tensors = {**nested(policy=tensors), "sealed": sealed}
     save_checkpoint(path, KIND, tensors, facts, overwrite=overwrite)
@@ -92,13 +97,15 @@ def save(self: SimulationState, path: str | Path, *, overwrite: bool = False) ->
 
 
 def resume[T: SimulationState](
-    path: str | Path, make: Callable[..., T], functions: Mapping[str, Any]
+    path: str | Path, make: Callable[..., T], city: City, functions: Mapping[str, Any]
 ) -> T:
     """Build a simulation with `make`, and bring it to where the saved one was."""
     tensors, facts = load_checkpoint(path, KIND)
     try:
         # A run from before this setting existed took its log as it was, and must go on doing so.
         facts["settings"].setdefault("log_as_is", True)
+        # And one from before this one left a table of minutes unused.
+        facts["settings"].setdefault("travel", "straight" if city.has_minutes else None)
         trained = from_contents(part(tensors, "policy"), facts)
         settings = with_functions(trained.settings, functions)
         model = make(seed=facts["seed"], policy=trained, **dict(settings))
@@ -108,7 +115,8 @@ def resume[T: SimulationState](
                 f"Resume it with the city ({facts['city']}) and any homes that it began with."
             )
         market = {name: np.array(values) for name, values in facts["market"].items()}
-        stores = Stores(**{**market, "ids": market["ids"].astype(object)})
+        market |= {"ids": market["ids"].astype(object), "xy": market["xy"].astype(float)}
+        stores = Stores(**market)
         restore(model, stores, _decrypted(tensors, facts, model.setup))
         record: dict[str, Any] = {name: tuple(facts["record"][name]) for name in RECORD}
         model.setup, model.seconds = replace(model.setup, **record), float(facts["seconds"])
@@ -128,9 +136,14 @@ def fingerprint(setup: Setup, purpose: bytes = b"") -> str:
     parts += [setup.customers.xy.round(), setup.stores.xy.round(), setup.customers.cluster]
     if setup.evidence is not None:
         parts += [setup.evidence.training.step, setup.evidence.training.store]
+        if not setup.customers.is_located:  # the key must rest on more than the ids
+            parts += [
+                setup.evidence.training.customer,
+                (100 * setup.evidence.training.spend).round(),
+            ]
     digest = sha256(purpose)
     for values in parts:
-        digest.update(values.astype(np.int64).tobytes())
+        digest.update(np.nan_to_num(values).astype(np.int64).tobytes())
     return digest.hexdigest()
 
 
@@ -142,7 +155,9 @@ def _cipher(setup: Setup) -> Any:
 
 def _encrypted(state: Columns, setup: Setup) -> tuple[torch.Tensor, str]:
     """The state as encrypted bytes, and the nonce that is needed to decrypt them."""
-    data = safetensors.torch.save({name: torch.tensor(values) for name, values in state.items()})
+    data = safetensors.torch.save(
+        {name: torch.tensor(values).contiguous() for name, values in state.items()}
+    )
     nonce = secrets.token_bytes(12)
     sealed = bytearray(_cipher(setup).encrypt(nonce, data, None))
     return torch.frombuffer(sealed, dtype=torch.uint8), nonce.hex()

@@ -29,6 +29,11 @@ def open_store(
             "it was trained on, so it cannot choose a new one. Use inputs='store_aware', or a "
             "function that returns a column with a value for each store."
         )
+    if not self.geography.is_located:
+        raise InputError(
+            f"{self.setup.city.name} gives no places for its homes or its stores, so nothing says "
+            "who would go to a new store. Give x and y under [customers] and [stores]."
+        )
     stores, boundary = self.stores, self.setup.city.boundary
     west, south, east, north = np.add(boundary.bounds, [-1e5, -1e5, 1e5, 1e5])
     if not (west <= x <= east and south <= y <= north):

@@ -10,13 +10,16 @@ import pandas as pd
 import torch
 
 from townlab.arrays import Floats, Ints, frozen
+from townlab.errors import InputError
 from townlab.rl.awac import Losses
 from townlab.shopping.control.state import SimulationState
 from townlab.shopping.customers import Decision, Inputs, epsilon
 from townlab.shopping.data.calendar import DAY, DAY_OF_WEEK, DAYS, SLOTS, WEEK
 from townlab.shopping.data.tables import Customers, Stores
+from townlab.shopping.evaluate.estimates import assumptions
 from townlab.shopping.evaluate.hexagons import hexagon_map
 from townlab.shopping.extensions import rules
+from townlab.shopping.extensions.habit_market import EstimatedReward, HabitMarket
 from townlab.shopping.learning import OfflineBuffer, offline_share
 from townlab.shopping.market import Market, Trips
 from townlab.shopping.settings import ShoppingSettings
@@ -92,34 +95,44 @@ def _coarse_inputs(simulation: SimulationState) -> Inputs:
     """The inputs from the hexagons' centres. They are kept, since an app asks in every frame."""
     coarse, kept = simulation.geography.coarse, simulation._coarse_inputs
     if kept is None or kept.geography is not coarse:
-        kept = simulation._coarse_inputs = rules.inputs_at(
-            coarse, simulation.market.reward.settings
-        )
+        kept = simulation._coarse_inputs = rules.inputs_at(coarse, simulation.market.reward)
     return kept
 
 
 def _decision_table(market: Market, row: int, stores: Ints, probabilities: Floats) -> pd.DataFrame:
-    """Staying at home, and then each store from the likeliest. Savings are on the mean basket."""
-    reward, geography, slot, since = market.reward, market.geography, market.slot, market.since(row)
-    basket = geography.typology.baskets[geography.customers.cluster[row], slot % DAY].mean()
-    discount = market.discount[stores]
-    saving = discount * basket
-    terms = reward.timing(row, slot, since)._asdict() if reward.BUILT_IN else {}
+    """Staying at home, and then each store from the likeliest."""
+    geography = market.geography
+    terms = (
+        market.terms(row, stores)
+        if isinstance(market, HabitMarket)
+        else _terms(market, row, stores)
+    )
     trips = pd.DataFrame(
         {
             "store": geography.stores.ids[stores],
             "probability": probabilities[1 + stores],
             "distance_km": geography.km[row, stores],
             "floor_area_m2": geography.stores.floor_area_m2[stores],
-            "discount": discount,
-            "pull": reward.pull[row, stores],
-            "saving": saving,
-            **{name: np.full(len(stores), term) for name, term in terms.items()},
-            "reward": reward(row, stores, slot, since, discount, saving),
+            "discount": market.discount[stores],
+            **terms,
         }
-    ).sort_values(["probability", "pull"], ascending=False)
+    ).sort_values(["probability", next(iter(terms))], ascending=False)
     stay = pd.DataFrame({"store": ["stay at home"], "probability": probabilities[0], "reward": 0.0})
     return pd.concat([stay, trips], ignore_index=True)[trips.columns]
+
+
+def _terms(market: Market, row: int, stores: Ints) -> dict[str, Floats]:
+    """A stated reward and its terms, for each store. Savings are on the mean basket."""
+    reward, geography, slot, since = market.reward, market.geography, market.slot, market.since(row)
+    basket = geography.typology.baskets[geography.customers.cluster[row], slot % DAY].mean()
+    discount = market.discount[stores]
+    timing = reward.timing(row, slot, since)._asdict() if reward.BUILT_IN else {}
+    return {
+        "pull": reward.pull[row, stores],
+        "saving": discount * basket,
+        **{name: np.full(len(stores), term) for name, term in timing.items()},
+        "reward": reward(row, stores, slot, since, discount, discount * basket),
+    }
 
 
 def curves(self: SimulationState, start: int = 0) -> pd.DataFrame:
@@ -129,6 +142,11 @@ def curves(self: SimulationState, start: int = 0) -> pd.DataFrame:
 
 def hexagons(self: SimulationState, weeks: int = 4) -> gpd.GeoDataFrame:
     """The leading store and its margin by hexagon, over the last weeks."""
+    if not self.geography.is_located:
+        raise InputError(
+            f"{self.setup.city.name} gives no places for its homes or its stores, so it has no "
+            "map. Give x and y under [customers] and [stores]."
+        )
     return map_of(self, self.history.tally(self.geography, weeks * WEEK).visits)
 
 
@@ -143,6 +161,8 @@ def map_of(simulation: SimulationState, visits: Ints) -> gpd.GeoDataFrame:
 def notes(self: SimulationState) -> list[str]:
     """What this run has assumed or left out so far."""
     found, offline = list(self.setup.notes), self.customer_learner.offline
+    if isinstance(reward := self.market.reward, EstimatedReward):
+        return [*found, *assumptions(reward, self.settings), *_notes_on_settings(self.settings)]
     if offline is not None and (beyond := _trips_beyond_shortlist(offline)):
         found.append(
             f"In the log, {beyond:,} trips beyond the shortlist count as trips to its last store."

@@ -28,8 +28,7 @@ from townlab.shopping.market import Market
 from townlab.shopping.settings import ShoppingSettings
 from townlab.shopping.stores import StoreLearner
 
-# The arrays that steps change: the market's, and the store learner's. Checkpoints use these names.
-MARKET = ("last_trip", "promotion", "discount", "sales")
+# The store learner's arrays that steps change. Checkpoints use these names.
 DECISIONS = ("strategy", "chosen_at", "free_at", "seen", "earned", "weight")
 
 
@@ -119,7 +118,7 @@ def state_of(simulation: SimulationState) -> Columns:
     return nested(
         shoppers={name: each.numpy().copy() for name, each in customers.awac.tensors().items()},
         managers={name: each.numpy().copy() for name, each in stores.awac.tensors().items()},
-        market={name: np.array(getattr(market, name)) for name in ("step", *MARKET)},
+        market=market.state(),
         history=simulation.history.state(),
         decisions={name: getattr(stores, name).copy() for name in DECISIONS},
         shopper_replay=customers.replay.state(),
@@ -132,11 +131,8 @@ def restore(simulation: SimulationState, stores: Stores, state: Mapping[str, NDA
     """Go back to what `state_of` gave. `stores` are the stores of that time."""
     if stores is not simulation.stores:
         use_stores(simulation, stores)
-    market = simulation.market = Market(simulation.market.reward, simulation.seed)
+    simulation.market.restore(part(state, "market"))
     customer_learner, store_learner = simulation.customer_learner, simulation.store_learner
-    market.step = int(state["market/step"])
-    for name in MARKET:
-        setattr(market, name, state[f"market/{name}"].reshape(getattr(market, name).shape).copy())
     for name in DECISIONS:
         shape = len(stores), *getattr(store_learner, name).shape[1:]
         setattr(store_learner, name, state[f"decisions/{name}"].reshape(shape).copy())
@@ -151,6 +147,7 @@ def restore(simulation: SimulationState, stores: Stores, state: Mapping[str, NDA
 def use_stores(simulation: SimulationState, stores: Stores) -> None:
     """Give the market and the customers a reward and inputs for other stores."""
     market, learner = simulation.market, simulation.customer_learner
-    inputs = rules.inputs_at(replace(market.geography, stores=stores), market.reward.settings)
+    inputs = rules.inputs_at(replace(market.geography, stores=stores), market.reward)
     offline = rules.offline_buffer(simulation.setup.evidence, inputs)
-    market.reward, learner.inputs, learner.offline = inputs.reward, inputs, offline
+    market.use(inputs.reward)
+    learner.inputs, learner.offline = inputs, offline

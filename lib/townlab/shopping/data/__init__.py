@@ -4,6 +4,7 @@ preparation.py     `prepare`, which calls the others
 calendar.py        slots, days and weeks
 tables.py          customers and stores as columns of arrays
 log.py             the purchase log, and the decisions that it implies
+visits.py          the same log in the order of time, for habits and held-out scores
 presence.py        when each customer joined and left the log
 typology.py        the clusters of customers (the paper's Table 1)
 travel.py          straight-line and network distances

@@ -40,6 +40,11 @@ class Geography:
     def income(self) -> Floats:
         return self.customers.income
 
+    @property
+    def is_located(self) -> bool:
+        """Whether homes and stores both have places. Otherwise every distance is NaN."""
+        return self.customers.is_located and self.stores.is_located
+
     @cached_property
     def km(self) -> Floats:
         """Distances, by customer and store."""

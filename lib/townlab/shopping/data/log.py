@@ -15,6 +15,13 @@ from townlab.shopping.data.calendar import DAY, IS_EVENING, IS_OPEN, IS_WEEKEND,
 from townlab.shopping.data.presence import presence
 
 
+def spend_of(transactions: pd.DataFrame) -> Floats:
+    """Each trip's spend. In a log that has none, every trip counts as 1."""
+    if "spend" not in transactions:
+        return np.ones(len(transactions), np.float32)
+    return np.asarray(transactions["spend"], dtype=np.float32)
+
+
 @dataclass(frozen=True, eq=False)
 class TripLog:
     """At most one trip for each customer and step, sorted by both.
@@ -52,7 +59,7 @@ class TripLog:
         step, at_night = steps_of(transactions["time"].to_numpy()[kept])
         new_slot = np.append(True, (np.diff(customer) != 0) | (np.diff(step) != 0))
         first = np.flatnonzero(new_slot)
-        spend = np.add.reduceat(transactions["spend"].to_numpy(np.float32)[kept], first)
+        spend = np.add.reduceat(spend_of(transactions)[kept], first)
         counts = {
             "trips to rival stores were left out": np.count_nonzero(day >= 0) - len(step),
             "trips at night count towards the nearer evening or morning": at_night,

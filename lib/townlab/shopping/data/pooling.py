@@ -18,6 +18,8 @@ def coarse_places(xy: Floats, hexagon_m: float) -> Floats:
     Wider hexagons are made of whole standard ones. Otherwise two results with different widths
     would place a home in the overlap of two hexagons.
     """
+    if np.isnan(xy[:1]).any():  # the homes are not known
+        return xy
     return hexagon_centres(hexagon_centres(xy), map_width(hexagon_m))
 
 

@@ -1,7 +1,8 @@
 """From a city to the customers, stores and log of one run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import geopandas as gpd
 import numpy as np
@@ -17,7 +18,8 @@ from townlab.shopping.data.random_numbers import Use, generator, uniforms_for
 from townlab.shopping.data.tables import HABIT_COLUMNS, Agents, Customers, Stores
 from townlab.shopping.data.travel import Travel
 from townlab.shopping.data.typology import Typology, stratified_sample
-from townlab.shopping.settings import ShoppingSettings
+from townlab.shopping.data.visits import Visits
+from townlab.shopping.settings import USUAL_CUSTOMERS, WHOLE_LOG_CUSTOMERS, ShoppingSettings
 
 SYNTHETIC_WEEKS = 52
 PURPOSE = "store choice"
@@ -32,6 +34,12 @@ class Evidence:
     stores: Stores
     training: TripLog
     held_out: TripLog | None
+    read_visits: Callable[[], Visits]
+
+    @cached_property
+    def visits(self) -> Visits:
+        """The whole log, of all customers."""
+        return self.read_visits()
 
     @cached_property
     def stores_changed(self) -> bool:
@@ -70,6 +78,17 @@ class Setup:
         )
 
     @property
+    def brands(self) -> dict[str, str]:
+        """By store's id, where the city gives them."""
+        stores = self.city.need("stores", PURPOSE)
+        return dict(zip(stores["id"], stores["brand"], strict=True)) if "brand" in stores else {}
+
+    @property
+    def has_spend(self) -> bool:
+        """False for a log without spend, in which every basket counts as 1."""
+        return self.city.transactions is None or "spend" in self.city.transactions
+
+    @property
     def all_generated(self) -> list[str]:
         """Everything behind this run that is not real."""
         return sorted({*self.city.generated_in(self.used), *self.generated})
@@ -103,19 +122,21 @@ def prepare(
     """
     record = _Record()
     city.need("stores", PURPOSE)
+    count = settings.customers or USUAL_CUSTOMERS
+    _check_places(city, settings, homes, record)
     if settings.synthetic_log:
         from townlab.city.generator import add_log
 
         record.used += DRAWN_FROM if city.customers is None else ()
         # One log for all seeds, as a real one would be.
-        city = add_log(city, customers=settings.customers, weeks=SYNTHETIC_WEEKS, seed=0)
+        city = add_log(city, customers=count, weeks=SYNTHETIC_WEEKS, seed=0)
     periods = city.periods
     if settings.log_as_is:
         periods = Periods.of(city.stores, city.transactions, infer=False)
     else:
         city.check_log()
     stores, market_row = _market(city, periods, settings.rivals, record)
-    travel = Travel.of(city)
+    travel = Travel.of(city, settings.travel)
     record.notes += [*travel.notes, *periods.notes]
     record.used += travel.routes.layers_used
 
@@ -125,8 +146,12 @@ def prepare(
         record.notes += notes
         record.used += ["transactions", "customers"]
         known, evidence, typology = _from_log(
-            city, stores, log, travel, settings, seed, typology, record
+            city, stores, log, periods, travel, settings, seed, typology, record
         )
+        if settings.is_estimated and city.promotions is not None:
+            record.used.append("promotions")
+        if "spend" not in city.transactions:
+            record.notes.append("The log has no spend, so the run gives trips and no sales.")
     if evidence is not None and homes is None:
         customers = evidence.customers
     else:
@@ -134,7 +159,7 @@ def prepare(
             record.generated.append("customers")
         if homes is None:
             record.used += DRAWN_FROM if city.customers is None else ["customers"]
-        people = _people(city, settings.customers, seed) if homes is None else _checked(homes, city)
+        people = _people(city, count, seed) if homes is None else _checked(homes, city)
         places, income, nearest_km = _facts(people, city, stores, travel, record)
         row = pd.Index([] if known is None else known.ids).get_indexer(places.ids)
         if settings.rivals:
@@ -150,17 +175,51 @@ def prepare(
         customers = _with_habits(places, income, nearest_km, typology, known, row, seed)
         if (row < 0).any():
             record.imputed.append("customers.habits")
-    if homes is None and len(customers) < settings.customers:
+    if homes is None and len(customers) < (settings.customers or 0):
         record.notes.append(f"There are only {len(customers):,} customers to simulate.")
     assert typology is not None
     said = (tuple(dict.fromkeys(each)) for each in vars(record).values())
     return Setup(city, typology, customers, stores, travel, evidence, settings.hexagon_m, *said)
 
 
+def _check_places(
+    city: City, settings: ShoppingSettings, homes: gpd.GeoDataFrame | None, record: _Record
+) -> None:
+    """Say what a city without homes or without stores' coordinates rules out."""
+    missing = [
+        name
+        for layer, name in (("customers", "homes"), ("stores", "coordinates of stores"))
+        if getattr(city, layer) is not None and not city.is_located(layer)
+    ]
+    if not missing:
+        return
+    lacks = f"{city.name} has no {' and no '.join(missing)}"
+    cure = "Give x and y under [customers] and [stores]"
+    if not settings.is_estimated:
+        raise InputError(
+            f"{lacks}, and reward={settings.reward!r} needs distances. {cure}, or use the default "
+            "preset with its estimated reward and its own inputs."
+        )
+    if settings.synthetic_log or (homes is not None and not city.is_located("stores")):
+        needs = "a generated log" if settings.synthetic_log else "`homes`"
+        raise InputError(f"{lacks}, so {needs} cannot be used. {cure}.")
+    if homes is None:
+        record.notes.append(
+            f"{lacks}. That rules out distances, maps, Huff's model, the nearest-store rule and "
+            "opening a store. Choices follow from habit, popularity and shared customers."
+        )
+
+
+def _places(layer: gpd.GeoDataFrame) -> Floats:
+    """x and y, which are NaN for all if the layer has no places."""
+    return np.full((len(layer), 2), np.nan) if layer.is_empty.any() else coordinates(layer)
+
+
 def _from_log(
     city: City,
     stores: Stores,
     log: TripLog,
+    periods: Periods,
     travel: Travel,
     settings: ShoppingSettings,
     seed: int,
@@ -179,13 +238,21 @@ def _from_log(
     known = Customers(
         places.ids[active], places.xy[active], attributes, typology.assign(attributes)
     )
-    rows = stratified_sample(known.cluster, settings.customers, generator(seed, Use.SAMPLE))
+    count = settings.customers or (
+        WHOLE_LOG_CUSTOMERS if settings.is_estimated else USUAL_CUSTOMERS
+    )
+    rows = stratified_sample(known.cluster, count, generator(seed, Use.SAMPLE))
+    row = np.full(len(places), -1)
+    row[active] = np.arange(len(active))
+    everyone = _with_habits(places, income, nearest_km, typology, known, row, seed)
+    whole = city, periods, log, log.cut(settings.holdout_share), everyone, stores
     visited = np.bincount(training.store, minlength=len(stores)) > 0
     evidence = Evidence(
         known.take(rows),
         replace(stores, open=visited),
         training.of(rows),
         None if held_out is None else held_out.of(active[rows]),
+        partial(Visits.read, *whole, infer=not settings.log_as_is),
     )
     idle = len(places) - len(known)
     record.count(idle, "customers have no trip in the training weeks, and are not sampled")
@@ -208,7 +275,8 @@ def _split(
             )
     if cut == log.end:
         return training, None
-    whole = log if settings.log_as_is else log.with_presence()[0]
+    # Customers with habits leave the simulation too, so they are compared over all of the time.
+    whole = log if settings.log_as_is or settings.is_estimated else log.with_presence()[0]
     return training, whole.between(cut, log.end)
 
 
@@ -216,10 +284,10 @@ def _facts(
     people: gpd.GeoDataFrame, city: City, stores: Stores, travel: Travel, record: _Record
 ) -> tuple[Agents, Floats, Floats]:
     """Where people live, what they earn, and how far it is to our nearest store."""
-    places = Agents(people["id"].to_numpy(dtype=object, copy=True), coordinates(people))
+    places = Agents(people["id"].to_numpy(dtype=object, copy=True), _places(people))
     if "income" not in people:
         record.imputed.append("customers.income")
-        if city.population is not None and "income" in city.population:
+        if city.population is not None and "income" in city.population and places.is_located:
             record.used.append("population.income")
     return places, _incomes(people, city), travel.nearest_km(places, stores.chain)
 
@@ -244,7 +312,7 @@ def _market(city: City, periods: Periods, rivals: bool, record: _Record) -> tupl
         named[city.transactions["store"].cat.codes.to_numpy()] = True
     taking_part = (own | rivals) & (open_today | named)
     ids, area = layer["id"].to_numpy(dtype=object), layer["floor_area_m2"].to_numpy(dtype=float)
-    columns = ids, coordinates(layer), area, own, open_today
+    columns = ids, _places(layer), area, own, open_today
     stores = Stores(*(column[taking_part] for column in columns))
     return stores, np.where(taking_part, taking_part.cumsum() - 1, -1)
 
@@ -268,7 +336,7 @@ def _incomes(people: gpd.GeoDataFrame, city: City) -> Floats:
     """A person's own income, or else the nearest zone's, or else 0 for everyone."""
     if "income" in people:
         return np.asarray(people["income"], dtype=float)
-    if city.population is None or "income" not in city.population:
+    if city.population is None or "income" not in city.population or people.is_empty.any():
         return np.zeros(len(people))
     return zone_incomes(city.population, people.geometry)
 

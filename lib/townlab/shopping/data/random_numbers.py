@@ -23,6 +23,7 @@ class Use(IntEnum):
     LAST_TRIP, WHETHER, WHERE, EXPLORE, SPEND, PRICE, CLUSTER = range(7)
     SAMPLE, WEIGHTS, STORE_WEIGHTS, PRETRAIN, REPLAY, STORE_REPLAY, CURIOSITY = range(7, 14)
     DRAWN_HOME = 14  # where in its hexagon an app draws a home
+    SETTLING_TIME, SETTLING_STORE, RESETTLE = range(15, 18)
 
 
 def keys_of(ids: NDArray[Any]) -> Keys:
@@ -32,12 +33,20 @@ def keys_of(ids: NDArray[Any]) -> Keys:
 
 def stream(seed: int, use: Use, step: int = 0) -> int:
     """A different whole number for each seed, use and step."""
-    return (seed << 30) + (use << 26) + step
+    return (use >> 4 << 62) + (seed << 30) + (use % 16 << 26) + step
 
 
 def uniforms_for(keys: Keys, seed: int, use: Use, step: int = 0) -> Floats:
     """For each agent, a number strictly between 0 and 1."""
     return _kernels.uniforms(stream(seed, use, step), keys)
+
+
+def draw_columns(odds: Floats, keys: Keys, options: Keys, seed: int, use: Use, step: int) -> Ints:
+    """For each agent one of the same `options`, with a probability in proportion to its odds."""
+    with np.errstate(divide="ignore"):
+        scores = np.log(odds, dtype=np.float32, order="C")
+    columns = np.tile(np.arange(len(options), dtype=np.int32), (len(keys), 1))
+    return _kernels.draw_options(stream(seed, use, step), keys, scores, columns, options)
 
 
 def generator(seed: int, use: Use, step: int = 0) -> np.random.Generator:

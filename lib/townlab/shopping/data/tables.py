@@ -37,6 +37,11 @@ class Agents:
         """A hash of each id, from which the agent's random numbers are made."""
         return keys_of(self.ids)
 
+    @property
+    def is_located(self) -> bool:
+        """False if the city gives no places for them. `xy` is then NaN."""
+        return not np.isnan(self.xy[:1]).any()
+
     def take(self, rows: NDArray[Any]) -> Self:
         """A table of the given rows."""
         return replace(self, **{c.name: getattr(self, c.name)[rows] for c in fields(self)})

@@ -33,10 +33,14 @@ class Travel:
         """Kilometres, with a row for each home and a column for each store."""
         cure = "Simulate fewer customers, or leave the rivals out."
         check_limit(len(homes) * len(stores), MAX_PAIRS, "pairs of customer and store", cure)
+        if not (homes.is_located and stores.is_located):
+            return np.full((len(homes), len(stores)), np.nan, np.float32)
         return self.routes.km(homes, stores)
 
     def nearest_km(self, homes: Agents, stores: Agents) -> Floats:
-        """Kilometres from each home to its nearest store."""
+        """Kilometres from each home to its nearest store, or 0 for all where places are unknown."""
+        if not (homes.is_located and stores.is_located):
+            return np.zeros(len(homes))
         if self.routes.table is not None:
             return np.asarray(self.km(homes, stores).min(axis=1), dtype=float)
         return self.routes.nearest(homes, stores)[0] / 1000

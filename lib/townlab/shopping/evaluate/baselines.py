@@ -18,8 +18,8 @@ from townlab.shopping.evaluate.history import History
 from townlab.shopping.evaluate.huff import VARIABLES, Choices, by_likelihood, huff_variables
 from townlab.shopping.evaluate.optimum import best_routines
 from townlab.shopping.evaluate.scoring import Scorer
-from townlab.shopping.extensions.choice_rules import draw_shoppers, draw_stores, sampling
-from townlab.shopping.extensions.rules import inputs_at
+from townlab.shopping.extensions import rules
+from townlab.shopping.extensions.choice_rules import draw_shoppers, draw_stores
 from townlab.shopping.learning import CustomerLearner
 from townlab.shopping.market import NO_TRIPS, STAY, STRATEGIES, Market
 from townlab.shopping.reward import Reward
@@ -32,14 +32,20 @@ MOST_FITTED = 5000  # customers, which is plenty for two exponents
 TEXTBOOK_EXPONENTS = np.array([-2.0, 1.0])
 MOST_CUSTOMERS, CUSTOMER_WEEKS = 20_000, 80_000  # enough to measure a rule that does not learn
 WARM_UP_STEPS = 8 * WEEK
+NEAREST = "Nearest store, usual pace"
+SHARES = ("share_of_optimal", "median_share_of_optimal")
 
 
 def simulate(
-    reward: Reward, rule: Rule, steps: int, seed: int = 0, *, random_prices: bool = False
+    start: Reward | Market, rule: Rule, steps: int, seed: int = 0, *, random_prices: bool = False
 ) -> History:
-    """Run a fixed rule, at normal prices or with stores that pick their strategies at random."""
-    market, history = Market(reward, seed), History(shared=False)
-    settings = reward.settings.replace(pricing="random")
+    """Run a fixed rule, at normal prices or with stores that pick their strategies at random.
+
+    `start` is a market at step 0, or the reward for a new one with that `seed`.
+    """
+    market = start if isinstance(start, Market) else Market(start, seed)
+    history = History(shared=False)
+    settings = market.reward.settings.replace(pricing="random")
     stores = StoreLearner(market, settings) if random_prices else None
     for _ in range(steps):
         if stores:
@@ -98,9 +104,15 @@ def fitted_exponents(evidence: Evidence, reward: Reward) -> tuple[Floats, Floats
     return by_likelihood(Choices.of_trips(values, homes.xy, *trips, log.open_on))
 
 
+def untrained(learner: CustomerLearner) -> CustomerLearner:
+    """The learner as it began. Under the estimated reward, that is the estimated model itself."""
+    inputs = learner.inputs
+    return rules.learner(inputs, rules.sampling_rule(inputs), learner.offline, learner.seed)
+
+
 def behaviour_cloning(learner: CustomerLearner) -> CustomerLearner:
     """The same networks, trained on the same batches of the log to imitate it, with no reward."""
-    clone = CustomerLearner(learner.inputs, sampling(learner.inputs), learner.offline, learner.seed)
+    clone = untrained(learner)
     for logged, learning_rate in clone.offline_batches(learner.inputs.settings):
         clone.awac.imitate(logged.states(), logged.actions(), learning_rate=learning_rate)
     return clone
@@ -115,6 +127,7 @@ class BaselineScores:
     measures: dict[str, float] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    learners: dict[str, CustomerLearner] = field(default_factory=dict)
 
 
 def pricing_row(name: str, geography: Geography, history: History, steps: int) -> dict[str, Any]:
@@ -139,6 +152,7 @@ def frozen_at(settings: ShoppingSettings, step: int) -> ShoppingSettings:
 
 
 def score_baselines(
+    market: Market,
     learner: CustomerLearner,
     settings: ShoppingSettings,
     evidence: Evidence | None,
@@ -153,7 +167,7 @@ def score_baselines(
     found, inputs, everyone = BaselineScores(), learner.inputs, learner.inputs.geography.customers
     if len(everyone) > MOST_CUSTOMERS:
         sample = everyone.take(np.arange(MOST_CUSTOMERS) * len(everyone) // MOST_CUSTOMERS)
-        inputs = inputs_at(replace(inputs.geography, customers=sample), inputs.settings)
+        inputs = rules.inputs_at(replace(inputs.geography, customers=sample), inputs.reward)
         scorer = Scorer.of(inputs.reward, scorer.observed_habits)
         found.notes.append(f"The baselines ran on {MOST_CUSTOMERS:,} of the customers.")
     reward, geography = inputs.reward, inputs.geography
@@ -161,32 +175,49 @@ def score_baselines(
     def rule_of(each: CustomerLearner) -> Rule:
         return partial(choose_stores, each.rule, inputs, each.awac.actor, settings=settings)
 
-    rules: dict[str, Rule] = {}
+    others: dict[str, Rule] = {}
     if scorer.optimum is not None:
         nearest = best_routines(reward, geography.nearest_store)
-        names = "nearest_share_of_optimal", "nearest_median_share_of_optimal"
+        names = (f"nearest_{key}" for key in SHARES)
         found.measures = dict(zip(names, scorer.shares(nearest.reward_per_step), strict=True))
-        rules["Exact optimum"] = scorer.optimum.choose
-        rules["Nearest store, best timing"] = nearest.choose
-    rules["Nearest store, usual pace"] = nearest_store(geography)
-    if evidence is None:
-        rules["Huff, not fitted"] = huff_choice(reward, TEXTBOOK_EXPONENTS)
-    else:
+        others["Exact optimum"] = scorer.optimum.choose
+        others["Nearest store, best timing"] = nearest.choose
+    if geography.is_located:
+        others[NEAREST] = nearest_store(geography)
+    if evidence is None or not evidence.customers.is_located:
+        stated = np.array([-settings.distance_decay, settings.size_exponent])
+        if geography.is_located:
+            exponents = stated if settings.is_estimated else TEXTBOOK_EXPONENTS
+            others["Huff, not fitted"] = huff_choice(reward, exponents)
+    elif geography.is_located:
         exponents, errors = fitted_exponents(evidence, reward)
         columns = {"variable": VARIABLES, "exponent": exponents, "standard_error": errors}
         found.tables["huff"] = pd.DataFrame(columns)
-        rules["Fitted Huff"] = huff_choice(reward, exponents)
-        rules["Behaviour cloning"] = rule_of(behaviour_cloning(learner))
+        others["Fitted Huff"] = huff_choice(reward, exponents)
+    if learner.offline is not None:
+        found.learners["Behaviour cloning"] = behaviour_cloning(learner)
+        if settings.is_estimated:
+            found.learners["Estimated model alone"] = untrained(learner)
+    others |= {name: rule_of(each) for name, each in found.learners.items()}
 
     steps = WARM_UP_STEPS + max(measured, FOUR_WEEKS)
-    run = partial(simulate, reward, steps=steps, seed=learner.seed)
-    with progress_bar("Baselines", len(rules) + 2, show=progress) as bar:
-        for name, rule in rules.items():
+    if settings.is_estimated:  # habits are settled at step 0
+        steps = max(measured, FOUR_WEEKS)
+
+    def run(rule: Rule, random_prices: bool = False) -> History:
+        return simulate(market.restarted(reward), rule, steps, random_prices=random_prices)
+
+    has_no_pricing = settings.is_estimated and settings.pricing == "normal"
+    controls = () if has_no_pricing else ("random", "normal")
+    with progress_bar("Baselines", len(others) + len(controls), show=progress) as bar:
+        for name, rule in others.items():
             history = run(rule)
             likeness = scorer.likeness(history.tally(geography, measured))
             found.methods.append({"method": name, **scorer.last_four_weeks(history), **likeness})
+            if name == NEAREST and settings.is_estimated:
+                found.measures = {f"nearest_{key}": found.methods[-1][key] for key in SHARES}
             bar.update()
-        for name in ("random", "normal"):
+        for name in controls:
             history = run(rule_of(learner), random_prices=name == "random")
             found.pricing.append(pricing_row(name, geography, history, measured))
             found.pricing[-1]["sales_per_week"] *= len(everyone) / len(geography.customers)

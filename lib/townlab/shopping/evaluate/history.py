@@ -15,6 +15,7 @@ from townlab.privacy import LEAST_PEOPLE
 from townlab.rl.replay import Columns
 from townlab.shopping.data.calendar import FOUR_WEEKS, IS_EVENING, IS_WEEKEND, WEEK
 from townlab.shopping.data.geography import Geography
+from townlab.shopping.extensions.habit_market import HabitMarket
 from townlab.shopping.market import NO_TRIPS, STRATEGIES, Market, Trips
 from townlab.shopping.reward import Reward
 
@@ -44,6 +45,7 @@ class History:
         """`shared` also records what `shared_steps_table` needs."""
         self._shared = shared
         self.recent: deque[Trips] = deque()  # one entry a step
+        self.best: deque[Trips] = deque(maxlen=FOUR_WEEKS)  # see `Market.best_trips`
         self._kept = 0
         # Each row: rewards by cluster, trips by cluster, stores by strategy, and sales.
         self._totals: list[Floats] = []
@@ -72,6 +74,8 @@ class History:
         if self._shared:
             self._coarse.append(np.bincount(cluster, self._coarse_rewards(market, trips), clusters))
         self.recent.append(trips)
+        if market.best_trips is not None:
+            self.best.append(market.best_trips)
         self._kept += len(trips.customer)
         while self._kept > MAX_TRIPS and len(self.recent) > FOUR_WEEKS:
             self._kept -= len(self.recent.popleft().customer)
@@ -80,9 +84,11 @@ class History:
         """What the trips would have earned from the centres of the homes' hexagons."""
         if not len(trips.customer):
             return np.zeros(0)
+        if isinstance(market, HabitMarket):  # the gain from shopping, in which no home enters
+            return market.gains()[trips.customer]
         exact, coarse = market.reward, self._coarse_reward
         if coarse is None or coarse.geography is not exact.geography.coarse:
-            coarse = self._coarse_reward = type(exact)(exact.geography.coarse, exact.settings)
+            coarse = self._coarse_reward = exact.at(exact.geography.coarse)
         # NumPy would convert these small integers again for each look-up.
         customer, store = trips.customer.astype(np.intp), trips.store.astype(np.intp)
         discount, since = market.discount[store], market.since(customer)
@@ -94,6 +100,11 @@ class History:
         steps = min(steps, len(self.recent))
         kept = islice(self.recent, len(self.recent) - steps, None)
         return list(enumerate(kept, start=len(self) - steps))
+
+    def best_rewards(self, customers: int) -> Floats:
+        """What the optimal trips of the last four weeks would have earned, by customer."""
+        customer, _, _, reward = _joined(list(self.best), 4)
+        return np.bincount(customer, reward, customers)
 
     def review_steps(self, weeks: int) -> int:
         """Up to `weeks` whole weeks, from the second half of the run if that is four or more."""
@@ -194,18 +205,33 @@ class History:
 
     def state(self) -> Columns:
         """A copy of everything, for a checkpoint."""
-        columns = dict(zip(Trips._fields, _joined(list(self.recent), len(NO_TRIPS)), strict=True))
-        sizes = np.array([len(trips.customer) for trips in self.recent], dtype=np.int64)
         totals = {"totals": np.array(self._totals), "coarse": np.array(self._coarse)}
-        return {**columns, "sizes": sizes, **totals}
+        return {
+            **_packed(self.recent),
+            **(_packed(self.best, "best_") if self.best else {}),
+            **totals,
+        }
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         """Go back to what `state` gave."""
-        ends = state["sizes"].cumsum()
-        columns = [np.split(frozen(state[name].copy()), ends)[:-1] for name in Trips._fields]
-        self.recent = deque(Trips(*step) for step in zip(*columns, strict=True))
+        self.recent = deque(_unpacked(state))
+        self.best = deque(_unpacked(state, "best_") if "best_sizes" in state else (), FOUR_WEEKS)
         self._kept = int(state["sizes"].sum())
         self._totals, self._coarse = list(state["totals"]), list(state["coarse"])
+
+
+def _packed(steps: deque[Trips], prefix: str = "") -> Columns:
+    sizes = np.array([len(trips.customer) for trips in steps], dtype=np.int64)
+    columns = zip(
+        (*Trips._fields, "sizes"), (*_joined(list(steps), len(NO_TRIPS)), sizes), strict=True
+    )
+    return {prefix + name: values for name, values in columns}
+
+
+def _unpacked(state: Mapping[str, NDArray[Any]], prefix: str = "") -> list[Trips]:
+    ends = state[f"{prefix}sizes"].cumsum()
+    columns = [np.split(frozen(state[prefix + name].copy()), ends)[:-1] for name in Trips._fields]
+    return [Trips(*step) for step in zip(*columns, strict=True)]
 
 
 def _joined(steps: list[Trips], columns: int) -> list[NDArray[Any]]:

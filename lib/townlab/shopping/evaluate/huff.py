@@ -13,6 +13,7 @@ from townlab.city.city import City, coordinates
 from townlab.errors import InputError, some
 from townlab.shopping.data.tables import Agents
 from townlab.shopping.data.travel import Travel
+from townlab.spatial.travel import Mode
 
 type Method = Literal["likelihood", "log_centred"]
 
@@ -80,12 +81,13 @@ def fit_huff(
     trips: str = "trips",
     offset: float = 0.1,
     distance_floor_km: float = 0.25,
+    travel: Mode | None = None,
 ) -> HuffFit:
     """Fit the exponents to a city's log, or to a table with a row for each origin and store.
 
     A table needs rows for the stores that were not chosen, too. Of a city, a trip's choices are
     the stores that its log names and that were open that day, and the variables are `distance_km`
-    and `floor_area_m2`.
+    and `floor_area_m2`, with distances measured as `travel` says.
 
     `likelihood` is the multinomial logit. Its standard errors come from leaving out each origin in
     turn, because a loyal customer's trips are far from independent. `log_centred` is least squares
@@ -97,7 +99,7 @@ def fit_huff(
     if method not in ("likelihood", "log_centred"):
         raise InputError(f"There is no method {method!r}. Choose 'likelihood' or 'log_centred'.")
     if isinstance(data, City):
-        choices = _from_city(data, variables, distance_floor_km)
+        choices = _from_city(data, variables, distance_floor_km, travel)
     else:
         choices = _from_table(data, variables, origin, trips)
     if not choices.counts.any():
@@ -215,13 +217,20 @@ def _centred_logs(values: Floats, present: Mask) -> Floats:
     return values
 
 
-def _from_city(city: City, variables: Sequence[str], floor_km: float) -> Choices:
+def _from_city(
+    city: City, variables: Sequence[str], floor_km: float, travel: Mode | None
+) -> Choices:
     log, people, stores = (
         city.need(layer, "fitting a Huff model")
         for layer in ("transactions", "customers", "stores")
     )
     if not variables or not set(variables) <= set(VARIABLES):
         raise InputError(f"A city's variables are {some(VARIABLES)}. For others, pass a table.")
+    if not (city.is_located("customers") and city.is_located("stores")):
+        raise InputError(
+            f"Huff's model needs distances, and {city.name} gives no places for its homes or its "
+            "stores. Give x and y under [customers] and [stores]."
+        )
     if log.empty:
         raise InputError(NO_TRIPS)
     day = city.periods.rows(log["time"].to_numpy())
@@ -231,7 +240,7 @@ def _from_city(city: City, variables: Sequence[str], floor_km: float) -> Choices
     homes, shops = (
         Agents(part["id"].to_numpy(object, True), coordinates(part)) for part in (people, stores)
     )
-    km = Travel.of(city).km(homes, shops)
+    km = Travel.of(city, travel).km(homes, shops)
     values = huff_variables(km, stores["floor_area_m2"].to_numpy(), floor_km)
     values = values.take([VARIABLES.index(name) for name in variables], axis=2)
     open_on = city.periods.open_on[:, visited]

@@ -14,7 +14,9 @@ from townlab.shopping.data.geography import Geography
 from townlab.shopping.data.log import TripLog
 from townlab.shopping.data.pooling import describes_individuals, shown_groups
 from townlab.shopping.data.preparation import Evidence
+from townlab.shopping.estimation.attraction import repeat_share
 from townlab.shopping.evaluate.history import History, Tally
+from townlab.shopping.evaluate.huff import count_visits
 from townlab.shopping.evaluate.optimum import Routines, best_routines
 from townlab.shopping.reward import Reward
 
@@ -31,8 +33,8 @@ def habits(
     `weeks` is how long each customer was observed.
     """
     columns = {"weeks": weeks, "trips": trips, "weekend": weekend, "evening": evening, "km": km}
-    totals = pd.DataFrame(columns).groupby(cluster).sum()
-    totals.loc["all"] = totals.sum()
+    totals = pd.DataFrame(columns).groupby(cluster).sum(skipna=False)
+    totals.loc["all"] = totals.sum(skipna=False)
     ratios = [totals[name] / totals["trips"] for name in ("km", "evening", "weekend")]
     return pd.concat([*ratios, totals["trips"] / totals["weeks"]], axis=1, keys=HABITS)
 
@@ -57,12 +59,16 @@ class ObservedHabits:
     training: pd.DataFrame
     observed: pd.DataFrame
     presence: pd.Series  # by customer's id: the share of those weeks in which they were observed
+    repeat_share: float
 
     @classmethod
-    def of(cls, evidence: Evidence, geography: Geography) -> Self | None:
+    def of(
+        cls, evidence: Evidence, geography: Geography, *, with_joiners: bool = False
+    ) -> Self | None:
         """Without held-out weeks, the comparison is with the training weeks, as in the paper.
 
-        None if too few customers shopped in the weeks to compare with.
+        `with_joiners` adds the trips of those who first came in the held-out weeks, for a
+        simulation that people join. None if too few customers shopped in the weeks to compare with.
         """
         customers = evidence.customers
         same = customers is geography.customers
@@ -74,8 +80,17 @@ class ObservedHabits:
 
         later = evidence.training if evidence.held_out is None else evidence.held_out
         observed = pooled(measured(later), customers.cluster, later.counts()[0])
+        if with_joiners and evidence.held_out is not None:
+            visits = evidence.visits
+            known = np.bincount(visits.customer, visits.step < visits.cut) > 0
+            if (by_known := known[visits.customer[visits.step >= visits.cut]]).any():
+                observed = observed.assign(
+                    trips_per_week=observed["trips_per_week"] / by_known.mean()
+                )
         presence = pd.Series(later.observed_weeks / later.weeks, customers.ids)
-        return cls(measured(evidence.training), observed, presence) if len(observed) else None
+        visited = count_visits(later.customer, later.store, *km.shape)
+        found = measured(evidence.training), observed, presence, repeat_share(visited)
+        return cls(*found) if len(observed) else None
 
     def simulated(self, geography: Geography, tally: Tally) -> pd.DataFrame:
         """A simulation's `habits`, in which each customer counts as much as they do in the log.
@@ -104,6 +119,7 @@ class ObservedHabits:
                 }
             )
             for habit in HABITS
+            if self.training[habit].notna().any()  # a log may have no distances
         }
         table = pd.concat(parts, names=["habit", "cluster"]).reset_index()
         return table.astype({"cluster": int})
@@ -141,7 +157,7 @@ class Scorer:
     """Measures a history against the optimum and, if there is one, the log."""
 
     geography: Geography
-    optimum: Routines | None  # unknown for a user's reward
+    optimum: Routines | None  # unknown for a user's reward. The estimated one has it in the history
     observed_habits: ObservedHabits | None
 
     @classmethod
@@ -160,6 +176,8 @@ class Scorer:
         tally = history.tally(self.geography, FOUR_WEEKS)
         steps, trips = tally.weeks * WEEK, tally.trips.sum()
         total, median = self.shares(tally.plain_reward / steps)
+        if history.best:
+            total, median = shares_of_optimal(tally.reward, history.best_rewards(len(tally.trips)))
         measures = {
             "mean_reward": float(tally.reward.mean()) / steps,
             "share_of_optimal": total,
@@ -187,5 +205,5 @@ class Scorer:
             "worst_evening_error": rates.at["evening_share", "worst_error"],
             "worst_weekend_error": rates.at["weekend_share", "worst_error"],
             **{f"replicated_{name}": share for name, share in replicated.items()},
-            "replicated": float(np.mean(list(replicated.values()))),
+            "replicated": float(pd.Series(replicated).mean()),
         }

@@ -26,6 +26,7 @@ MEASURES = (
     *("mean_trip_km", "replicated_distance", "replicated_evening", "replicated_weekend"),
     *("winning_stores", "cv_of_cells", "mean_margin", "morans_i"),
     *("share_none", "share_everyday_low", "share_high_low", "seconds"),
+    *("store_log_loss", "timing_log_loss"),
 )
 # What a summary says about where its run came from.
 RECORD = (
@@ -48,12 +49,12 @@ class ModeComparison(Result):
     REPORTED = ("modes", "behaviour", "pricing", "clusters")
 
     def figures(self) -> dict[str, Callable[[], Figure]]:
+        mapped = {"dominance": self._dominance, "margin": self._margin}
         return {
             "reward": self._reward,
             "reward_by_cluster": partial(self._clusters, "curves", "weekly mean"),
             "reward_envelope": partial(self._clusters, "envelopes", "95th percentile"),
-            "dominance": self._dominance,
-            "margin": self._margin,
+            **(mapped if "hexagons" in self.tables else {}),
             "strategies": self._strategies,
         }
 
@@ -153,7 +154,7 @@ def compare(results: Iterable[ShoppingResult]) -> ModeComparison:
             "envelopes": charts.upper_envelope(tables["steps"]).iloc[::-10].reset_index(),
             "pricing": tables["pricing"],
             "behaviour": tables.get("behaviour"),
-            "hexagons": None if mode in seen else tables["hexagons"],
+            "hexagons": None if mode in seen else tables.get("hexagons"),
         }
         seen.add(mode)
         for name, piece in pieces.items():
@@ -163,7 +164,8 @@ def compare(results: Iterable[ShoppingResult]) -> ModeComparison:
         raise InputError("There are no runs to compare. Give at least one mode and one seed.")
     joined = {name: pd.concat(pieces, ignore_index=True) for name, pieces in parts.items()}
     tables = {name: first.tables[name] for name in ("clusters", "stores", "outline")}
-    tables |= {name: joined[name] for name in ("runs", "hexagons")} | _over_seeds(joined)
+    tables |= {name: joined[name] for name in ("runs", "hexagons") if name in joined}
+    tables |= _over_seeds(joined)
     seconds = joined["runs"]["seconds"].sum()
     summary = record_of(first, ModeComparison.MODEL, runs=len(joined["runs"]), seconds=seconds)
     del summary["settings"]["mode"]
@@ -203,7 +205,12 @@ def compare_modes(
     progress: bool = False,
     **settings: Any,
 ) -> ModeComparison:
-    """Run each mode on seeds 0, 1, … in turn, and `compare` them. Only seed 0 runs baselines."""
+    """Run each mode on seeds 0, 1, … in turn, and `compare` them. Only seed 0 runs baselines.
+
+    The default preset has the need-based reward here. With the estimated one, all modes start from
+    the same fitted policy and hardly differ.
+    """
+    settings = {"reward": "need", **settings} if preset == "default" else settings
 
     def one_run(mode: str, seed: int) -> ShoppingResult:
         options: dict[str, Any] = {"baselines": seed == 0, **settings, "mode": mode}

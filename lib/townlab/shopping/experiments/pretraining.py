@@ -33,6 +33,7 @@ def pretrain_policies(
     with staged(folder, overwrite=overwrite) as scratch:
         for (preset, mode), path in paths.items():
             options: dict[str, Any] = {"seed": seed, "progress": progress, **settings, "mode": mode}
+            options |= {"reward": "need"} if preset == "default" else {}
             simulation = Simulation(city, preset=preset, **options)
             simulation.run_model(progress=progress)
             simulation.policy().save(scratch / path.name)

@@ -79,7 +79,11 @@ def trade_off(
     progress: bool = False,
     **settings: Any,
 ) -> TradeOff:
-    """Run the model at each temperature, on one seed."""
+    """Run the model at each temperature, on one seed.
+
+    The default preset has the need-based reward here, as the estimated one has no such trade-off.
+    """
+    settings = {"reward": "need", **settings} if preset == "default" else settings
     if not len(temperatures):
         raise InputError("Give at least one temperature.")
     if not settings.get("synthetic_log"):

@@ -65,11 +65,6 @@ class StoreAwareSampling(Sampling):
         return choice
 
 
-def sampling(inputs: Inputs) -> Sampling:
-    """The fastest way to sample with these inputs."""
-    return StoreAwareSampling() if isinstance(inputs, StoreAwareInputs) else Sampling()
-
-
 def curiosity(settings: ShoppingSettings, step: int) -> float:
     """The probability of a trial trip in a slot. It falls linearly to 0."""
     return linear_decay(settings.curiosity, 0.0, step, settings.decay_steps)

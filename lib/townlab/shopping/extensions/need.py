@@ -1,4 +1,4 @@
-"""The need-based reward, which is the default.
+"""The need-based reward, which needs no log and has a known optimum.
 
 Equation 3 pays for shopping in nearly every slot. Here a trip's value grows with the time since
 the last one, and every trip costs some effort.

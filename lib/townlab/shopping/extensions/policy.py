@@ -11,6 +11,7 @@ from townlab.errors import InputError
 from townlab.hooks import Hook
 from townlab.rl.checkpoint import load_checkpoint, save_checkpoint
 from townlab.shopping.data.typology import Typology
+from townlab.shopping.estimation.fitting import ChoiceModel
 from townlab.shopping.settings import ShoppingSettings
 
 KIND = "shopping policy"
@@ -28,6 +29,7 @@ class ShoppingPolicy:
     stores: tuple[str, ...]
     city: str
     generated: bool  # whether it learned from any generated data
+    model: ChoiceModel | None = None  # the coefficients of the estimated reward
 
     def check(self, settings: ShoppingSettings) -> None:
         """Refuse settings in which the networks' inputs would mean something else."""
@@ -60,7 +62,10 @@ class ShoppingPolicy:
 
 
 def pretrained_policy(mode: str = "hybrid", preset: str = "default") -> ShoppingPolicy:
-    """The policy at the end of a full run on the teaching city, with seed 0."""
+    """The policy at the end of a full run on the teaching city, with seed 0.
+
+    The default preset's have the need-based reward. The estimated one is fitted to each city anew.
+    """
     ShoppingSettings.preset(preset, mode=mode)  # refuses an unknown name
     return ShoppingPolicy.load(SHIPPED / f"{preset}_{mode}.safetensors")
 
@@ -68,10 +73,17 @@ def pretrained_policy(mode: str = "hybrid", preset: str = "default") -> Shopping
 def to_contents(policy: ShoppingPolicy) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
     """The tensors and facts that a file holds."""
     typology = {c.name: torch.tensor(getattr(policy.typology, c.name)) for c in fields(Typology)}
-    facts = {"stores": policy.stores, "city": policy.city, "generated": policy.generated}
+    facts: dict[str, Any] = {
+        "stores": policy.stores,
+        "city": policy.city,
+        "generated": policy.generated,
+    }
     tensors = nested(
         typology=typology, shoppers=policy.customer_weights, managers=policy.store_weights
     )
+    if policy.model is not None:
+        arrays, facts["model"] = policy.model.contents()
+        tensors |= nested(model={name: torch.tensor(each.copy()) for name, each in arrays.items()})
     return tensors, {**facts, "settings": policy.settings.model_dump(mode="json")}
 
 
@@ -79,14 +91,19 @@ def from_contents(tensors: Mapping[str, torch.Tensor], facts: Mapping[str, Any])
     """The reverse of `to_contents`."""
     named = ShoppingSettings.functions_named_in(facts["settings"])
     absent = {setting: _Absent(name) for setting, name in named.items()}
+    settings, model = ShoppingSettings(**{**facts["settings"], **absent}), None
+    if settings.is_estimated:
+        arrays = {name: value.numpy() for name, value in part(tensors, "model").items()}
+        model = ChoiceModel.from_contents(arrays, facts["model"])
     return ShoppingPolicy(
-        ShoppingSettings(**{**facts["settings"], **absent}),
+        settings,
         Typology(**{name: value.numpy() for name, value in part(tensors, "typology").items()}),
         part(tensors, "shoppers"),
         part(tensors, "managers"),
         tuple(facts["stores"]),
         str(facts["city"]),
         bool(facts["generated"]),
+        model,
     )
 
 

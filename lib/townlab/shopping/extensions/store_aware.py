@@ -1,4 +1,4 @@
-"""Store-aware inputs, which are the default.
+"""Store-aware inputs, for the rewards that are stated and not estimated.
 
 The paper's eight inputs cannot tell which store is near. Here the actor decides whether to shop,
 and then scores each store from its features with the same weights, so it can choose a new store.

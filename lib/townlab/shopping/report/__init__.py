@@ -1,9 +1,10 @@
 """What a run returns.
 
-result.py   `ShoppingResult`
-outcome.py  the measures, tables and notes that fill it
-charts.py   reward, baselines, stores' strategies and habits
-maps.py     which store leads where, and by how much
+result.py     `ShoppingResult`
+outcome.py    the measures, tables and notes that fill it
+sentences.py  the question, the answer and the caveat
+charts.py     reward, baselines, stores' strategies and habits
+maps.py       which store leads where, and by how much
 """
 
 import lazy_loader

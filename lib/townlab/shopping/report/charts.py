@@ -29,6 +29,7 @@ SHARE_LABELS = {
     "share_of_optimal": "Share of the optimum,\nin total",
     "median_share_of_optimal": "Share of the optimum,\nmedian customer",
 }
+LOSS_LABELS = {"store_log_loss": "Which store", "timing_log_loss": "Whether a day has a trip"}
 HABIT_LABELS = {
     "trips_per_week": "Trips a week",
     "distance_km": "Mean trip (km)",
@@ -181,6 +182,26 @@ def methods(result: Result) -> Figure:
     return _laid_out(figure, finding, result, table["method"], label_lines=2)
 
 
+def held_out(result: Result) -> Figure:
+    """Each method's log-loss on the held-out weeks."""
+    table = result.tables["methods"].dropna(subset=list(LOSS_LABELS), how="all")
+    figure, axes = figures.panels(1, len(LOSS_LABELS), size=(10, 4.2), sharey=True)
+    colours = [figures.LEARNER] + [figures.RULE] * (len(table) - 1)
+    for ax, (name, label) in zip(axes, LOSS_LABELS.items(), strict=True):
+        bars = ax.barh(range(len(table)), table[name].fillna(0), color=colours)
+        written = ["" if np.isnan(loss) else f"{loss:.4g}" for loss in table[name]]
+        ax.bar_label(bars, written, padding=2, fontsize=9)
+        ax.set_xlabel(f"{label}:\nlog-loss in nats, lower is better")
+        ax.margins(x=0.2)
+    axes[0].set_yticks(range(len(table)), map(figures.plain, table["method"]))
+    axes[0].invert_yaxis()
+    losses = table.set_index("method")["store_log_loss"]
+    finding = f"On held-out trips, the log-loss of the store is {losses.iloc[0]:.3f}"
+    if "Own shares" in losses:
+        finding += f", against {losses['Own shares']:.3f} for own shares"
+    return _laid_out(figure, finding, result, table["method"], label_lines=2)
+
+
 def strategies(result: Result) -> Figure:
     """The share of stores that show each promotion (Figure 4)."""
     figure, (ax,) = figures.panels(size=(9, 4.5))
@@ -198,8 +219,9 @@ def strategies(result: Result) -> Figure:
 def behaviour(result: Result) -> Figure:
     """Each cluster's habits beside the log's (Table 2, with its numbers)."""
     table, names = result.tables["behaviour"], result.tables["clusters"]["name"]
-    figure, axes = figures.panels(1, len(HABIT_LABELS), size=(12, 4.2), sharey=True)
-    for ax, (habit, label) in zip(axes, HABIT_LABELS.items(), strict=True):
+    labels = {habit: label for habit, label in HABIT_LABELS.items() if habit in set(table["habit"])}
+    figure, axes = figures.panels(1, len(labels), size=(12, 4.2), sharey=True)
+    for ax, (habit, label) in zip(axes, labels.items(), strict=True):
         rows = table[table["habit"] == habit]
         clusters = [f"{cluster}: {names[cluster]}" for cluster in rows["cluster"]]
         ax.hlines(clusters, rows["log"], rows["simulated"], color=figures.GREY, linewidth=1)

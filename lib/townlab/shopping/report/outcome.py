@@ -14,14 +14,18 @@ from townlab.rl.awac import Losses
 from townlab.shopping.control.inspection import effective_sample_share, map_of, notes
 from townlab.shopping.control.state import SimulationState, check_shareable, timed
 from townlab.shopping.data.pooling import map_width
+from townlab.shopping.estimation.attraction import repeat_share
 from townlab.shopping.evaluate import baselines
+from townlab.shopping.evaluate.estimates import coefficients, estimates
+from townlab.shopping.evaluate.held_out import HeldOutScores, score_held_out
 from townlab.shopping.evaluate.hexagons import competition
 from townlab.shopping.evaluate.history import Tally
 from townlab.shopping.evaluate.scoring import ObservedHabits, Scorer, replication
+from townlab.shopping.extensions.habit_market import EstimatedReward
 from townlab.shopping.market import STRATEGIES
 from townlab.shopping.report.result import ShoppingResult
 
-SHARES = ("share_of_optimal", "median_share_of_optimal")
+LOG_LOSSES = ("store_log_loss", "timing_log_loss")
 
 
 def result(self: SimulationState, *, progress: bool = False) -> ShoppingResult:
@@ -57,7 +61,11 @@ def _measure(
         run.geography,
         run.history,
     )
-    habits = ObservedHabits.of(evidence, geography) if evidence else None
+    habits = (
+        ObservedHabits.of(evidence, geography, with_joiners=settings.is_estimated)
+        if evidence
+        else None
+    )
     scorer = Scorer.of(run.market.reward, habits)
     review = history.review_steps(settings.review_weeks)
     compared = baselines.compared_steps(review, len(run.customers))
@@ -71,29 +79,41 @@ def _measure(
     tables["trips"], first_step = history.trips_table(geography)
 
     others = baselines.BaselineScores()
+    frozen = baselines.frozen_at(settings, run.market.step)
     if settings.baselines:
-        frozen = baselines.frozen_at(settings, run.market.step)
         others = baselines.score_baselines(
-            run.customer_learner, frozen, evidence, scorer, compared, progress
+            run.market, run.customer_learner, frozen, evidence, scorer, compared, progress
         )
     name = " + ".join(settings.hooks.values()) or f"AWAC, {settings.mode}"
     priced = baselines.pricing_row(f"{settings.pricing} (this run)", geography, history, compared)
-    rewards = ("mean_reward",) if scorer.optimum is None else SHARES
+    rewards = ("mean_reward",) if scorer.optimum is None and not history.best else baselines.SHARES
     tables |= others.tables
     tables["scores"] = pd.DataFrame([{"method": name, **measures}, *others.methods])
     tables["pricing"] = pd.DataFrame([priced, *others.pricing])
     shown = ["method", *rewards, "trips_per_week", "mean_trip_km", "replicated"]
     tables["methods"] = tables["scores"].filter(shown)
+    if evidence is not None and evidence.held_out is not None:
+        scores = score_held_out(run.setup, {name: run.customer_learner, **others.learners}, frozen)
+        _add_log_losses(scores, name, measures, tables)
+        others.notes += scores.notes
+    if isinstance(reward := run.market.reward, EstimatedReward):
+        tables |= {
+            "estimates": estimates(reward, run.setup.has_spend),
+            "coefficients": coefficients(reward),
+        }
 
     measures |= others.measures
     if habits:
         measures["log_trips_per_week"] = habits.observed.at["all", "trips_per_week"]
         measures["log_mean_trip_km"] = habits.observed.at["all", "distance_km"]
-    measures |= competition(run.customers.xy, tally.visits, settings.hexagon_m)
+        measures["log_repeat_share"] = habits.repeat_share
+    measures["repeat_share"] = repeat_share(recent.visits)
+    if geography.is_located:
+        measures |= competition(run.customers.xy, tally.visits, settings.hexagon_m)
     reviewed = baselines.pricing_row("", geography, history, review)
     measures |= {f"share_{name}": reviewed[name] for name in STRATEGIES}
     measures |= {
-        "optimal_reward": scorer.optimum.reward_per_step.mean() if scorer.optimum else np.nan,
+        "optimal_reward": _optimal_reward(run, scorer),
         "sales_per_week": reviewed["sales_per_week"],
         "own_sales_per_week": tally.sales[run.stores.own].sum() / tally.weeks,
         "effective_sample_share": effective_sample_share(run),
@@ -105,7 +125,45 @@ def _measure(
         "compared_weeks": recent.weeks,
         "trips_from_step": first_step,
     }
+    _blank_unknown(run, measures, tables)
     return measures, tables, [*others.notes, *_notes(run, habits, first_step)]
+
+
+def _optimal_reward(run: SimulationState, scorer: Scorer) -> float:
+    if best := run.history.best:
+        return float(run.history.best_rewards(len(run.customers)).mean() / len(best))
+    return float(scorer.optimum.reward_per_step.mean()) if scorer.optimum else np.nan
+
+
+def _add_log_losses(
+    scores: HeldOutScores, name: str, measures: dict[str, Any], tables: dict[str, pd.DataFrame]
+) -> None:
+    """Methods that predict and are not simulated get rows of their own."""
+    losses = pd.DataFrame({key: pd.Series(getattr(scores, key), dtype=float) for key in LOG_LOSSES})
+    methods = tables["methods"].set_index("method")
+    order = dict.fromkeys([*methods.index, *scores.store_log_loss, *scores.timing_log_loss])
+    methods = pd.concat([losses, methods], axis=1).reindex(list(order))
+    tables |= {"methods": methods.rename_axis("method").reset_index(), "held_out": scores.trips}
+    measures |= {**losses.loc[name], "held_out_trips": len(scores.trips)}
+
+
+def _blank_unknown(
+    run: SimulationState, measures: dict[str, Any], tables: dict[str, pd.DataFrame]
+) -> None:
+    """Without spend or places the model uses constants, which must not be taken for findings."""
+    unknown = set()
+    if not run.setup.has_spend:
+        unknown |= {"spend", "sales", "mean_spend", "spend_per_week"}
+        unknown |= {"sales_per_week", "own_sales_per_week"}
+    if not run.geography.is_located:
+        unknown |= {"nearest_km"}
+        tables["methods"] = tables["methods"].drop(columns="mean_trip_km")
+    if not run.stores.is_located and not run.stores.floor_area_m2.std():
+        unknown |= {"floor_area_m2"}
+    measures |= dict.fromkeys(unknown & measures.keys(), np.nan)
+    for name, table in tables.items():
+        if columns := unknown & set(table):
+            tables[name] = table.assign(**dict.fromkeys(columns, np.nan))
 
 
 def _tables(run: SimulationState, tally: Tally) -> dict[str, pd.DataFrame]:
@@ -115,11 +173,15 @@ def _tables(run: SimulationState, tally: Tally) -> dict[str, pd.DataFrame]:
         sales_per_week=tally.sales / weeks,
         market_share=tally.sales / (tally.sales.sum() or 1),
     )
+    if "name" in (layer := city.need("stores", "a result")):
+        by_store.insert(1, "name", by_store["store"].map(layer.set_index("id")["name"]))
+        by_store["name"] = by_store["name"].fillna(by_store["store"])
+    places = shapely.points(stores.xy) if stores.is_located else [shapely.Point()] * len(stores)
     return {
         "clusters": run.setup.typology.table(),
-        "stores": gpd.GeoDataFrame(by_store, geometry=shapely.points(stores.xy), crs=city.crs),
+        "stores": gpd.GeoDataFrame(by_store, geometry=places, crs=city.crs),
         "customers": _customers(run, tally),
-        "hexagons": map_of(run, tally.visits),
+        **({"hexagons": map_of(run, tally.visits)} if run.geography.is_located else {}),
         "steps": run.history.shared_steps_table(run.geography),
         "learning": pd.DataFrame(
             run.customer_learner.updates, columns=["step", *Losses._fields], dtype=float
@@ -144,7 +206,7 @@ def _customers(run: SimulationState, tally: Tally) -> pd.DataFrame:
 
 def _notes(run: SimulationState, habits: ObservedHabits | None, first_step: int) -> Iterator[str]:
     evidence = run.setup.evidence
-    if not run.market.reward.BUILT_IN:
+    if "reward" in run.settings.hooks:
         yield (
             f"The optimum of your reward, {run.settings.reward}, is not known, so there is no "
             "share_of_optimal and no baseline with the best timing. Compare mean_reward instead."

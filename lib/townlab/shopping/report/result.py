@@ -5,20 +5,22 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from townlab.results.result import Result
+from townlab.shopping.report import sentences
 
 if TYPE_CHECKING:
     from townlab.figures import Figure
 
 
 class ShoppingResult(Result):
-    """The tables `trips` and `customers` name customers, and place each in a hexagon at most.
-
-    The report and the figures name nobody.
+    """The tables `trips`, `customers` and `held_out` name customers, and place each in a hexagon
+    at most. The report and the figures name nobody.
     """
 
     MODEL = "shopping"
     TITLE = "Store choice"
     HEADLINES = (
+        "store_log_loss",
+        "timing_log_loss",
         "mean_reward",
         "share_of_optimal",
         "median_share_of_optimal",
@@ -26,16 +28,36 @@ class ShoppingResult(Result):
         "log_trips_per_week",
         "mean_trip_km",
         "log_mean_trip_km",
+        "repeat_share",
+        "log_repeat_share",
         "seconds",
     )
-    REPORTED = ("methods", "replication", "behaviour", "clusters", "pricing", "huff", "stores")
+    REPORTED = (
+        *("methods", "estimates", "replication", "behaviour"),
+        *("clusters", "pricing", "huff", "stores"),
+    )
+
+    @property
+    def question(self) -> str:
+        return sentences.question(self)
+
+    @property
+    def answer(self) -> str:
+        return sentences.answer(self)
+
+    @property
+    def caveat(self) -> str:
+        return sentences.caveat(self)
 
     def figures(self) -> dict[str, Callable[[], "Figure"]]:
         from townlab.shopping.report import charts, maps  # matplotlib is slow to import
 
-        drawings: dict[str, Callable[[Result], Figure]] = {
-            "dominance": maps.dominance,
-            "margin": maps.margin,
+        drawings: dict[str, Callable[[Result], Figure]] = {}
+        if "hexagons" in self.tables:
+            drawings |= {"dominance": maps.dominance, "margin": maps.margin}
+        if len(self.tables.get("held_out", ())):
+            drawings["held_out"] = charts.held_out
+        drawings |= {
             "reward": charts.reward,
             "reward_envelope": partial(charts.reward, envelope=True),
             "methods": charts.methods,
