@@ -184,7 +184,7 @@ def test_a_click_on_a_shopper_shows_the_models_own_numbers(start):
     assert chances.bars[-1].label == "if so, other stores"
     assert sum(int(bar.value.rstrip("%")) for bar in chances.bars[1:]) == 100
     assert set(run.picture().panels[0].places.labels.values()) == set(table["store"][1:5])
-    assert reward.bars[-1].value == f"{table['reward'][1]:,.0f}"
+    assert habit.bars[0].value.startswith(f"{table['share_of_past_trips'].max():.0%}")
     click(run, run.scene.markets[0].homes[7])
     assert run.look.selected is None
     click(run, run.scene.markets[0].homes[7])

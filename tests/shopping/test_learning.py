@@ -58,7 +58,9 @@ def test_temperature_trades_reward_for_likeness(city):
 @pytest.mark.slow
 def test_stores_drop_promotions_that_cost_more_than_they_draw(city):
     options = {**SHORT, "steps": 4000, "customers": 300, "mode": "offline"}
-    assert tl.shopping.run(city, **options).summary["share_none"] > 0.7  # at random: 0.58
+    assert (
+        tl.shopping.run(city, reward="need", **options).summary["share_none"] > 0.7
+    )  # at random: 0.58
 
 
 def test_a_trained_policy_carries_over_to_another_city_and_its_rivals(city):
@@ -90,12 +92,14 @@ def test_a_trained_policy_answers_size_discounts_and_a_neighbour(city):
 @pytest.mark.parametrize("seed", range(3))
 def test_online_learners_never_give_up_shopping(teaching_city, seed):
     short = {"steps": 1000, "decay_steps": 1000, "customers": 400, "baselines": False}
-    run = tl.shopping.run(teaching_city, mode="online", rivals=True, seed=seed, **short)
+    run = tl.shopping.run(
+        teaching_city, mode="online", reward="need", rivals=True, seed=seed, **short
+    )
     assert run.summary["share_of_optimal"] > 0.5
 
 
 def test_trial_trips_are_in_the_explained_probabilities(city):
-    options = {"mode": "online", "customers": 50, "curiosity": 1.0}
+    options = {"mode": "online", "customers": 50, "curiosity": 1.0, "reward": "need"}
     model = Simulation(city, **options)
     pull = model.market.reward.pull[0]
     assert model.explain(0)["probability"].max() == pytest.approx(pull.max() / pull.sum(), rel=1e-4)

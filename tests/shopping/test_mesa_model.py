@@ -48,7 +48,10 @@ def test_mesa_drives_the_model(town, model):
 
 
 def test_it_collects_what_the_plain_simulation_does(town, quick, model_of):
-    model, plain = ShoppingModel(town, rng=3, **quick), model_of(stepped=60, seed=3)
+    model, plain = (
+        ShoppingModel(town, rng=3, **quick),
+        model_of(stepped=60, seed=3, reward="estimated"),
+    )
     model.run_model()
     assert_frame_equal(model.curves(), plain.curves(), check_exact=True)
     collected, columns = (

@@ -11,7 +11,7 @@ from townlab.shopping import ShoppingSettings, baselines, fit_huff, prepare
 from townlab.shopping.data.presence import presence
 
 MONDAY = pd.Timestamp("2024-01-01")
-EVERYONE = ShoppingSettings(customers=10_000)
+EVERYONE = ShoppingSettings(customers=10_000, reward="need")
 
 
 def week(log):

@@ -130,7 +130,7 @@ def result(town, quick):
 
 
 def test_no_optimum_is_claimed_for_a_users_reward(result, model_of):
-    summary, methods = result.summary, result.tables["methods"]
+    summary, methods = result.summary, result.tables["methods"].dropna(subset="mean_reward")
     assert summary["settings"]["reward"] == "far_is_good"
     assert [summary[key] for key in ("share_of_optimal", "optimal_reward")] == [None, None]
     assert "optimum of your reward, far_is_good, is not known" in repr(result)

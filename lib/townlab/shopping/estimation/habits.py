@@ -83,7 +83,7 @@ class Habits:
 
     def pace(self, customer: Any, step: Any) -> Floats:
         """Trips a week since the first. Half a trip in one more week keeps it finite."""
-        weeks = (step - self.first_trip[customer]).astype(np.float32) / WEEK
+        weeks = np.maximum(step - self.first_trip[customer], 0).astype(np.float32) / WEEK
         return np.asarray(np.maximum(self.trips[customer] - 0.5, 0.5) / (weeks + 1))
 
     def by_store(self, customer: Ints, values: Floats, stores: int) -> Floats:
