@@ -178,7 +178,7 @@ def test_a_click_on_a_shopper_shows_the_models_own_numbers(start):
     run = advance(start(SCENES["market"]), 5)
     model = run.scene.markets[0].model
     click(run, run.scene.markets[0].homes[7])
-    chances, reward = run.picture().cards
+    chances, habit = run.picture().cards
     table = model.explain(7, exact=False)
     assert chances.bars[0].share == pytest.approx(1 - table["probability"][0])
     assert chances.bars[-1].label == "if so, other stores"
