@@ -239,7 +239,8 @@ class Streets:
             self._hierarchies[unit] = Hierarchy.of(self.graph(unit))
         hierarchy = self._hierarchies[unit] if outward else self._hierarchies[unit].reversed()
         step = np.clip(VALUES_AT_ONCE // max(len(self.xy), len(targets.xy)), 4, SOURCES_AT_ONCE)
-        order, near = z_order(sources.xy), np.arange(len(targets.xy))
+        order = z_order(sources.xy)
+        near: Ints = np.arange(len(targets.xy))
         for rows in np.split(order, np.arange(step, len(order), step)):
             some, near_targets, near_ends = sources.take(rows), targets, ends
             if np.isfinite(limit):
