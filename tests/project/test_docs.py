@@ -21,6 +21,7 @@ SHORT = {
     "shop": {"steps": 28, "pretrain_updates": 2, "customers": 30},
     "grow": {"rounds": 1, "replicates": 1},
     "study": {"workers": 1},
+    "access": {},
     "site": {"episodes": 32, "samples": 2},
     "whatif": {"years": 0, "training_steps": 2, "replicates": 2, "customers": 30, "weeks": 1},
 }
