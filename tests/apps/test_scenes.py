@@ -1,6 +1,7 @@
 """Every scene, with no browser: it draws, it agrees with the library, and it repeats."""
 
 import io
+import itertools
 import json
 import tempfile
 import zipfile
@@ -39,7 +40,7 @@ def script_of(run, monkeypatch):
 
 def replayed(run):
     recipe = Recipe.read(export.recipe(run, "").decode())
-    return advance(Run([type(run.scene)], run.scene.city, recipe), run.cursor)
+    return advance(Run([type(run.scene)], run.scene.city, recipe), recipe.saved_at)
 
 
 def click(run, xy, reach_m=100):
@@ -243,21 +244,91 @@ def test_the_race_ends_where_each_method_does_alone(start, monkeypatch):
         assert standing.plan.coverage == tl.siting.solve(problem, method, seed=1).score.coverage
 
 
-def test_the_game_scores_clicks_and_keeps_its_rules(start, monkeypatch, capsys):
+def test_the_game_scores_clicks_and_keeps_its_rules(start):
     run = start(SCENES["game"])
     best = run.scene.plans["auto"].score
     for xy in best.stores.xy:
         click(run, xy + 40)
     picture = run.picture()
     assert picture.stats[0].value == f"{best.coverage:.1%}"
-    assert "You beat" in picture.caption or "You matched" in picture.caption
-    script_of(run, monkeypatch)
-    assert capsys.readouterr().out.startswith(f"you {best.coverage}")
+    assert picture.caption.startswith("You matched the best plan")
+    assert list(picture.panels[0].places.labels.values()) == ["1", "2", "3"]
     assert replayed(run).scene.sites == run.scene.sites
     with pytest.raises(tl.InputError, match="All 3 stores are placed"):
         click(run, middle(run.scene.city), 1)
-    click(run, best.stores.xy[0])
+    first, *others = run.scene.sites
+    run.drag(Click(best.stores.xy[0], 100), Click(middle(run.scene.city), 100))
+    moved = run.scene.problem.nearest_sites(middle(run.scene.city))[0]
+    assert run.scene.sites == replayed(run).scene.sites == (moved, *others) and moved != first
+    click(run, best.stores.xy[1])
     assert run.picture().when == "2 of 3 stores placed"
+
+
+@pytest.mark.parametrize("name", SCENES)
+def test_a_script_and_a_saved_run_end_on_the_numbers_on_screen(start, name, monkeypatch, capsys):
+    run = advance(start(SCENES[name]))
+    if name not in ("race", "growth", "what-if", "scenarios"):
+        run.seek(run.cursor * 0.7)
+    picture = run.picture()
+    numbers = [stat.value for stat in picture.stats] or [b.value for b in picture.cards[0].bars]
+    script_of(run, monkeypatch)
+    printed = capsys.readouterr().out
+    assert numbers and all(f": {number.split()[0]}" in printed for number in numbers), printed
+    assert picture.notes
+    for note in picture.notes:
+        assert note in json.loads(export.recipe(run, None))["notes"]
+    if name != "race":  # whose times differ
+        assert readout(replayed(run).picture()) == readout(picture)
+    run.scene.close()
+
+
+def test_under_the_papers_reward_no_plan_beats_the_optimum(start, town):
+    settings = SCENES["game"].preset(town, "paper") | {
+        "stores": 2,
+        "cell_m": 1500,
+        "radius_m": 1500,
+    }
+    scene = start(SCENES["game"], **settings).scene
+    assert scene.names["auto"] == "Optimum" and scene.goal.title == "Reward"
+    pairs = itertools.combinations(range(len(scene.problem.candidates)), 2)
+    best = max(scene.goal.value(scene.judge(pair)) for pair in pairs)
+    assert best == pytest.approx(scene.goal.value(scene.plans["auto"].score))
+
+
+def test_a_lead_is_shown_with_enough_digits_to_read(start):
+    goal = start(SCENES["game"]).scene.goal
+    assert [goal.telling_apart([0.8094, 0.8091, 0.5]).text(v) for v in (0.8094, 0.8091)] == [
+        "80.94%",
+        "80.91%",
+    ]
+    assert goal.telling_apart([0.8094, 0.8094, 0.5]).text(0.8094) == "80.9%"
+    assert goal.margin(0.8094, 0.8091) == "0.03 points"
+
+
+@pytest.mark.parametrize(("setting", "value"), [("objective", "sales"), ("travel", "walk")])
+def test_the_game_plays_for_sales_or_in_minutes_and_shows_access(start, town, setting, value):
+    changes = start(SCENES["game"]).scene.along_with(setting, value) | {setting: value}
+    run = start(SCENES["game"], greenfield=False, prove=False, swaps=10, cell_m=800, **changes)
+    for xy in run.scene.plans["greedy"].score.stores.xy:
+        click(run, xy)
+    run.choose("view", "access")
+    picture = run.picture()
+    ids = run.scene.judge(run.scene.sites).stores.ids
+    result = tl.siting.run(town, sites=ids, **dict(run.scene.settings) | {"baselines": False})
+    unit, shown = ("km", f"{result.summary.get('added_sales', 0):,.0f}")
+    if setting == "travel":
+        unit, shown = "minutes", f"{result.summary['coverage']:.1%}"
+    assert picture.stats[0].value[:4] == shown[:4] and picture.panels[0].discs is None
+    trips = [float(bar.value.split(",")[0]) for bar in picture.cards[1].bars]
+    assert trips == pytest.approx(list(result.tables["access"][f"{unit}_after"]), abs=0.006)
+
+
+def test_pretrained_reports_its_progress(town):
+    problem, shares = tl.siting.make_problem(town, stores=4, samples=9, cell_m=500), []
+    tl.siting.solve(
+        problem, "pretrained", watch=lambda milestone: shares.append(milestone.share_done)
+    )
+    assert shares == pytest.approx([4 / 40, 13 / 40, 22 / 40, 31 / 40, 1])
 
 
 def test_the_what_if_shows_the_librarys_figures(start, town, monkeypatch):

@@ -91,12 +91,12 @@ def _range(scene: Scene[Any, Any], option: Option) -> tuple[float | None, float 
 def _control(scene: Scene[Any, Any], option: Option) -> dict[str, Any]:
     value = getattr(scene.settings, option.name)
     low, high = _range(scene, option)
-    kind = "text"
+    kind, choices = "text", [*option.choices, *scene.more_choices().get(option.name, ())]
     if option.many:
         value = ", ".join(map(str, value))
     elif option.kind is bool and option.default is not None:
         kind = "switch"
-    elif option.choices or option.kind is bool:
+    elif choices or option.kind is bool:
         kind = "choice"
     elif option.kind in (int, float):
         kind = "number" if low is None or high is None else "slider"
@@ -110,7 +110,7 @@ def _control(scene: Scene[Any, Any], option: Option) -> dict[str, Any]:
         "value": "" if value is None else value,
         "in_force": scene.in_force().get(option.name, ""),
         "optional": option.default is None,
-        "choices": [True, False] if option.kind is bool else list(option.choices),
+        "choices": [True, False] if option.kind is bool else choices,
         "low": low,
         "high": high,
         "whole": option.kind is int,

@@ -91,7 +91,8 @@ RACE = Guide(
     ),
 )
 GAME = Guide(
-    "Place the new stores so that they cover as much demand as you can. One scorer judges you, "
+    "Place the new stores so that they cover the most demand, or choose another objective under "
+    "Settings. One scorer judges you, "
     "greedy, a pretrained GeoPPO and a solver. All choose among the same sites.",
     notice=(
         "The best single site is not always part of the best plan.",
@@ -100,8 +101,8 @@ GAME = Guide(
     ),
     attempt=(
         "Let the hall call out the sites. Then press play to reveal the algorithms' plans.",
-        "Pick up your weakest store, and move it until nothing improves.",
-        "Play again with more stores or a larger radius.",
+        "Drag your weakest store about until nothing improves.",
+        "Set the objective to sales, or travel to walk. Then show Access: who has far to go?",
     ),
 )
 WHAT_IF = Guide(

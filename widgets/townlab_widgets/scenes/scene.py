@@ -1,7 +1,7 @@
 """The contract between a model and the shared player."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -203,6 +203,10 @@ class Scene[S: Settings, M](ABC):
         changes = [f"{name} set to {value}" for name, value in action.values.items()]
         return ", ".join(changes) if action.name == "change" else action.name.replace("_", " ")
 
+    def more_choices(self) -> Mapping[str, Sequence[str]]:
+        """By setting, the choices that come from the city, such as its columns."""
+        return {}
+
     def in_force(self) -> Mapping[str, Any]:
         """The values that the model chose for settings that were left unset."""
         return {}
@@ -284,7 +288,8 @@ class Scene[S: Settings, M](ABC):
         if source is None:
             load = f"# `city` must be the city that the app showed: {self.city.name!r}."
         code = self.code(changed, shown)
-        imports = ["import pandas as pd"] if any("pd." in line for line in code) else []
+        packages = {"np.": "import numpy as np", "pd.": "import pandas as pd"}
+        imports = [line for prefix, line in packages.items() if prefix in "".join(code)]
         return "\n".join([*imports, "import townlab as tl", "", load, *code, ""])
 
     def actions_until(self, step: int) -> list[Action]:

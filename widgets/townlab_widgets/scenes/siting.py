@@ -1,26 +1,29 @@
-"""What the three siting scenes share: the problem, its limits, and a map of one plan."""
+"""What the three siting scenes share: the problem, its limits, and how a plan is judged."""
 
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from townlab.city.city import City
 from townlab.errors import check_limit
-from townlab.figures import INK, NEW_STORE, OWN_STORE, RIVAL_STORE
-from townlab.privacy import HEXAGON_M
+from townlab.siting.evaluate.plan import given_plan
 from townlab.siting.evaluate.scoring import Score, score
 from townlab.siting.problem import make_problem
-from townlab.siting.settings import SitingSettings
-from townlab_widgets.picture import Dots, Key, Panel, Tiles, ramp_key, rgba, shades
+from townlab.siting.report.outcome import make_result
+from townlab.siting.settings import PULL_SETTINGS, RADIUS_M, SitingSettings
 from townlab_widgets.places import cell_within, service_radius_m
-from townlab_widgets.scenes.scene import Scene, Shown, call
+from townlab_widgets.scenes.scene import Menu, Scene, Shown, call, printing
+from townlab_widgets.scenes.siting_goal import Goal
+from townlab_widgets.scenes.siting_maps import PLANS_KEPT, SitingMaps
 
 MAX_CELLS, MAX_PLACES, USUAL_STORES = 10_000, 5000, 20
-MOST_MARKED = 100  # candidates; more would hide the demand
-COVERED = "#FBEDE3"
+MOST_CELLS_ACROSS = 70
+USUAL_MINUTES = {"walk": 15.0, "drive": 5.0}
+PROBLEM = ("objective", "travel", "stores", "minutes", "radius_m", "greenfield")
 
 
 def required_in(city: City) -> int:
@@ -32,13 +35,13 @@ class SitingScene[M](Scene[SitingSettings, M]):
     MODEL, SETTINGS, NEEDS = "siting", SitingSettings, ("population",)
     METHODS: ClassVar[tuple[str, ...]] = ("geoppo",)  # those that read more than the problem does
     HIDDEN: ClassVar[tuple[str, ...]] = (
-        *("method", "objective", "time_limit_s", "swaps", "baselines", "device", "minutes"),
-        *("budget", "close", "capacities", "decay", "distance_decay", "size_exponent"),
-        "floor_area_m2",
+        *("method", "time_limit_s", "swaps", "baselines", "device"),
+        *("budget", "close", "capacities"),
     )
     LIMITS: ClassVar[Mapping[str, tuple[float, float]]] = {
         "stores": (1, 50),
         "radius_m": (100, 20_000),
+        "minutes": (1, 120),
         "cell_m": (100, 10_000),
         "min_spacing_m": (0, 10_000),
         "episodes": (1, 50_000),
@@ -57,98 +60,101 @@ class SitingScene[M](Scene[SitingSettings, M]):
         if city.candidates is not None:
             stores = min(max(len(city.candidates) // 4, required_in(city) + 1), stores)
         radius_m = service_radius_m(city, stores)
-        sizes = {"radius_m": radius_m, "cell_m": cell_within(city, radius_m / 2, 70)}
-        if city.has_minutes:  # the apps draw a radius in metres
+        sizes = {"radius_m": radius_m, "cell_m": cell_within(city, radius_m / 2, MOST_CELLS_ACROSS)}
+        if city.has_minutes:  # until `minutes` is given
             sizes["straight_lines"] = True
         return {"stores": stores, "greenfield": preset == "default", **sizes}
 
+    def along_with(self, name: str, value: Any) -> dict[str, Any]:
+        """A store's reach is in minutes or in metres, and only sales has the settings of a pull."""
+        now = self.settings
+        in_metres = {"minutes": None, "straight_lines": self.city.has_minutes}
+        radius_m = service_radius_m(self.city, now.stores) if now.minutes else now.radius_m
+        in_minutes = {"radius_m": RADIUS_M, "straight_lines": False}
+        if name == "objective":
+            return {} if value == "sales" else dict.fromkeys(PULL_SETTINGS)
+        if name in PULL_SETTINGS and value is not None:
+            return {"objective": "sales"}
+        if name == "travel" and value in USUAL_MINUTES:
+            return in_minutes | {"minutes": USUAL_MINUTES[value]}
+        if name == "minutes" and value is not None:
+            has_times = now.travel in USUAL_MINUTES or (self.city.has_minutes and not now.travel)
+            return in_minutes | ({} if has_times else {"travel": "walk"})
+        if name in ("travel", "minutes", "radius_m"):
+            on_streets = name != "travel" and now.travel in USUAL_MINUTES
+            return (
+                in_metres
+                | {"radius_m": radius_m}
+                | ({"straight_lines": False} if on_streets else {})
+            )
+        return {}
+
+    def in_force(self) -> Mapping[str, Any]:
+        return {"cell_m": self.maps.cell_m} | (
+            {"travel": "straight"} if self.problem.is_straight else {}
+        )
+
+    def more_choices(self) -> Mapping[str, Sequence[str]]:
+        columns = self.city.need("population", "").select_dtypes("number").columns
+        return {"demand": [name for name in columns if name not in ("count", "income")]}
+
     def start(self) -> None:
-        cure = "Raise cell_m, or use Python or the command line."
+        cure = "Raise cell_m."
         if (cell_m := self.settings.cell_m) is not None:
             check_limit(self.city.grid(cell_m).size, MAX_CELLS, "cells in an app", cure)
         self.problem = problem = make_problem(self.city, **dict(self.settings)).coarse()
-        areas = problem.areas
-        places = max(len(areas.xy), len(problem.candidates))
+        places = max(len(problem.areas.xy), len(problem.candidates))
         check_limit(places, MAX_PLACES, "areas or candidates to draw in an app", cure)
-        listed = self.city.candidates is not None
-        self._marks_candidates = listed and len(problem.candidates) <= MOST_MARKED
-        self._shown = ~problem.too_few(slice(None), areas.of_point)
-        self._demand = np.bincount(areas.of_point, problem.demand)[self._shown]
-        self._share = np.sqrt(self._demand / self._demand.max(initial=1e-12))
-        self._demand_colours = shades(0.1 + 0.85 * self._share**1.3)
+        self.maps, self.goal = SitingMaps(self.city, problem), Goal.of(problem)
+        self._scores = lru_cache(4 * PLANS_KEPT)(
+            lambda *sites: score(problem, np.array(sites, int))
+        )
+        # What a report on the city as it stands would say holds for every plan.
+        alone = problem.replace(baselines=False)
+        today = make_result(alone, given_plan(alone, []), self.seed, time.perf_counter(), [])
+        self.notes = [today.caveat, *today.summary["notes"]]
+        if self.settings.greenfield and self.city.stores is not None:
+            self.notes.append("greenfield is on, so our existing stores are left out.")
 
     @property
     def generated(self) -> list[str]:
-        return self.city.generated_in(self.problem.layers_used(self.METHODS))
+        measured = self.problem.measured
+        used = [
+            *self.problem.layers_used(self.METHODS),
+            *(measured.layers_used if measured else ()),
+        ]
+        return self.city.generated_in(used)
 
-    @property
-    def cell_m(self) -> float:
-        """The side of the cells that are drawn."""
-        assert self.problem.layers is not None
-        return self.problem.layers.cell_m
+    def generated_under(self, view: str) -> list[str]:
+        """The bars of access are by income."""
+        incomes = self.city.generated_in(["population.income"]) if view == "access" else []
+        return list(dict.fromkeys([*self.generated, *incomes]))
 
-    def judge(self, sites: ArrayLike) -> Score:
-        return score(self.problem, np.asarray(sites, dtype=np.int64))
+    def menus(self) -> dict[str, Menu]:
+        return {"view": Menu("Show", self.maps.views)}
 
-    def plan_panel(self, plan: Score, title: str = "", colour: str = INK) -> Panel:
-        """Demand that the plan leaves uncovered stands out, and what it covers fades."""
-        problem, areas, tiles, dots = self.problem, self.problem.areas, None, None
-        covered = problem.already_covered | problem.covered_by(plan.stores)
-        reached = np.bincount(areas.of_point, problem.demand * covered)[self._shown]
-        faded = (reached / np.maximum(self._demand, 1e-12))[:, None]
-        colours = (
-            (faded * rgba(COVERED) + (1 - faded) * self._demand_colours).round().astype(np.uint8)
-        )
-        xy = areas.xy[self._shown]
-        if areas.kind == "rows":
-            dots = Dots(xy, colours, 3 + 6 * self._share)
-        elif areas.kind == "hexagons":
-            tiles = Tiles(xy, colours, 6, HEXAGON_M)
-        else:
-            tiles = Tiles(xy, colours, 4, self.cell_m)
-        discs, marks = self.stores(plan, self.settings.radius_m)
-        return Panel(title, colour, tiles=tiles, discs=discs, dots=dots, marks=marks)
-
-    def stores(self, plan: Score, radius_m: float) -> tuple[Dots | None, Dots]:
-        """New stores' service areas, where they are circles, and every store."""
-        problem = self.problem
-        free = problem.candidates.xy[: None if self._marks_candidates else 0]
-        groups = free, problem.rivals.xy, problem.own.xy, plan.stores.xy
-        counts = [len(group) for group in groups]
-        colours = np.repeat(rgba([INK, RIVAL_STORE, OWN_STORE, NEW_STORE]), counts, axis=0)
-        marks = Dots(np.vstack(groups), colours, np.repeat([3.5, 3, 4, 7], counts))
-        by_road = not problem.is_straight
-        return None if by_road else Dots(plan.stores.xy, rgba(NEW_STORE, 0.07), radius_m), marks
-
-    def store_keys(self) -> list[Key]:
-        present = {
-            Key("new store", (NEW_STORE,)): True,
-            Key("ours", (OWN_STORE,)): len(self.problem.own),
-            Key("rival", (RIVAL_STORE,)): len(self.problem.rivals),
-            Key("candidate", (INK,)): self._marks_candidates,
-        }
-        return [key for key, there in present.items() if there]
-
-    def plan_keys(self) -> list[Key]:
-        demand = ramp_key("uncovered demand", "low", "high")
-        return [demand, Key("covered", (COVERED,), "box"), *self.store_keys()]
+    def judge(self, sites: Iterable[int]) -> Score:
+        return self._scores(*map(int, sites))
 
     def sites_table(self, plans: Mapping[str, Score]) -> pd.DataFrame:
+        columns = ["plan", "id", "x", "y", "plan_coverage", "plan_value"]
         rows = [
-            {"plan": name, "id": site, "x": x, "y": y, "plan_coverage": plan.coverage}
+            (name, site, x, y, plan.coverage, self.goal.value(plan))
             for name, plan in plans.items()
             for site, (x, y) in zip(plan.stores.ids, plan.stores.xy, strict=True)
         ]
-        return pd.DataFrame(rows, columns=["plan", "id", "x", "y", "plan_coverage"])
+        return pd.DataFrame(rows, columns=columns)
 
-    def code(self, settings: Mapping[str, Any], shown: Shown[Any]) -> list[str]:
+    def code(self, settings: Mapping[str, Any], shown: Shown[M]) -> list[str]:
         coarse = ".coarse()" if self.settings.cell_m is None else ""
         return [f"problem = {call('tl.siting.make_problem', 'city', **settings)}{coarse}"]
 
-    def solving(self, methods: Iterable[str]) -> list[str]:
-        """Python that solves `problem` by each method."""
-        return [
-            f"for method in {tuple(methods)!r}:",
-            f"    plan = tl.siting.solve(problem, method, seed={self.seed})",
-            "    print(method, plan.score.coverage)",
-        ]
+    def solving(self, label: str, method: str, goal: Goal) -> list[str]:
+        """Python that solves `problem` by a method, and prints the plan's value."""
+        solved = f"score = tl.siting.solve(problem, {method!r}, seed={self.seed}).score"
+        return [solved, printing(label, goal.code, goal.form)]
+
+    def scoring(self, label: str, plan: Score, goal: Goal) -> list[str]:
+        """Python that prints the value of given sites."""
+        sites = f"problem.numbers({plan.stores.ids.tolist()!r})"
+        return [f"score = tl.siting.score(problem, {sites})", printing(label, goal.code, goal.form)]

@@ -29,12 +29,17 @@ class SteppedCall[N, R]:
     def ready(self) -> bool:
         """Let it work, and wait a moment. True once there is something to `take`."""
         if not self._asked:
-            self._asked = True
+            self._asked, self._began = True, time.perf_counter()
             if self.latest is None:
                 threading.Thread(target=self._run, name="townlab stepped call", daemon=True).start()
             else:
                 self._resume.release()
         return self._reported.wait(WAIT_S)
+
+    @property
+    def waited_s(self) -> float:
+        """How long it has worked on its next report."""
+        return time.perf_counter() - self._began if self._asked else 0.0
 
     def take(self) -> N | R:
         """The latest report, or at the end the call's result."""

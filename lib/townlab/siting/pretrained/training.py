@@ -10,7 +10,7 @@ from townlab.city.generator import generate_city
 from townlab.errors import InputError
 from townlab.progress import progress_bar
 from townlab.rl.checkpoint import load_checkpoint, save_checkpoint
-from townlab.rl.ppo import PPO
+from townlab.rl.ppo import PPO, Observation
 from townlab.rl.runtime import find_device, torch_threads
 from townlab.siting.environment import Environment
 from townlab.siting.evaluate.plan import Plan, PolicyPlans, learned_plan
@@ -39,8 +39,30 @@ def load_policy(path: str | Path | None = None, device: str = "cpu") -> Transfer
 
 def pretrained_plan(problem: Problem, seed: int, timer: Timer, path: str | Path | None) -> Plan:
     """The method `pretrained`."""
-    plans = load_policy(path, problem.settings.device).plan(problem, seed, timer)
+    policy = _ReportingPolicy(timer)
+    policy.load_state_dict(load_policy(path).state_dict())
+    plans = policy.to(find_device(problem.settings.device)).plan(problem, seed, timer)
     return learned_plan(problem, plans, partial(_untrained_plans, problem, seed))
+
+
+class _ReportingPolicy(TransferPolicy):
+    """Reports the share of all episodes' picks that it has made, with the likeliest plan.
+
+    That plan is played first, so it is the best that is known while the samples are drawn.
+    """
+
+    def __init__(self, timer: Timer) -> None:
+        super().__init__()
+        self.timer, self.picks = timer, 0
+        self.likeliest: Environment | None = None
+
+    def observe(self, environment: Environment) -> Observation:
+        problem, self.likeliest = environment.problem, self.likeliest or environment
+        if self.likeliest.done:
+            total = (problem.settings.samples + 1) * problem.picks
+            self.timer.record(self.likeliest.best_picks(), self.picks / total)
+        self.picks += len(environment.sites)
+        return super().observe(environment)
 
 
 def _untrained_plans(problem: Problem, seed: int) -> PolicyPlans:
