@@ -152,9 +152,12 @@ class Tab:
     def wait_for_change(self, before):
         self.until(lambda: (self.pixels() != before).any(axis=2).sum() > 100, "the map to change")
 
-    def click_map(self, across, down):
+    def on_map(self, across, down):
         box = self.page.locator(".tl-map").bounding_box()
-        self.page.mouse.click(box["x"] + across * box["width"], box["y"] + down * box["height"])
+        return box["x"] + across * box["width"], box["y"] + down * box["height"]
+
+    def click_map(self, across, down):
+        self.page.mouse.click(*self.on_map(across, down))
 
     def play_to(self, step):
         self.press("Play")

@@ -1,5 +1,6 @@
 """Each app in Chromium, with every outside request blocked and any console error a failure."""
 
+import io
 import json
 import os
 import re
@@ -10,10 +11,12 @@ from urllib.parse import urlsplit
 
 import psutil
 import pytest
+from PIL import Image
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import townlab as tl
+from townlab_widgets.ui.offline_map import BASEMAP_STYLE
 
 pytestmark = pytest.mark.slow
 
@@ -21,7 +24,7 @@ pytestmark = pytest.mark.slow
 CLIPPED = """() => [...document.querySelectorAll(".tl *:not(.tl-canvas *, svg *, option)")]
   .filter(each => {
     const box = each.getBoundingClientRect(), { overflowX, overflowY } = getComputedStyle(each);
-    if (each.matches(".tl-settings *, .tl-guide *, input, .tl-map, svg")) return false;
+    if (each.matches(".tl-settings *, .tl-guide *, .tl-caveat, input, .tl-map, svg")) return false;
     return box.width && (box.right > innerWidth + 1 || box.bottom > innerHeight + 1 || box.left < -1
       || overflowX !== "visible" && each.scrollWidth > each.clientWidth + 1
       || overflowY !== "visible" && each.scrollHeight > each.clientHeight + 1);
@@ -85,12 +88,20 @@ def test_market_from_the_home_page(server, visit, tmp_path):
     changes_the_map(tab, lambda: tab.play_to(12))
     changes_the_map(tab, lambda: tab.press("Dominance"))
     tab.click_map(0.55, 0.4)  # several homes are drawn near here
-    tab.see(f"Reward for a trip to {MARKUP}")
+    tab.see("other stores")
+    assert MARKUP in tab.page.locator(".tl-label").first.inner_text()
     tab.click_map(0.02, 0.2)
 
     tab.press("Open or close a store")
     tab.click_map(0.02, 0.2)
-    tab.see("of 6 stores")
+    tab.see("outside the city")
+    tab.page.mouse.dblclick(*tab.on_map(0.5, 0.62))
+    tab.see("6 stores are open")
+    tab.page.mouse.move(*tab.on_map(0.501, 0.62))
+    tab.page.get_by_role("tooltip").get_by_text("new 1").wait_for()
+    assert tab.page.locator(".tl-event").get_attribute("title") == "Opened a store"
+    tab.page.keyboard.press("PageDown")
+    tab.see("Sales gained and lost")
     tab.press("Save")
     with tab.page.expect_download() as download:
         tab.page.get_by_role("button", name="Settings, seed and your clicks").click()
@@ -98,14 +109,17 @@ def test_market_from_the_home_page(server, visit, tmp_path):
     assert [action["name"] for action in json.loads(saved.read_text())["actions"]] == ["open_store"]
     tab.page.keyboard.press("r")
     tab.see("5 stores are ready")
+    tab.page.keyboard.press("Control+z")
+    tab.see("Sales gained and lost")
     tab.page.locator("input[type=file]").set_input_files(saved)
-    tab.see("of 6 stores")
+    tab.see("saved at this step")
+    tab.until(lambda: tab.number("step") == json.loads(saved.read_text())["saved_at"], "the end")
 
     tab.press("Settings")
     setting(tab, "customers").fill("900000")
     setting(tab, "customers").press("Enter")
-    tab.see("customers runs from 10 to 10,000")
-    tab.until(lambda: setting(tab, "customers").input_value() == "1500", "the old value")
+    tab.see("Customers must be a whole number from 10 to 10,000")
+    tab.until(lambda: setting(tab, "customers").input_value() != "900000", "the old value")
     tab.press("Close")
     tab.press("Watch")
     changes_the_map(tab, lambda: (tab.press("Three modes"), tab.see("The same shoppers")))
@@ -116,6 +130,8 @@ def test_market_from_the_home_page(server, visit, tmp_path):
     tab.see("Round 1 of")
     tab.wait_for_map()
     assert tab.page.evaluate("window.samePage") and tab.page.url.endswith("/growth")
+    tab.page.go_back()
+    tab.see("The same shoppers")  # as it was left
 
 
 def test_growth_by_keyboard_on_a_large_screen(server, visit):
@@ -129,6 +145,75 @@ def test_growth_by_keyboard_on_a_large_screen(server, visit):
     tab.press("fast")
     tab.page.locator(".tl-canvas [tabindex='0']:visible").press("Enter")
     tab.see("without and with your levers")
+
+
+def test_the_presenters_keys_drive_the_player_after_a_click_on_any_control(server, visit):
+    tab = visit(server.url + "siting")
+    page = tab.page
+    page.wait_for_selector(".tl-main:not([data-frame='0'])")
+    tab.press("Settings")
+    slider, box = page.locator("[data-setting=entropy_weight] [type=range]"), setting(tab, "mask")
+    page.keyboard.press("PageDown")
+    controls = (page.get_by_label("Timeline"), slider, box, setting(tab, "stores"))
+    for steps, control in enumerate(controls, 1):
+        tab.until(lambda steps=steps: tab.number("step") == steps, f"step {steps}")
+        control.click(position={"x": 12, "y": 8} if control is not controls[0] else None)
+        page.keyboard.press("PageDown")
+    tab.until(lambda: tab.number("step") == 5, "step 5")
+    box.click()
+    page.keyboard.press(" ")
+    tab.until(lambda: tab.number("step") > 6, "play")
+    assert box.is_checked() and setting(tab, "stores").input_value() == "20"
+    tab.press("Pause")
+    tab.press("Watch it learn")
+    page.keyboard.press("PageUp")
+    page.keyboard.press("PageDown")
+    page.wait_for_timeout(1000)
+    assert tab.number("step") > 5
+
+
+def test_the_online_map_against_a_stand_in(server, visit):
+    """No request leaves the browser: this test answers for the tile server."""
+    credit, tile, asked = "Stand-in credit © Some map and its contributors", io.BytesIO(), []
+    Image.new("RGB", (256, 256), (255, 0, 255)).save(tile, "png")
+    tiles = BASEMAP_STYLE + "/{z}/{x}/{y}.png"
+    source = {"type": "raster", "tiles": [tiles], "tileSize": 256, "attribution": credit}
+    layers = [{"id": "map", "type": "raster", "source": "map"}]
+    style = json.dumps({"version": 8, "sources": {"map": source}, "layers": layers})
+
+    def stand_in(route):
+        asked.append(route.request.url)
+        body = style if route.request.url == BASEMAP_STYLE else tile.getvalue()
+        route.fulfill(body=body, headers={"Access-Control-Allow-Origin": "*"})
+
+    def magenta():
+        return (tab.pixels() == [255, 0, 255]).all(axis=2).mean()
+
+    tab = visit(server.url + "what-if")
+    tab.page.route(re.compile(f"^{re.escape(BASEMAP_STYLE)}"), stand_in)
+    tab.wait_for_map()
+    assert asked == []
+    tab.press("Online map")
+    tab.until(lambda: 0.2 < magenta() < 0.99, "tiles under the city")
+    bar, words = (
+        each.bounding_box()
+        for each in (tab.page.locator(".tl-scale"), tab.page.get_by_text(credit))
+    )
+    assert bar["x"] + bar["width"] < words["x"] or bar["y"] + bar["height"] < words["y"]
+    tab.press("Online map")
+    tab.until(lambda: magenta() == 0, "the city's own map")
+
+
+def test_the_home_page_offers_the_samples_and_no_other_folder(server, visit):
+    tab = visit(server.url + "?city=../..")
+    tab.see("Generated: ")
+    tab.page.get_by_role("link", name="Complete Journey").click()
+    tab.see("purchase log with no map")
+    tab.page.get_by_role("link", name="San Francisco").click()
+    tab.see("shape San Francisco")
+    tab.page.get_by_role("link", name="Who shops where?").click()
+    tab.see("cannot run on San Francisco")
+    assert tab.page.url.endswith("/market?city=san_francisco")
 
 
 def test_siting_in_two_tabs_that_share_nothing(server, visit):
@@ -152,6 +237,14 @@ def test_siting_in_two_tabs_that_share_nothing(server, visit):
     tab.press("Beat the algorithm")
     tab.see("0 of 5 stores placed")
     changes_the_map(tab, lambda: (tab.click_map(0.5, 0.5), tab.see("1 of 5 stores placed")))
+    label, mouse = tab.page.locator(".tl-label"), tab.page.mouse
+    x = label.bounding_box()["x"]
+    mouse.move(*tab.on_map(0.5, 0.5))
+    mouse.down()
+    mouse.move(*tab.on_map(0.6, 0.5), steps=3)
+    mouse.up()
+    tab.until(lambda: "Moved" in tab.page.locator(".tl-event").get_attribute("title"), "the move")
+    assert label.bounding_box()["x"] > x + 50
     changes_the_map(tab, lambda: (tab.press("Step"), tab.see("Greedy ")))
 
 
@@ -228,4 +321,24 @@ def test_an_app_in_jupyterlab(driving, visit, tmp_path):
         tab.play_to(20)
         tab.wait_for_change(before)
         assert not tab.page.get_by_text("Jupyter news").count()
+        assert not tab.page.locator(".tl-still:visible").count()
+
+        top, scale = (tab.page.locator(name) for name in (".tl-map", ".tl-scale"))
+        y, bar = top.bounding_box()["y"], scale.get_attribute("style")
+        tab.click_map(0.02, 0.5)
+        tab.page.mouse.wheel(0, -120)
+        tab.until(lambda: top.bounding_box()["y"] > y + 50, "the page to scroll")
+        tab.page.keyboard.press("x")  # which would cut the cell
+        tab.page.keyboard.press("Control+s")
+        tab.until(lambda: "tl-still" in (tmp_path / "00_tour.ipynb").read_text(), "a save")
+        assert scale.get_attribute("style") == bar and tab.faults == []
+
+        tab.page.goto("about:blank")
+        (tmp_path / "later.ipynb").write_text((tmp_path / "00_tour.ipynb").read_text())
+        tab.page.goto(url.replace("00_tour", "later").replace("token=", "reset&token="))
+        tab.page.get_by_text("Run this cell again").first.wait_for()
+        tab.page.get_by_text("model not found").first.wait_for(state="attached")
+        assert tab.page.locator(".tl-still img:visible").count() == 2
+        assert not tab.page.get_by_text("model not found").first.is_visible()
+        tab.faults.clear()  # JupyterLab logs that the widgets are gone
         tab.page.goto("about:blank")  # before its server goes

@@ -67,9 +67,10 @@ def test_the_service_radius_follows_the_size_of_the_city(town, area_km2, radius_
 
 
 def test_a_click_adds_a_place_or_removes_the_one_that_it_hit():
-    assert places.toggled((), np.array([1.0, 2.0]), []) == [1, 2]
-    assert places.toggled((1, 2, 3, 4), np.array([5.0, 6.0]), [False, False])[4:] == [5, 6]
-    assert places.toggled((1, 2, 3, 4), np.array([5.0, 6.0]), [True, False]) == [3, 4]
+    assert places.toggled((), np.array([1.0, 2.0]), None) == [1, 2]
+    assert places.toggled((1, 2, 3, 4), np.array([5.0, 6.0]), None)[4:] == [5, 6]
+    assert places.toggled((1, 2, 3, 4), np.array([5.0, 6.0]), 0) == [3, 4]
+    assert places.moved((1, 2, 3, 4), np.array([5.0, 6.0]), 0) == [5, 6, 3, 4]
 
 
 def test_the_scale_bar_matches_the_ground():

@@ -16,8 +16,10 @@ import townlab as tl
 from townlab_widgets import controls, export, still
 from townlab_widgets.catalogue import APPS, GROWTH, MARKET, SITING, WHAT_IF
 from townlab_widgets.clicks import Click
+from townlab_widgets.places import to_metres
 from townlab_widgets.recipe import Recipe
 from townlab_widgets.run import Run, first_recipe
+from townlab_widgets.scenes.scene import Look
 from townlab_widgets.ui.readout import readout
 
 pytestmark = pytest.mark.slow
@@ -63,6 +65,7 @@ def test_every_view_draws_at_every_stage_and_the_past_stays_as_it_was(start, nam
                 picture = run.picture()
                 assert picture.when and picture.caption and picture.legend and picture.generated
                 json.dumps(readout(picture), allow_nan=False)
+    run.wanted = Look()
     assert (readout(run.picture()) != first) == (name != "game")
     run.seek(0)
     assert readout(run.picture()) == first
@@ -250,7 +253,7 @@ def test_the_game_scores_clicks_and_keeps_its_rules(start):
     for xy in best.stores.xy:
         click(run, xy + 40)
     picture = run.picture()
-    assert picture.stats[0].value == f"{best.coverage:.1%}"
+    assert float(picture.stats[0].value[:-1]) == pytest.approx(100 * best.coverage, abs=0.05)
     assert picture.caption.startswith("You matched the best plan")
     assert list(picture.panels[0].places.labels.values()) == ["1", "2", "3"]
     assert replayed(run).scene.sites == run.scene.sites
@@ -338,6 +341,10 @@ def test_the_what_if_shows_the_librarys_figures(start, town, monkeypatch):
     shown = [bar.value.split()[0] for bar in run.picture().cards[0].bars]
     assert shown == [f"{gain:+,.0f}" for gain in gains]
     assert run.look["plan"] == "your plan"
+    assert click(run, middle(town)) is None  # after the end, a stray click edits nothing
+    site = run.scene.maps.own_plan.xy[0]
+    dragged = run.drag(Click(site, 50), Click(site + 500, 50))["sites"]
+    assert to_metres(town, dragged)[0] == pytest.approx(site + 500, abs=2)
     run.choose("plan", "for today")
     run.choose("view", "sales")
     assert run.lasting == {"view": "sales"}  # so a new plan of one's own is what shows

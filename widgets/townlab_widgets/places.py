@@ -59,10 +59,17 @@ def to_metres(city: City, lon_lat: ArrayLike) -> Floats:
     return _transform(city, lon_lat, "INVERSE")
 
 
-def toggled(listed: tuple[float, ...], new: Floats, hit: ArrayLike) -> list[float]:
-    """A setting that lists places, after a click: without those that it hit, or with a new one."""
+def toggled(listed: tuple[float, ...], new: Floats, row: int | None) -> list[float]:
+    """A setting that lists places, after a click: less the row that it hit, or with a new one."""
     old = np.reshape(listed, (-1, new.size))
-    rows = np.delete(old, np.flatnonzero(hit), axis=0) if np.any(hit) else np.vstack([old, new])
+    rows = np.vstack([old, new]) if row is None else np.delete(old, row, axis=0)
+    return list(rows.round(5).ravel().tolist())
+
+
+def moved(listed: tuple[float, ...], new: Floats, row: int) -> list[float]:
+    """A setting that lists places, with one of them somewhere else."""
+    rows = np.array(listed, dtype=float).reshape(-1, new.size)
+    rows[row] = new
     return list(rows.round(5).ravel().tolist())
 
 

@@ -55,7 +55,8 @@ class Run:
     def lasting(self) -> dict[str, str]:
         """What the viewer chose, for the next run of this scene."""
         brief = [name for name, menu in self.scene.menus().items() if not menu.lasts]
-        return {name: each for name, each in self.wanted.chosen.items() if name not in brief}
+        chosen = {name: each for name, each in self.wanted.chosen.items() if name not in brief}
+        return chosen | ({} if self.look.tool == "look" else {"tool": self.look.tool})
 
     @property
     def shown(self) -> Shown[Any]:

@@ -179,13 +179,13 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
             raise InputError("That is off the land map. Click inside the city.")
         half_m, here = span_m(self.city) * LEVER_SHARE, to_degrees(self.city, xy)[0]
         if look["tool"] == "station":
-            hit = np.hypot(*(self.maps.new_stations - xy).T) <= click.reach_m
+            hit = click.hit(self.maps.new_stations)
             return {"new_stations": toggled(self.settings.new_stations, here, hit)}
         half = np.degrees(half_m / EARTH_M) / np.array([np.cos(np.radians(here[1])), 1])
         boxes, new = self.settings.protect_box, np.r_[here - half, here + half]
         old = np.reshape(boxes, (-1, 4))
-        hit = ((old[:, :2] <= here) & (here <= old[:, 2:])).all(axis=1)
-        return {"protect_box": toggled(boxes, new, hit)}
+        inside = ((old[:, :2] <= here) & (here <= old[:, 2:])).all(axis=1)
+        return {"protect_box": toggled(boxes, new, next(iter(np.flatnonzero(inside)), None))}
 
     def draw(self, moment: GrowthMoment, look: Look) -> Picture:
         now, groups = moment.now, self.model.groups

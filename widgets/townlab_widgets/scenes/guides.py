@@ -60,6 +60,21 @@ GROWTH = Guide(
         "Show Learned, and set the learning weight to 0 and then to 1.",
     ),
 )
+SCENARIOS = Guide(
+    "A forecast from the last land map. Each scenario runs beside the baseline, on the same seeds "
+    "and the same fit. The maps show the new residential land that is expected in each block, "
+    "and the third shows the scenario less the baseline.",
+    notice=(
+        "Protecting land moves growth elsewhere, and hardly changes how much there is.",
+        "Denser building houses the same people on less land.",
+        "The range of demand can matter more than the scenario does.",
+    ),
+    attempt=(
+        "Protect the darkest area of the baseline. Where does its growth go?",
+        "Add a station, and drag it from the edge of the city to open land.",
+        "Start the app with a file of your own scenarios: see the manual's page on the apps.",
+    ),
+)
 TRAINING = Guide(
     "GeoPPO places stores one at a time, is rewarded for the demand that they cover, and makes "
     "good picks likelier. A mask hides forbidden cells, and a curriculum starts with twice the "
@@ -116,7 +131,7 @@ WHAT_IF = Guide(
     ),
     attempt=(
         "Compare the plans for today and for the grown city with the two baselines.",
-        "Click sites of your own, and press play.",
+        "Click sites of your own, drag them into place, and press play.",
         "Close one of our stores. Which income group travels farther?",
     ),
 )

@@ -1,7 +1,6 @@
 """The market's bars: one shopper's choice, and who gained and lost by the stores' edits."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,28 +9,11 @@ from townlab.figures import GREY, PINK
 from townlab.shopping.data.calendar import DAY
 from townlab_widgets.picture import Bar, Bars
 from townlab_widgets.scenes.market_watch import MarketMoment
-from townlab_widgets.scenes.stores import GAINED, LOST
-
-
-def most_changed(change: Floats, count: int) -> Ints:
-    """The rows of the stores whose sales changed most, from largest gain to largest loss."""
-    rows = np.argsort(-np.abs(change), kind="stable")[:count]
-    rows = rows[change[rows].round() != 0]
-    return rows[np.argsort(-change[rows], kind="stable")]
+from townlab_widgets.scenes.stores import change_bars
 
 
 def effect_bars(now: MarketMoment, names: Sequence[str], stores: int, *, alone: bool) -> Bars:
-    change = now.sales_change
-    rows = most_changed(change, stores)
-    amounts = [(names[row], change[row]) for row in rows]
-    if alone and len(rows):
-        amounts += [("other stores", change.sum() - change[rows].sum()), ("in all", change.sum())]
-    most = max([1, *(abs(amount) for _, amount in amounts)])
-    bars = [
-        Bar(name, amount / most, f"{round(amount):+,}", GAINED if amount > 0 else LOST)
-        for name, amount in amounts
-    ]
-    bars[len(rows) :] = [replace(bar, colour=GREY) for bar in bars[len(rows) :]]
+    bars = change_bars(now.sales_change, names, stores, totals=alone)
     days = -(-len(now.without or ()) // DAY)
     note = f"Over the last {days} day{'s' * (days != 1)}, against the same run without your edits."
     if not bars:

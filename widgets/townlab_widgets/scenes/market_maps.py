@@ -33,9 +33,9 @@ from townlab_widgets.picture import (
     shades,
 )
 from townlab_widgets.places import span_m
-from townlab_widgets.scenes.market_cards import most_changed, store_choice_bars
+from townlab_widgets.scenes.market_cards import store_choice_bars
 from townlab_widgets.scenes.market_watch import Answer, MarketMoment
-from townlab_widgets.scenes.stores import CHANGE_KEYS, change_marks, describe_stores
+from townlab_widgets.scenes.stores import CHANGE_KEYS, change_marks, describe_stores, most_changed
 
 PRICES = {
     "none": ("normal", INK),
@@ -193,7 +193,7 @@ def legend(view: str, now: MarketMoment, *, asking: bool, one_in: int) -> list[K
     if view == "margin":
         return [ramp_key("lead of the first store", "0", "100%"), *stores, *closed]
     if view == "change":
-        return [*CHANGE_KEYS, Key("the area follows the amount", ()), *closed[-1:] * asking]
+        return [*CHANGE_KEYS, *closed[-1:] * asking]
     trips = "a day's trips" + f", of 1 shopper in {one_in}" * (one_in > 1)
     lines = Key("choices", (PINK,), "line") if asking else Key(trips, (BLUE,), "line")
     return [Key("home, roughly", (HOME,)), lines, *stores, *closed]

@@ -47,6 +47,10 @@ class Look:
     def __getitem__(self, menu: str) -> str:
         return self.chosen[menu]
 
+    @property
+    def tool(self) -> str:
+        return self.chosen.get("tool at the end") or self.chosen.get("tool", "look")
+
 
 @dataclass(frozen=True)
 class Shown[M]:
@@ -222,6 +226,15 @@ class Scene[S: Settings, M](ABC):
 
     def menus(self) -> dict[str, Menu]:
         return {}
+
+    def tools(self, choices: Mapping[str, str]) -> dict[str, Menu]:
+        """The menu of a scene whose clicks start a new run. Read it with `Look.tool`.
+
+        Once the run has ended, a click only looks until the viewer chooses a tool again.
+        """
+        if not self.done:
+            return {"tool": Menu("Click to", choices)}
+        return {"tool at the end": Menu("Click to", {"look": "Look", **choices}, lasts=False)}
 
     def look(self, wanted: Look | None = None) -> Look:
         """The choices that this scene offers, with a default in place of any other."""

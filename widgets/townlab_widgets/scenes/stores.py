@@ -1,19 +1,23 @@
 """What every scene says of a store: its name, and the facts in its tooltip."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from townlab.arrays import Floats
+from townlab.arrays import Floats, Ints
 from townlab.city.city import City
-from townlab.figures import BLUE, RED
-from townlab_widgets.picture import Colours, Key, rgba
+from townlab.figures import GREEN, GREY, ORANGE
+from townlab_widgets.picture import Bar, Colours, Key, rgba
 
-GAINED, LOST = BLUE, RED
-CHANGE_KEYS = (Key("gains sales", (GAINED,)), Key("loses sales", (LOST,)))
+GAINED, LOST = GREEN, ORANGE
+CHANGE_KEYS = (
+    Key("gains sales", (GAINED,)),
+    Key("loses sales", (LOST,)),
+    Key("the area follows the amount", ()),
+)
 UNCHANGED = "#B8C0C8"
 
 
@@ -44,3 +48,25 @@ def change_marks(change: Floats, most: float) -> tuple[Colours, Floats]:
     """A colour for the sign of each store's change in sales, and a radius for its size."""
     colours = rgba([UNCHANGED, GAINED, LOST])[np.sign(change.round()).astype(int)]
     return colours, (2.5 + 11 * np.sqrt(np.abs(change) / (most or 1))).round(1)
+
+
+def most_changed(change: Floats, count: int) -> Ints:
+    """The rows of the stores whose sales changed most, from largest gain to largest loss."""
+    rows = np.argsort(-np.abs(change), kind="stable")[:count]
+    rows = rows[change[rows].round() != 0]
+    return rows[np.argsort(-change[rows], kind="stable")]
+
+
+def change_bars(
+    change: Floats, names: Sequence[str], count: int, *, totals: bool = False
+) -> list[Bar]:
+    """The stores whose sales changed most. `totals` adds the others, and all of them together."""
+    rows = most_changed(change, count)
+    amounts = [(names[row], change[row], GAINED if change[row] > 0 else LOST) for row in rows]
+    if totals and len(rows):
+        others = change.sum() - change[rows].sum()
+        amounts += [("other stores", others, GREY), ("in all", change.sum(), GREY)]
+    most = max([1, *(abs(amount) for _, amount, _ in amounts)])
+    return [
+        Bar(name, amount / most, f"{round(amount):+,}", colour) for name, amount, colour in amounts
+    ]

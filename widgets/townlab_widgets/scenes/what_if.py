@@ -13,20 +13,22 @@ from townlab.figures import BLUE, GREEN, INCOMES, INK, NEW_STORE, OWN_STORE, RIV
 from townlab.shopping import ShoppingPolicy
 from townlab.studies import WhatIfResult, WhatIfSettings, what_if
 from townlab.studies.chain import SoFar, competing_stores
-from townlab.studies.chain_result import COLOURS, SALES
+from townlab.studies.chain_result import CAVEATS, COLOURS, SALES
 from townlab.studies.outcomes import Outcomes
 from townlab.studies.plans import CLOSURES, COVERING, CROWDED, GROWN, NOTHING, TODAY, YOURS, Plan
 from townlab_widgets.clicks import Click
 from townlab_widgets.picture import Bar, Bars, Picture, Stat
 from townlab_widgets.places import (
+    moved,
     service_radius_m,
     to_degrees,
     toggled,
 )
 from townlab_widgets.scenes import guides
-from townlab_widgets.scenes.scene import Look, Menu, Scene, Shown, call
+from townlab_widgets.scenes.scene import Look, Menu, Scene, Shown, call, printing
 from townlab_widgets.scenes.stepped_call import SteppedCall
-from townlab_widgets.scenes.what_if_maps import WhatIfMaps
+from townlab_widgets.scenes.stores import change_bars
+from townlab_widgets.scenes.what_if_maps import CHANGES_SHOWN, WhatIfMaps
 
 PLANS = {YOURS: "Yours", GROWN: "Grown city", TODAY: "Today", CROWDED: "Crowded"}
 PLANS |= {COVERING: "Coverage", CLOSURES: "Closures"}
@@ -69,6 +71,33 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
     def suited_to(cls, city: City, preset: str) -> dict[str, Any]:
         return {"radius_m": service_radius_m(city)}
 
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> Any:
+        if "weeks" in values and "market" not in values:  # saved by version 0.1
+            values = {**values, "market": "agents", "objective": "coverage"}
+        return super().checked(values)
+
+    def along_with(self, name: str, value: Any) -> dict[str, Any]:
+        """A store's reach is in minutes or in metres, and minutes need a way to travel."""
+        if name == "minutes" and value is not None:
+            has_times = self.settings.travel in ("walk", "drive") or self.city.has_minutes
+            return {"radius_m": WhatIfSettings().radius_m} | (
+                {} if has_times else {"travel": "walk"}
+            )
+        return {"minutes": None} if name == "radius_m" else {}
+
+    def in_force(self) -> Mapping[str, Any]:
+        known: dict[str, Any] = {"market": "agents" if self.settings.has_agents else "huff"}
+        if (fit := self.so_far.calibration) is not None:
+            known |= {
+                name: getattr(fit.huff, name)
+                for name in ("decay", "distance_decay", "size_exponent")
+            }
+            known |= {"evidence": fit.evidence, "newcomers": _arrived(self.so_far)}
+        if self.so_far.plans:
+            known["stores"] = max(len(plan.xy) for plan in self.so_far.plans)
+        return known
+
     def start(self) -> None:
         if cell_m := self.settings.cell_m:
             check_limit(self.city.grid(cell_m).size, MAX_CELLS, "cells in an app", "Raise cell_m.")
@@ -94,7 +123,11 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
 
     @property
     def working(self) -> str:
-        return f"Working: {self._work()[self.position].lower()}" if self.position < 3 else ""
+        return f"Working: {self._work()[min(self.position, 3)].lower()}"
+
+    @property
+    def progress(self) -> float:
+        return self.position / self.length
 
     def advance(self) -> None:
         so_far = self.running_study.take()
@@ -115,23 +148,30 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
         return {
             "view": Menu("Show", views),
             "plan": Menu("Plan", plans or {NOTHING: ""}, lasts=False),
-            "tool": Menu("Click to", {"site": "Add a site", "close": "Close a store"}),
+            **self.tools({"site": "Add a site", "close": "Close a store"}),
         }
 
-    def click(self, click: Click, look: Look) -> dict[str, Any]:
+    def click(self, click: Click, look: Look) -> Look | dict[str, Any]:
         """Add to your own plan, or take back what is there."""
-        if look["tool"] == "close":
+        if look.tool == "look":
+            return look
+        if look.tool == "close":
             stores = competing_stores(self.city)
             if (row := click.hit(coordinates(stores))) is None:
                 raise InputError("No store is there. Click on the store that you want to close.")
             return {"closures": sorted({*self.settings.closures} ^ {stores["id"].iloc[row]})}
-        hit = np.hypot(*(self.maps.own_plan.xy - click.xy).T) <= click.reach_m
-        return {"sites": toggled(self.settings.sites, to_degrees(self.city, click.xy), hit)}
+        row = click.hit(self.maps.own_plan.xy)
+        return {"sites": toggled(self.settings.sites, to_degrees(self.city, click.xy), row)}
+
+    def drag(self, start: Click, end: Click, look: Look) -> Look | dict[str, Any]:
+        if (row := start.hit(self.maps.own_plan.xy)) is None:
+            return look
+        return {"sites": moved(self.settings.sites, to_degrees(self.city, end.xy), row)}
 
     def draw(self, moment: Stage, look: Look) -> Picture:
         stage, so_far = moment
         outcomes = so_far.outcomes
-        arrived = 0 if so_far.newcomers is None else so_far.newcomers["count"].sum()
+        arrived, unit = _arrived(so_far), ""
         stats = [Stat("residents today", f"{self.maps.people.sum():,.0f}")]
         cards = [self._steps(stage)]
         stats += [Stat("newcomers", f"{arrived:,.0f}", BLUE)] if arrived else []
@@ -141,7 +181,7 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
         if not so_far.plans:
             panels, legend = self.maps.city_now(so_far)
         else:
-            plan = next((p for p in so_far.plans if p.name == look["plan"]), so_far.plans[-1])
+            plan = _chosen(so_far, look)
             panels, legend = self.maps.before_and_after(so_far, plan, look["view"])
             caption = f"New stores: {len(plan.xy)}. The markets come next"
         if outcomes and so_far.calibration:
@@ -158,9 +198,20 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
                 Stat("sold by new stores", f"{sold:,.0f}", NEW_STORE),
             ]
             cards = [_gains(outcomes, unit), _sales(outcomes, plan), _trips(outcomes, plan)]
+            if look["view"] == "sales":
+                change, names = self.maps.changes(outcomes, plan)
+                cards[1:] = [
+                    Bars("Stores that gain or lose most", change_bars(change, names, CHANGES_SHOWN))
+                ]
         generated = so_far.generated or self.city.generated_in(["population", "stores"])
         when = self._when(stage, grew=bool(arrived))
-        return Picture(when, caption, panels, legend, stats, cards, list(generated))
+        notes = list(so_far.notes)
+        if so_far.calibration is not None:
+            notes.insert(
+                0, CAVEATS["agents" if self.settings.has_agents else so_far.calibration.evidence]
+            )
+        shown = panels, legend, stats, cards, list(generated), notes
+        return Picture(when, caption, *shown, stats_note=unit and f"Sales are {unit}")
 
     def _when(self, stage: int, *, grew: bool) -> str:
         names = ["Today", "The city has grown" if grew else "The city stays as it is"]
@@ -194,9 +245,35 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
             return {name: result.tables[name] for name in result.REPORTED if name in result.tables}
         return {"runs": self.so_far.outcomes.runs() if self.so_far.outcomes else pd.DataFrame()}
 
-    def code(self, settings: Mapping[str, Any], shown: Shown[Any]) -> list[str]:
+    def code(self, settings: Mapping[str, Any], shown: Shown[Stage]) -> list[str]:
         made = call("tl.studies.what_if", "city", seed=self.seed, **settings)
-        return [f"result = {made}", "print(result)"]
+        made = f"{made.removesuffix(')')}, watch=stages.append)"
+        lines = [
+            "stages = []  # what is known after each step",
+            f"result = {made}",
+            "print(result)",
+        ]
+        stage, so_far = shown.moment
+        if so_far.outcomes is None:
+            residents = printing("residents today", "city.population['count'].sum()", ",.0f")
+            newcomers = printing("newcomers", "result.summary['newcomers']", ",.0f")
+            return [*lines, residents, *[newcomers] * bool(stage)]
+        plan = _chosen(so_far, shown.look).name
+        return [
+            *lines,
+            f"outcomes = stages[{stage - 1}].outcomes",
+            f"effects = outcomes.effects({plan!r})",
+            printing("our net gain", "outcomes.best(effects['net_gain'])", "+,.0f"),
+            printing("sold by new stores", "outcomes.best(effects['new_store_sales'])", ",.0f"),
+        ]
+
+
+def _arrived(so_far: SoFar) -> int:
+    return 0 if so_far.newcomers is None else int(so_far.newcomers["count"].sum())
+
+
+def _chosen(so_far: SoFar, look: Look) -> Plan:
+    return next((plan for plan in so_far.plans if plan.name == look["plan"]), so_far.plans[-1])
 
 
 def _bars(outcomes: Outcomes, rows: Sequence[tuple[str, Floats, str]], form: str) -> list[Bar]:

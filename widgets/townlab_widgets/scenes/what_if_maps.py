@@ -1,5 +1,6 @@
 """The what-if's maps: the city as it grows, and then before and after side by side."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,20 +11,20 @@ from scipy.spatial import KDTree
 from townlab.arrays import Floats
 from townlab.city.city import City, coordinates
 from townlab.city.individuals import lists_homes, shown_people
-from townlab.figures import GREEN, GREY, INK, NEW_STORE, ORANGE, OWN_STORE, RIVAL_STORE
+from townlab.figures import GREY, INK, NEW_STORE, OWN_STORE, RIVAL_STORE
 from townlab.privacy import HEXAGON_M
 from townlab.studies import WhatIfSettings
 from townlab.studies.chain import SoFar, competing_stores
 from townlab.studies.outcomes import Outcomes
 from townlab.studies.plans import NOTHING, YOURS, Plan
-from townlab_widgets.picture import Dots, Key, Panel, Tiles, ramp_key, rgba, shades
+from townlab_widgets.picture import Dots, Key, Panel, Places, Tiles, ramp_key, rgba, shades
 from townlab_widgets.places import span_m, to_metres
+from townlab_widgets.scenes.stores import CHANGE_KEYS, change_marks, describe_stores, most_changed
 
 KINDS = {"rival": RIVAL_STORE, "own": OWN_STORE, "new": NEW_STORE, "closed": INK}
 NAMES = {"rival": "rival store", "own": "ours", "new": "new", "closed": "closed"}
 RESIDENTS, NEWCOMERS = "Greys", "YlGn"
-GAINED, LOST = GREEN, ORANGE
-CELLS_ACROSS = 60
+CELLS_ACROSS, CHANGES_SHOWN, MOST_NUMBERED = 60, 6, 12
 
 type Drawn = tuple[list[Panel], list[Key]]
 
@@ -31,7 +32,7 @@ type Drawn = tuple[list[Panel], list[Key]]
 class WhatIfMaps:
     def __init__(self, city: City, asked: WhatIfSettings) -> None:
         people, stores = city.need("population", ""), competing_stores(city)
-        is_private = lists_homes(people)
+        self.city, is_private = city, lists_homes(people)
         self.grid = city.grid(max(span_m(city) / CELLS_ACROSS, is_private * HEXAGON_M))
         everyone = self.grid.spread(people.geometry, people["count"]).ravel()
         self.people = shown_people(people, self.grid).ravel() if is_private else everyone
@@ -53,17 +54,24 @@ class WhatIfMaps:
             colours[share > 0.02] = shades(np.sqrt(share[share > 0.02]), NEWCOMERS)
             keys.append(ramp_key("newcomers a cell", "0", f"{arrived.max():,.0f}", NEWCOMERS))
         tiles = Tiles(self.grid.centres(cells), colours, 4, self.grid.cell_width_m)
-        return [Panel(tiles=tiles, marks=_marks(stores))], [*keys, *_keys(stores)]
+        panel = Panel(tiles=tiles, marks=_marks(stores), places=self._places(stores, self.own_plan))
+        return [panel], [*keys, *_keys(stores)]
 
     def before_and_after(self, so_far: SoFar, plan: Plan, view: str) -> Drawn:
         before, after, named = self.stores, self._with(plan), f"After: {plan.name}"
         if view == "sales" and so_far.outcomes:
-            return _sales(so_far.outcomes, plan)
+            return self._sales(so_far.outcomes, plan)
         # A population of points leaves gaps between them that are not empty land.
         lived = (self.people + self._arrived(so_far) > 0).reshape(self.grid.shape)
         xy = self.grid.centres(np.flatnonzero(lived | ndimage.binary_closing(lived)))
         panels = [
-            Panel(title, colour, tiles=self._access(xy, stores), marks=_marks(stores))
+            Panel(
+                title,
+                colour,
+                tiles=self._access(xy, stores),
+                marks=_marks(stores),
+                places=self._places(stores, plan),
+            )
             for title, colour, stores in (("Before", GREY, before), (named, NEW_STORE, after))
         ]
         far = ramp_key(
@@ -89,22 +97,41 @@ class WhatIfMaps:
         colours = shades(np.minimum(_metres(xy, stores) / self.far_m, 1))
         return Tiles(xy, colours, 4, self.grid.cell_width_m)
 
+    def changes(self, outcomes: Outcomes, plan: Plan) -> tuple[Floats, list[str]]:
+        """What the plan adds to each store's sales, and the stores' names."""
+        names = self._places(outcomes.of[plan.name].stores, plan).names
+        return outcomes.best(outcomes.changes(plan.name)), list(names)
 
-def _sales(outcomes: Outcomes, plan: Plan) -> Drawn:
-    """Today's sales by kind of store, and beside them each store's change by its sign."""
-    before, after = outcomes.of[NOTHING], outcomes.of[plan.name]
-    sold, change = outcomes.best(before.sales), outcomes.best(outcomes.changes(plan.name))
-    most = max(sold.max(), np.abs(change).max(), 1e-9)
-    today = _marks(before.stores, np.sqrt(sold / most))
-    changed = _marks(after.stores, np.sqrt(np.abs(change) / most))
-    changed = replace(changed, colours=rgba(list(np.where(change > 0, GAINED, LOST))))
-    panels = [
-        Panel("Sales before", GREY, marks=today),
-        Panel(f"Gained or lost: {plan.name}", NEW_STORE, marks=changed),
-    ]
-    signs = [Key("gains sales", (GAINED,)), Key("loses sales", (LOST,))]
-    size = Key("a circle's area follows the amount", ("#00000000",))
-    return panels, [*_keys(before.stores), *signs, size]
+    def _sales(self, outcomes: Outcomes, plan: Plan) -> Drawn:
+        """Today's sales by kind of store, and beside them each store's change by its sign."""
+        before, after = outcomes.of[NOTHING], outcomes.of[plan.name]
+        sold, (change, names) = outcomes.best(before.sales), self.changes(outcomes, plan)
+        most = max(sold.max(), np.abs(change).max(), 1e-9)
+        today = _marks(before.stores, np.sqrt(sold / most))
+        changed = Dots(after.stores[["x", "y"]].to_numpy(), *change_marks(change, most))
+        old = self._places(before.stores, plan, {"Sales": sold})
+        new = self._places(after.stores, plan, {"Sales gained": change})
+        new = replace(
+            new, labels={int(row): names[row] for row in most_changed(change, CHANGES_SHOWN)}
+        )
+        panels = [
+            Panel("Sales before", GREY, marks=today, places=old),
+            Panel(f"Gained or lost: {plan.name}", NEW_STORE, marks=changed, places=new),
+        ]
+        return panels, [*_keys(before.stores), *CHANGE_KEYS]
+
+    def _places(self, stores: pd.DataFrame, plan: Plan, more: Mapping[str, Floats] = {}) -> Places:
+        """New stores are numbered, and closed ones named. Only your own can be dragged."""
+        names, facts = describe_stores(self.city, stores["id"])
+        new = np.flatnonzero(stores["kind"] == "new").tolist()
+        labels = {
+            int(row): f"{names[row]}, closed" for row in np.flatnonzero(stores["kind"] == "closed")
+        }
+        for number, row in enumerate(new, 1):
+            names[row] = f"new {number}"
+            labels |= {row: str(number)} if len(new) <= MOST_NUMBERED else {}
+        xy, movable = stores[["x", "y"]].to_numpy(), new if plan.name == YOURS else []
+        return Places(xy, names, {**facts, **more}, labels, movable)
 
 
 def _metres(xy: Floats, stores: pd.DataFrame) -> Floats:
@@ -115,7 +142,7 @@ def _metres(xy: Floats, stores: pd.DataFrame) -> Floats:
 
 def _marks(stores: pd.DataFrame, size: Floats | None = None) -> Dots:
     usual = stores["kind"].map({"rival": 3, "own": 4.5, "new": 9, "closed": 7}).to_numpy(float)
-    radius = usual if size is None else 1.5 + 12 * size
+    radius = usual if size is None else 2.5 + 11 * size
     return Dots(stores[["x", "y"]].to_numpy(), rgba(list(stores["kind"].map(KINDS))), radius)
 
 
