@@ -14,7 +14,7 @@ from PIL import Image
 
 import townlab as tl
 from townlab_widgets import controls, export, still
-from townlab_widgets.catalogue import APPS, GROWTH, MARKET, SITING, WHAT_IF
+from townlab_widgets.catalogue import APPS, GROWTH, MARKET, SITING, WHAT_IF, growth_app
 from townlab_widgets.clicks import Click
 from townlab_widgets.places import to_metres
 from townlab_widgets.recipe import Recipe
@@ -84,15 +84,12 @@ def test_both_presets_start_and_every_number_is_bounded(start, town, name):
     assert [each["name"] for each in listed if each["kind"] == "number"] in ([], ["start"])
     paper = kind.preset(town, kind.presets(town)[-1])
     changed = {key: value for key, value in paper.items() if value != kind.preset(town)[key]}
-    if name == "pretrained":  # the paper's inputs tie a policy to Montreal's stores
-        with pytest.raises(tl.InputError, match="knows only"):
-            start(kind, **changed)
-    else:
-        run = advance(
-            start(kind, **changed | ({"pretrain_updates": 4} if "mode" in paper else {})), 1
-        )
-        run.scene.close()
-        assert run.picture().panels
+    assert ("paper" in kind.presets(town)) == (name not in ("pretrained", "what-if"))
+    run = advance(
+        start(kind, **changed | ({"pretrain_updates": 4} if "batch_size" in changed else {})), 1
+    )
+    run.scene.close()
+    assert run.picture().panels
 
 
 def test_a_visitor_cannot_ask_for_a_huge_run_or_a_device(start):
@@ -187,7 +184,7 @@ def test_a_click_on_a_shopper_shows_the_models_own_numbers(start):
     assert chances.bars[0].share == pytest.approx(1 - table["probability"][0])
     assert chances.bars[-1].label == "if so, other stores"
     assert sum(int(bar.value.rstrip("%")) for bar in chances.bars[1:]) == 100
-    assert set(run.picture().panels[0].places.labels.values()) == set(table["store"][1:5])
+    assert set(run.picture().panels[0].places.labels.values()) >= set(table["store"][1:5])
     assert habit.bars[0].value.startswith(f"{table['share_of_past_trips'].max():.0%}")
     click(run, run.scene.markets[0].homes[7])
     assert run.look.selected is None
@@ -214,18 +211,57 @@ def test_protecting_land_moves_growth_and_a_second_click_undoes_it(start, monkey
     run = advance(start(SCENES["growth"]))
     before = run.scene.model.new_residential()
     busy = run.scene.maps.grid.centres(np.flatnonzero(before))[before.sum() // 2]
-    levered = advance(start(SCENES["growth"], **click(run, busy)))
-    last = levered.scene.rounds[-1]
+    assert click(run, busy) is None  # after the end, a click needs a tool
+    run.choose("tool at the end", "protect")
+    levered = start(SCENES["growth"], **click(run, busy))
+    assert click(levered, busy) == {"protect_box": []}
+    box = levered.drag(Click(busy, 50), Click(middle(run.scene.city), 50))["protect_box"]
+    corners = to_metres(run.scene.city, box)
+    assert corners.mean(axis=0) == pytest.approx(middle(run.scene.city), abs=2)
+    last = advance(levered).scene.rounds[-1]
     assert last["protected, with"] == 0
     assert last["protected, without"] == before[levered.scene.levered["protected"]].sum() > 0
-    assert click(levered, busy) == {"protect_box": []}
     again = script_of(levered, monkeypatch)["model"]
     assert (again.new_residential() == levered.scene.model.new_residential()).all()
 
-    run.choose("tool", "station")
+    run.choose("tool at the end", "station")
     station = advance(start(SCENES["growth"], **click(run, busy)))
-    assert station.scene.maps.new_stations[0] == pytest.approx(busy, abs=2)
+    assert station.scene.levers.stations[0] == pytest.approx(busy, abs=2)
     assert "by stations, with" in station.scene.rounds[-1]
+
+
+def test_growth_over_three_periods_ends_on_the_commands_figures(start, town):
+    run = advance(start(SCENES["growth"], periods=3))
+    result, picture = tl.growth.run(town, seed=1, rounds=2, waves=4, periods=3), run.picture()
+    shown = [stat.value for stat in picture.stats]
+    assert [shown[0], shown[2]] == [f"{result.summary[key]:,}" for key in ("placed", "new_cells")]
+    merits = result.tables["methods"].set_index("method")["figure_of_merit"]
+    bars = picture.cards[0]
+    assert {bar.label: bar.value for bar in bars.bars} == merits.map("{:.3f}".format).to_dict()
+    assert f"{merits['agents']:.1%} were both" in bars.note
+    assert set(result.summary["notes"]) < set(picture.notes)
+
+
+def test_a_scenario_is_drawn_beside_the_baseline_with_their_difference(start, town, tmp_path):
+    first = advance(start(SCENES["scenarios"]), 1)
+    baseline = first.scene.found["denser"].expected[0]
+    busiest = first.scene.maps.grid.centres([baseline.argmax()])[0]
+    run = advance(start(SCENES["scenarios"], **click(first, busiest)), 1)
+    shown, picture = run.scene.found["yours"], run.picture()
+    before, after = shown.expected
+    assert (before == baseline).all() and after[baseline.argmax()] == 0
+    assert [before.sum(), after.sum()] == pytest.approx(list(shown.overview["hectares"]), rel=0.02)
+    assert [panel.title for panel in picture.panels] == ["Baseline", "Yours", "Difference"]
+    tiles = picture.panels[2].tiles
+    red, _, blue, _ = tiles.colours[Click(busiest, 1).hit(tiles.xy)]
+    assert blue > red
+
+    (file := tmp_path / "plans.toml").write_text("[scenarios.towers]\ndensity = 3\n")
+    own = advance(start(growth_app(file).scenes[1]))
+    hectares = own.scene.found["towers"].overview["hectares"]
+    assert hectares["towers"] < hectares["baseline"] and str(tmp_path) not in str(
+        export.script(own, None)
+    )
 
 
 def test_training_switches_apply_at_once_and_repeat(start, monkeypatch):

@@ -114,9 +114,10 @@ def test_the_app_names_the_rules_and_scores_as_a_result_does(city, own):
     kind = GrowthScene.with_rules(utility=near_stations, developer=even_cells)
     recipe = first_recipe(kind, city)
     app = Run([kind], city, recipe.replace(settings=recipe.settings | QUICK)).scene
+    verdicts = app.draw(app.moment(), app.look()).cards[0]
     while not app.done:
         app.step()
-    verdicts, chart = app.draw(app.moment(), app.look()).cards
+    chart = app.draw(app.moment(), app.look()).cards[1]
     merits = own.tables["methods"].set_index("method")["figure_of_merit"].to_dict()
     assert {line.name: line.y[-1] for line in chart.series} == merits
     assert "even_cells" in [bar.label for bar in verdicts.bars]

@@ -1,6 +1,5 @@
 """The apps as Solara components. End a notebook cell with one, such as `MarketApp(city)`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,6 @@ from townlab_widgets.catalogue import App
 from townlab_widgets.cities import source_of
 from townlab_widgets.posters import poster
 from townlab_widgets.reopening import show_still
-from townlab_widgets.scenes.growth import GrowthScene
 from townlab_widgets.ui.stage import Stage, Visit
 
 offline.silence_solara()
@@ -48,9 +46,12 @@ def MarketApp(city: City | str | Path) -> Any:
     return _in_a_cell(catalogue.MARKET, city)
 
 
-def GrowthApp(city: City | str | Path, **rules: Any) -> Any:
-    """Where newcomers settle, pass by pass. `utility=` and `developer=` take your own functions."""
-    return _in_a_cell(replace(catalogue.GROWTH, scenes=(GrowthScene.with_rules(**rules),)), city)
+def GrowthApp(city: City | str | Path, scenarios: str | Path | None = None, **rules: Any) -> Any:
+    """Where newcomers settle, pass by pass. `utility=` and `developer=` take your own functions.
+
+    `scenarios` is a TOML file of scenarios to show side by side.
+    """
+    return _in_a_cell(catalogue.growth_app(scenarios, **rules), city)
 
 
 def SitingApp(city: City | str | Path) -> Any:

@@ -1,6 +1,8 @@
 """The four apps, and the scenes in each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 from townlab.city.city import City
 from townlab.errors import InputError
@@ -9,6 +11,7 @@ from townlab_widgets.scenes.game import GameScene
 from townlab_widgets.scenes.growth import GrowthScene
 from townlab_widgets.scenes.market import MarketScene, ModesScene, PretrainedScene
 from townlab_widgets.scenes.race import RaceScene
+from townlab_widgets.scenes.scenarios import ScenariosScene
 from townlab_widgets.scenes.training import TrainingScene
 from townlab_widgets.scenes.what_if import WhatIfScene
 
@@ -42,7 +45,7 @@ GROWTH = App(
     "Growth",
     "Where will people live?",
     "Newcomers choose land, are refused, and learn. Move them with a park or a station.",
-    (GrowthScene,),
+    (GrowthScene, ScenariosScene),
 )
 SITING = App(
     "siting",
@@ -59,3 +62,9 @@ WHAT_IF = App(
     (WhatIfScene,),
 )
 APPS = (MARKET, GROWTH, SITING, WHAT_IF)
+
+
+def growth_app(scenarios: str | Path | None = None, **rules: Any) -> App:
+    """The Growth app with a file of scenarios, or with a user's functions in its first scene."""
+    second = ScenariosScene if scenarios is None else ScenariosScene.with_file(Path(scenarios))
+    return replace(GROWTH, scenes=(GrowthScene.with_rules(**rules), second))

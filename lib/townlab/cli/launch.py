@@ -45,6 +45,11 @@ def need(package: str, extra: str) -> None:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Listen on this Unix socket, which other users cannot open, and on no port.",
 )
+@click.option(
+    "--scenarios",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A TOML file of growth scenarios for the first city, to show side by side.",
+)
 @browser_option
 def app(
     cities: tuple[str, ...],
@@ -52,6 +57,7 @@ def app(
     host: str,
     base_url: str,
     socket: Path | None,
+    scenarios: Path | None,
     no_browser: bool,
 ) -> None:
     """Serve the live apps. The home page offers these cities and the samples.
@@ -62,7 +68,15 @@ def app(
     from townlab_widgets.web.server import serve
 
     cities = cities or ("montreal",)
-    serve(cities, host, port, base_url=base_url, socket_file=socket, open_browser=not no_browser)
+    serve(
+        cities,
+        host,
+        port,
+        base_url=base_url,
+        socket_file=socket,
+        scenarios=scenarios,
+        open_browser=not no_browser,
+    )
     # Nothing is left to write. A usual exit would abort if a worker were still inside torch.
     os._exit(0)
 

@@ -14,17 +14,17 @@ from townlab.errors import InputError, some
 from townlab.figures import BLUE, GREY, INK, LEARNER
 from townlab.growth import CitySimulation, Fit, GrowthSettings, Snapshot, Verdict
 from townlab.growth.evaluate.comparison import finding
-from townlab.growth.extensions.levers import STATION_WORDS
 from townlab.growth.report.charts import colour_of
 from townlab.growth.report.forecast import hectares
+from townlab.growth.report.notes import assumptions
 from townlab.growth.report.sentences import area_with_range
 from townlab.hooks import Hook
 from townlab_widgets.clicks import Click
 from townlab_widgets.picture import Bar, Bars, Chart, Picture, Series, Stat
-from townlab_widgets.places import EARTH_M, span_m, to_degrees, toggled
-from townlab_widgets.scenes import guides
+from townlab_widgets.scenes import growth_levers, guides
+from townlab_widgets.scenes.growth_levers import Levers
 from townlab_widgets.scenes.growth_maps import EVERYONE, VIEWS, GrowthMaps
-from townlab_widgets.scenes.scene import Look, Menu, Scene, Shown, call
+from townlab_widgets.scenes.scene import Answer, Look, Menu, Scene, Shown, call, printing
 from townlab_widgets.scenes.sharing import shared
 from townlab_widgets.timeline import MOST_BYTES
 
@@ -34,7 +34,6 @@ REFUSALS = {
     Verdict.FEW_CHOOSERS: "too few chose it",
 }
 ROUND_END_BEATS = 16  # or the finished map would flash by
-LEVER_SHARE = 1 / 16  # of the city's span: half a protected square's side, and a station's reach
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +41,10 @@ class GrowthMoment:
     now: Snapshot
     earlier: tuple[Snapshot, ...]  # how earlier periods ended
     rounds: int  # finished, in all periods
+
+
+def shared_fit(city: City, settings: GrowthSettings) -> Fit:
+    return _fit(city, *(getattr(settings, name) for name in GrowthSettings.FITTED))
 
 
 @shared
@@ -56,7 +59,7 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
     MODEL, NAME, LABEL = "growth", "growth", "Growth"
     GUIDE, SETTINGS, NEEDS = guides.GROWTH, GrowthSettings, ("land",)
     WAIT, PACE = "Learning what each income group prefers", 8
-    PLAYS_AFTER_CLICK, CLICKED = True, ("protect_box", "new_stations")
+    PLAYS_AFTER_CLICK, CLICKED = True, growth_levers.SETTINGS
     FEATURED = ("learning_weight", "min_demand_share", "min_neighbours", "vision", "rounds")
     HIDDEN: ClassVar[tuple[str, ...]] = ("replicates", "developer", "scenario", "demand_range")
     OWN_RULES: ClassVar[Mapping[str, Hook]] = {}  # a user's functions, by setting
@@ -101,24 +104,26 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
     def start(self) -> None:
         self.model = self._model(self.settings)
         self.comparison = self.model.record.comparison
-        self.maps = GrowthMaps(self.model)
+        self.levers = Levers(self.city, self.settings)
+        self.maps = GrowthMaps(self.model, self.levers)
+        self._first_notes = self._last_notes = assumptions(self.model.record)
         self.rounds: list[dict[str, Any]] = []
         self._round_ends: set[int] = set()
         # The same run with no lever pulled shows what the levers moved.
         bare = self.settings.replace(protect_box=(), new_stations=())
         self.twin = None if bare == self.settings else self._model(bare)
-        grid, reach_m = self.maps.grid, span_m(self.city) * LEVER_SHARE
+        grid, reach_m = self.maps.grid, self.levers.reach_m
         self.levered: dict[str, Mask] = {}
         if self.twin is not None and self.settings.protect_box:
             self.levered["protected"] = self.model.inputs.protected & ~self.twin.inputs.protected
-        for place in self.maps.new_stations:
+        for place in self.levers.stations:
             near = (np.hypot(*(grid.centres() - place).T) <= reach_m).reshape(grid.shape)
             self.levered["by stations"] = near | self.levered.get("by stations", False)
         # Ranked now, so that play does not stall on it.
         self.baselines = list(self.comparison.rankings) if self.comparison.scorer else []
 
     def _model(self, settings: GrowthSettings) -> CitySimulation:
-        fit = _fit(self.city, *(getattr(settings, name) for name in GrowthSettings.FITTED))
+        fit = shared_fit(self.city, settings)
         return CitySimulation(self.city, seed=self.seed, fit=fit, **dict(settings))
 
     @property
@@ -127,7 +132,7 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
 
     @property
     def length(self) -> int:
-        log, rounds = self.model.record.round_log, self.settings.rounds * self.settings.periods
+        log, rounds = self.model.record.round_log, self.settings.rounds * self._periods
         usual = np.mean([row["passes"] for row in log]) if log else self.settings.waves + 5
         return self.position if self.done else max(round(usual * rounds), self.position + 1)
 
@@ -142,6 +147,32 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         if len(self.model.record.round_log) > len(self.rounds):
             self.rounds.append(self.model.record.round_log[-1] | self._merits() | self._moved())
             self._round_ends.add(self.position + 1)
+        if not self.model.running:
+            self.report("Scoring the run", None)
+            result, first = self.model.result(), self._first_notes
+            # That people are nominal matters more than the scores do.
+            nominal = first[:1] if self.model.record.nominal_people else []
+            notes = filter(None, [*nominal, result.caveat, *result.summary["notes"]])
+            self._last_notes = list(dict.fromkeys(notes))
+
+    def along_with(self: Scene[Any, Any], name: str, value: Any) -> dict[str, Any]:
+        """Demand is in people or in cells."""
+        other = {"newcomers": "new_cells", "new_cells": "newcomers"}.get(name)
+        return {other: None} if other else {}
+
+    def in_force(self) -> Mapping[str, Any]:
+        inputs = self.model.inputs
+        demand = (
+            {"newcomers": inputs.demand.people}
+            if inputs.demand.cells is None
+            else {"new_cells": inputs.demand.cells}
+        )
+        years = {"start": inputs.years[0], "end": inputs.years[-1]}
+        return (
+            {name: float(value) for name, value in self.model.record.calibrated.items()}
+            | demand
+            | years
+        )
 
     def beats(self, step: int) -> float:
         return ROUND_END_BEATS if step in self._round_ends else 1
@@ -162,30 +193,18 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         named = self.model.groups if len(self.model.groups) > 1 else ()
         groups = {EVERYONE: "All"} | {name: name.capitalize() for name in named}
         drivers = {name: name.replace("_", " ") for name in self.model.inputs.at_start.drivers}
-        tools = {"protect": "Protect an area"}
-        if self.settings.station_driver or any(map(STATION_WORDS.search, drivers)):
-            tools["station"] = "Add a station"
         return {
             "view": Menu("Show", views),
             "driver": Menu("Driver", drivers, ("drivers",)),
             "group": Menu("Income", groups, ("settling", "attractiveness", "learned")),
-            "tool": Menu("Click to", tools),
+            **self.tools(self.levers.tools),
         }
 
-    def click(self, click: Click, look: Look) -> dict[str, Any]:
-        """Pull a lever at the click, or release the one that is there."""
-        xy = click.xy
-        if self.maps.grid.cell_of(xy[None])[0] < 0:
-            raise InputError("That is off the land map. Click inside the city.")
-        half_m, here = span_m(self.city) * LEVER_SHARE, to_degrees(self.city, xy)[0]
-        if look["tool"] == "station":
-            hit = click.hit(self.maps.new_stations)
-            return {"new_stations": toggled(self.settings.new_stations, here, hit)}
-        half = np.degrees(half_m / EARTH_M) / np.array([np.cos(np.radians(here[1])), 1])
-        boxes, new = self.settings.protect_box, np.r_[here - half, here + half]
-        old = np.reshape(boxes, (-1, 4))
-        inside = ((old[:, :2] <= here) & (here <= old[:, 2:])).all(axis=1)
-        return {"protect_box": toggled(boxes, new, next(iter(np.flatnonzero(inside)), None))}
+    def click(self, click: Click, look: Look) -> Answer:
+        return self.levers.click(click, look)
+
+    def drag(self, start: Click, end: Click, look: Look) -> Answer:
+        return self.levers.drag(start, end, look)
 
     def draw(self, moment: GrowthMoment, look: Look) -> Picture:
         now, groups = moment.now, self.model.groups
@@ -198,22 +217,33 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         periods = *moment.earlier, now  # the counts are of all periods so far, as in a result
         housed = _brief(sum(sum(period.placed[rows]) for period in periods))
         waiting = sum(sum(period.waiting[rows]) for period in periods)
-        new_cells = sum(period.new_cells for period in periods)
-        people = [Stat("housed", housed, BLUE), Stat("waiting", _brief(waiting))]
+        stats = [Stat("housed", housed, BLUE), Stat("waiting", _brief(waiting))]
         if self.model.record.nominal_people:
-            people = [Stat("nominal people housed", housed, BLUE)]
+            stats = [Stat("nominal people housed", housed, BLUE)]
+        cells = sum(period.new_cells for period in periods)
+        stats.append(Stat(f"new cells by {now.year}", _brief(cells)))
+        levers = self._lever_bars(rounds)
+        cards = [levers or _verdict_bars(counts, self.settings), self._chart(rounds)]
+        if (ended := self._has_ended(moment)) and "figure_of_merit" in rounds[-1]:
+            cards[bool(levers)] = self._merit_bars(rounds[-1])
+        when = f"Round {now.round} of {self.settings.rounds}, pass {now.passes}"
         return Picture(
-            when=f"Round {now.round} of {self.settings.rounds}, pass {now.passes}",
-            caption=self._caption(now, counts, waiting, new_cells, rounds),
+            when=f"To {now.year}: {when.lower()}" if self._periods > 1 else when,
+            caption=self._caption(now, counts, waiting, cells, rounds),
             panels=[panel],
             legend=legend,
-            stats=[*people, Stat(f"new cells by {now.year}", _brief(new_cells))],
-            cards=[
-                self._lever_bars(rounds) or _verdict_bars(counts, self.settings),
-                self._chart(rounds),
-            ],
+            stats=stats,
+            cards=cards,
             generated=self.city.generated_in(self.model.record.used),
+            notes=self._last_notes if ended else self._first_notes,
         )
+
+    def _has_ended(self, moment: GrowthMoment) -> bool:
+        return self.done and moment.rounds == len(self.rounds)
+
+    @property
+    def _periods(self) -> int:
+        return len(self.model.inputs.years) - 1
 
     def tables(self) -> dict[str, pd.DataFrame]:
         x, y = self.maps.grid.centres(np.flatnonzero(self.model.new_residential())).T
@@ -223,18 +253,25 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
             "new_cells": pd.DataFrame({"x": x, "y": y}),
         }
 
-    def code(self, settings: Mapping[str, Any], shown: Shown[Any]) -> list[str]:
+    def code(self, settings: Mapping[str, Any], shown: Shown[GrowthMoment]) -> list[str]:
         # A script never holds a user's code, so it says which function to supply.
         own = [f"{name}=my_{name}" for name in self.OWN_RULES]
         needed = [f"# Define my_{name} as {rule}." for name, rule in self.OWN_RULES.items()]
         settings = {name: value for name, value in settings.items() if name not in self.OWN_RULES}
         made = call("tl.growth.CitySimulation", "city", *own, seed=self.seed, **settings)
-        return [
-            *needed,
-            f"model = {made}",
-            *self.stepping(shown.step),
-            "print(model.new_residential().sum())",
+        groups, group = self.model.groups, shown.look["group"]
+        placed = f"each.placed[{groups.index(group)}]" if group in groups else "sum(each.placed)"
+        waiting = placed.replace("placed", "waiting")
+        lines = [*needed, f"model = {made}", *self.stepping(shown.step)]
+        lines += [
+            printing("housed", f"sum({placed} for each in model.record.periods)", ","),
+            printing("waiting", f"sum({waiting} for each in model.record.periods)", ","),
+            printing("new cells", "model.new_residential().sum()", ","),
         ]
+        if self._has_ended(shown.moment):
+            lines += ["result = model.result()", "print(result)"]
+            lines += ["print(result.tables['methods'].round(3))"] * bool(self.baselines)
+        return lines
 
     def _caption(
         self, now: Snapshot, counts: Any, left: int, cells: int, rounds: list[dict[str, Any]]
@@ -242,9 +279,7 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         who = " nominal people" if self.model.record.nominal_people else ""
         if not now.passes:
             assumed = "" if self.model.inputs.fit.land.population else ", at a nominal density"
-            return (
-                f"From the map of {self.model.inputs.years[0]} to {now.year}{assumed}. Press play."
-            )
+            return f"From the map of {self.model.inputs.years[0]} to {self.model.inputs.years[-1]}{assumed}. Press play."
         if not now.round_done:
             chose, refused = counts.sum(), counts.sum() - counts[Verdict.ACCEPTED]
             return f"{chose:,}{who} chose a home, and {refused:,} were refused"
@@ -277,6 +312,24 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
             for case, cells in new.items()
         }
 
+    def _merit_bars(self, last: dict[str, Any]) -> Bars:
+        agents = self.comparison.agents
+        merits = pd.Series({name: last[name] for name in (agents, *self.baselines)}).fillna(0)
+        bars = [
+            Bar(
+                name,
+                merit / (merits.max() or 1),
+                f"{merit:.3f}",
+                LEARNER if name == agents else GREY,
+            )
+            for name, merit in merits.sort_values(ascending=False).items()
+        ]
+        note = (
+            f"Of all the cells that the agents built on or that were really built on, "
+            f"{merits[agents]:.1%} were both."
+        )
+        return Bars("Figure of merit", bars, note)
+
     def _lever_bars(self, rounds: list[dict[str, Any]]) -> Bars | None:
         if not (self.levered and rounds):
             return None
@@ -286,7 +339,7 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
             Bar(name, rounds[-1][name] / most, f"{rounds[-1][name]:,}", (GREY, BLUE)[place % 2])
             for place, name in enumerate(names)
         ]
-        reach_km = span_m(self.city) * LEVER_SHARE / 1000
+        reach_km = self.levers.reach_m / 1000
         note = f"By stations means within {reach_km:.1f} km." if self.settings.new_stations else ""
         return Bars("New cells, without and with your levers", bars, note)
 

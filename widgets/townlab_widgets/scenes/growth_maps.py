@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from townlab.figures import FALSE_ALARM, HIT, INCOMES, INK, MISS, SERIES
 from townlab.growth import CitySimulation, Ground, Outcome, Snapshot, Verdict
-from townlab.growth.extensions.levers import STATION_WORDS
 from townlab.growth.settling import NOWHERE
-from townlab_widgets.picture import Cells, Dots, Key, Lines, Panel, ramp_key, rgba, shades
-from townlab_widgets.places import to_metres
+from townlab_widgets.picture import Cells, Dots, Key, Panel, ramp_key, rgba, shades
+from townlab_widgets.scenes.growth_levers import Levers
 
 VIEWS = {
     "settling": "Settling",
@@ -36,7 +34,6 @@ ERRORS = {
     Outcome.MISS: ("miss", MISS),
     Outcome.FALSE_ALARM: ("false alarm", FALSE_ALARM),
 }
-STATION, FENCE = "#6A3D9A", "#1B5E20"
 MOST_PIXELS, MOST_DOTS, SHADES = 900, 500, 24
 CELLS_ACROSS, MOST_ENLARGED = 250, 3  # on a finer grid, new cells are drawn enlarged
 
@@ -44,7 +41,8 @@ type Drawn = tuple[Panel, list[Key]]
 
 
 class GrowthMaps:
-    def __init__(self, model: CitySimulation) -> None:
+    def __init__(self, model: CitySimulation, levers: Levers) -> None:
+        self.levers = levers
         self.model, self.grid = model, model.inputs.at_start.land.grid
         ground = model.rasters()["land"].values
         self.ground = np.minimum(ground, Ground.OTHER).astype(np.uint8)
@@ -58,13 +56,6 @@ class GrowthMaps:
             INCOMES.get(name, SERIES[place % len(SERIES)])
             for place, name in enumerate(model.groups)
         ]
-        self.new_stations = to_metres(model.inputs.city, model.settings.new_stations)
-        boxes = shapely.box(*np.reshape(model.settings.protect_box, (-1, 4)).T)
-        rings = to_metres(model.inputs.city, shapely.get_coordinates(boxes)).reshape(-1, 5, 2)
-        self.fences = Lines(rings[:, :-1].reshape(-1, 2), rings[:, 1:].reshape(-1, 2), rgba(FENCE))
-        features = model.inputs.at_start.land.features
-        old = [each.shapes for name, each in features.items() if STATION_WORDS.search(name)]
-        self.old_stations = shapely.get_coordinates(shapely.centroid(old[0] if old else []))
 
     def draw(
         self, now: Snapshot, earlier: Sequence[Snapshot], view: str, group: int | None, driver: str
@@ -169,12 +160,7 @@ class GrowthMaps:
     ) -> Drawn:
         step = self._step
         cells = Cells(np.ascontiguousarray(values[::step, ::step]), palette, self.grid.bounds)
-        marks, counts = None, [len(self.old_stations), len(self.new_stations)]
-        if len(self.new_stations):
-            xy = np.vstack([self.old_stations, self.new_stations])
-            marks = Dots(xy, rgba(STATION), np.repeat([3, 9], counts))
-            keys = [*keys, Key("station", (STATION,))]
-        return Panel(cells=cells, dots=dots, lines=self.fences, marks=marks), keys
+        return Panel(cells=cells, dots=dots, **self.levers.layers()), [*keys, *self.levers.keys()]
 
 
 def _some(values: NDArray[Any], most: int = MOST_DOTS) -> NDArray[Any]:

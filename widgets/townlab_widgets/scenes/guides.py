@@ -55,7 +55,7 @@ GROWTH = Guide(
         "The dashed lines are simple rules. The best of them usually beats the agents.",
     ),
     attempt=(
-        "Protect the area that grows fastest, and see where its people go. Click again to undo.",
+        "Protect the area that grows fastest, and see where its people go. Drag it by its dot.",
         "Add a station in open land.",
         "Show Learned, and set the learning weight to 0 and then to 1.",
     ),

@@ -65,12 +65,10 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
     @classmethod
     def check_city(cls, city: City) -> None:
         super().check_city(city)
-        if not city.is_located("stores") or (
-            city.customers is not None and not city.is_located("customers")
-        ):
+        if city.customers is not None and not city.is_located("customers"):
             raise InputError(
-                f"This app draws a map, and {city.name} gives no places for its homes or its "
-                "stores. Use townlab shop, which needs no map."
+                f"This app draws a map, and {city.name} gives no places for its homes. "
+                "Use townlab shop, which needs no map."
             )
 
     @classmethod
@@ -312,10 +310,17 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
 class PretrainedScene(MarketScene):
     NAME, LABEL, GUIDE = "pretrained", "Pretrained", guides.PRETRAINED
     HIDDEN = (*MarketScene.HIDDEN, "pretrain_updates", "hidden_units", "clusters")
+    FEATURED = tuple(name for name in MarketScene.FEATURED if name != "reward")
 
     @classmethod
     def suited_to(cls, city: City, preset: str) -> dict[str, Any]:
         return {**_stated_reward(preset), "mode": "online"}
+
+    @classmethod
+    def presets(cls, city: City) -> tuple[str, ...]:
+        """The paper's policy knows only the stores that it was trained on."""
+        known = pretrained_policy("online", "paper").city == city.name
+        return ("default", "paper") if known else ("default",)
 
     @property
     def _shipped(self) -> tuple[str, str]:

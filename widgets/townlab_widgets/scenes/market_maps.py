@@ -44,7 +44,7 @@ PRICES = {
 }
 HOME = "#A9B4BF"
 ROOM_FOR_STORES = 60  # more are drawn smaller
-MOST_HEXAGONS_ACROSS = 100
+MOST_HEXAGONS_ACROSS, HABITS_SHOWN = 100, 3
 # For a lone market, and for each of several
 USUAL_LINES, CHOICES_SHOWN, CHANGES_SHOWN = (
     {True: 200, False: 100},
@@ -88,6 +88,7 @@ class MarketMaps:
         if asked is not None:
             choices = asked.table.iloc[1 : 1 + CHOICES_SHOWN[alone]]
             lines, named = _choices(asked.home, choices), choices["store"].to_numpy()
+            named = np.append(named, _habits(asked)["store"] if alone else [])
             stores = _with_rings(stores, asked.home[None], PINK)
         layers = {"tiles": tiles, "dots": homes, "lines": lines, "marks": stores}
         title = "" if alone else now.mode.capitalize()
@@ -214,12 +215,24 @@ def shopper_cards(answers: Sequence[Answer]) -> list[Bars]:
     ]
 
 
+def _habits(asked: Answer) -> pd.DataFrame:
+    """The stores that the shopper has used most. There are none in a model without habit."""
+    if "share_of_past_trips" not in asked.table:
+        return asked.table[:0]
+    return asked.table.query("share_of_past_trips > 0").nlargest(
+        HABITS_SHOWN, "share_of_past_trips"
+    )
+
+
 def _habit_bars(asked: Answer) -> Bars:
-    stores = asked.table.iloc[1:].nlargest(CHOICES_SHOWN[True], "share_of_past_trips")
     bars = [
-        Bar(row["name"], past, f"{past:.0%} ({row['long_run_share']:.0%})", SKY)
-        for _, row in stores.iterrows()
-        if (past := row["share_of_past_trips"])
+        Bar(
+            row.name,
+            row.share_of_past_trips,
+            f"{row.share_of_past_trips:.0%} ({row.long_run_share:.0%})",
+            SKY,
+        )
+        for row in _habits(asked).itertuples()
     ]
     note = "In brackets: the share for an average shopper who lives here."
     return Bars("Habit: this shopper's past trips", bars, note)

@@ -2,7 +2,7 @@
   <main class="tl-main" :data-frame="state.frame">
     <div class="tl-now">
       <h2>{{ state.when }}</h2>
-      <p>{{ state.caption }}</p>
+      <p :class="{ 'tl-long': (state.when + state.caption).length > 80 }">{{ state.caption }}</p>
     </div>
     <div class="tl-map" ref="map" :class="{ 'tl-on-place': state.tooltip }">
       <div class="tl-canvas" @keydown.enter.exact="ask(['click', [0, 0, ...view]])"

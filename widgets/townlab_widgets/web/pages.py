@@ -32,6 +32,7 @@ def Page() -> Any:
         cities = [[offer.name, queries[each]] for each, offer in offers.items()]
         body = home.Home(city, queries[key], cities)  # type: ignore[no-untyped-call]
     else:
+        app = server.own_apps.get((city, app.path), app)
         body = LiveApp(app, city, source, Visit(queries[key], left))  # type: ignore[no-untyped-call]
     return solara.Div(children=[title, body])
 

@@ -31,6 +31,7 @@ ENVIRONMENT = {
 MAX_MESSAGE_BYTES = 4_000_000
 
 served: dict[str, Offer] = {}  # Solara imports the pages by name, so they find the cities here
+own_apps: dict[tuple[City, str], Any] = {}  # by city and path, those that differ from the catalogue
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -69,9 +70,13 @@ def serve(
     *,
     base_url: str = "/",
     socket_file: Path | None = None,
+    scenarios: Path | None = None,
     open_browser: bool,
 ) -> None:
-    """Run until interrupted. Each source is a sample's name or a city's folder."""
+    """Run until interrupted. Each source is a sample's name or a city's folder.
+
+    `scenarios` is a file of growth scenarios for the first of them.
+    """
     with listen_privately(socket_file) if socket_file else listen(host, port) as listener:
         if socket_file:  # no browser can open it, so the proxy decides who may enter
             address, url, private = Address.parse(base_url, None), str(socket_file), True
@@ -95,6 +100,12 @@ def serve(
 
         from townlab_widgets.web.application import application
 
+        if scenarios is not None:
+            from townlab.growth import with_scenarios
+            from townlab_widgets.catalogue import growth_app
+
+            with_scenarios(cities[0], scenarios)  # so that a mistake in the file shows now
+            own_apps[cities[0], "growth"] = growth_app(scenarios)
         app = application(address)
         names = ", ".join(city.name for city in cities)
         print(f"townlab is serving {names} at {url} (Ctrl+C stops it)", flush=True)
@@ -121,7 +132,8 @@ def _warm_up(city: City) -> None:
 
     home.state(city)
     bundle.script()
-    scenes = [(place, kind) for app in APPS for place, kind in enumerate(app.scenes)]
+    apps = [own_apps.get((city, app.path), app) for app in APPS]
+    scenes = [(place, kind) for app in apps for place, kind in enumerate(app.scenes)]
     for _, kind in sorted(scenes, key=lambda pair: pair[0]):
         with contextlib.suppress(InputError):  # the page will say what is wrong
             run = Run([kind], city, first_recipe(kind, city))

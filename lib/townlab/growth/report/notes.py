@@ -45,6 +45,11 @@ def notes(record: Record, measures: Measures, tables: Mapping[str, pd.DataFrame]
     ]
 
 
+def assumptions(record: Record) -> list[str]:
+    """Those of the notes that are known before the first step."""
+    return [*_on_people(record), *_on_own_rules(record), *_on_the_fit(record)]
+
+
 def _on_scores(
     record: Record, measures: Measures, tables: Mapping[str, pd.DataFrame]
 ) -> Iterator[str]:
