@@ -190,7 +190,7 @@ def test_a_click_on_a_shopper_shows_the_models_own_numbers(start):
     assert run.look.selected is None
     click(run, run.scene.markets[0].homes[7])
     run.choose("tool", "store")  # or the click that dismisses the card would open a store
-    assert run.picture().cards[0].title.startswith("Reward, as a share")
+    assert run.picture().cards[0].title.startswith("Trips a week")
 
 
 def test_exports_need_no_disk(start, monkeypatch, tmp_path):
@@ -250,7 +250,10 @@ def test_a_scenario_is_drawn_beside_the_baseline_with_their_difference(start, to
     shown, picture = run.scene.found["yours"], run.picture()
     before, after = shown.expected
     assert (before == baseline).all() and after[baseline.argmax()] == 0
-    assert [before.sum(), after.sum()] == pytest.approx(list(shown.overview["hectares"]), rel=0.02)
+    settings = run.scene.bare.differences(tl.growth.GrowthSettings())
+    result = tl.growth.compare(town, shown.source, seed=1, **settings)
+    cells = np.nansum(result.rasters["probability_yours"].values)
+    assert after.sum() == pytest.approx(cells * town.land.cell_hectares, rel=1e-4)
     assert [panel.title for panel in picture.panels] == ["Baseline", "Yours", "Difference"]
     tiles = picture.panels[2].tiles
     red, _, blue, _ = tiles.colours[Click(busiest, 1).hit(tiles.xy)]

@@ -122,4 +122,4 @@ def test_the_app_scores_as_the_command_does(city):
     assert last["figure_of_merit"] == merits["agents"]
     picture = app.draw(app.moment(), app.look())
     assert {line.name: line.y[-1] for line in picture.cards[1].series} == merits
-    assert f"{picture.caption}." == result.summary["notes"][0]
+    assert f"{picture.caption}." == f"Figure of merit. {result.summary['notes'][0]}"

@@ -279,7 +279,8 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         who = " nominal people" if self.model.record.nominal_people else ""
         if not now.passes:
             assumed = "" if self.model.inputs.fit.land.population else ", at a nominal density"
-            return f"From the map of {self.model.inputs.years[0]} to {self.model.inputs.years[-1]}{assumed}. Press play."
+            first, *_, last = self.model.inputs.years
+            return f"From the map of {first} to {last}{assumed}. Press play."
         if not now.round_done:
             chose, refused = counts.sum(), counts.sum() - counts[Verdict.ACCEPTED]
             return f"{chose:,}{who} chose a home, and {refused:,} were refused"
