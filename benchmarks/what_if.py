@@ -15,8 +15,9 @@ from townlab.studies.forecast import Forecast
 from townlab.studies.plans import COVERING, CROWDED, NOTHING, TODAY, Plan
 
 SEEDS, SITES = range(100, 120), 5
+SHARE_OF = "log of our chain"
 LOGS = {
-    "log of our chain": lambda w: w.with_log(w.city),
+    SHARE_OF: lambda w: w.with_log(w.city),
     "log of our chain, and our sales": lambda w: w.with_totals(w.with_log(w.city)),
     "log of all chains": lambda w: w.with_log(w.city, rivals=True),
 }
@@ -35,7 +36,8 @@ def forecasts(world, evidence):
     quality = rng.normal(0, world.quality_sd, (SITES, 1))
     plans = [Plan(str(n), xy[[n]], (), area[n]) for n in range(SITES)]
     truth = [world.truth(xy[n], area[n], quality[n]) for n in range(SITES)]
-    per_m2 = world.before[stores["own"]].sum() / stores["floor_area_m2"][stores["own"]].sum()
+    ours = world.before[stores["own"]].sum()
+    per_m2 = ours / stores["floor_area_m2"][stores["own"]].sum()
     found = {
         "floor area × our sales per m²": [(per_m2 * size[0],) for size in area],
         "the true process, quality unknown": [
@@ -54,6 +56,9 @@ def forecasts(world, evidence):
             ]
             for of in map(outcomes.effects, outcomes.plans)
         ]
+        if name == SHARE_OF:  # the same forecast, for an analyst who knows our chain's total
+            scale = ours / outcomes.best(outcomes.of[NOTHING].total("own"))
+            found[f"{name}, and our total"] = [[scale * row[0]] for row in found[name]]
     names = ["sales", "low", "high", "gain", "gain_low", "gain_high"]
     return [
         {"seed": world.seed, "process": world.process, "method": method, "site": n}

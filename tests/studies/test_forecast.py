@@ -12,7 +12,7 @@ import townlab as tl
 from townlab.city.city import coordinates
 from townlab.spatial import Travel, calibrate
 from townlab.studies import WhatIfResult
-from townlab.studies.forecast import Forecast
+from townlab.studies.forecast import Forecast, diverted
 from townlab.studies.plans import NOTHING, Plan
 
 pytestmark = pytest.mark.slow
@@ -65,6 +65,11 @@ def test_the_chapters_example_by_hand():
     found = {name: values.item() for name, values in outcomes.effects("new").items()}
     expected = {"new_store_sales": 300, "taken_from_own": 100, "net_gain": 200, "market_growth": 0}
     assert {name: found[name] for name in expected} == pytest.approx(expected, rel=1e-5)
+
+
+def test_diversion_moves_losses_and_gains_between_chains_and_keeps_their_sums():
+    change, ours = np.array([[-10.0, 0], [-20, 0], [3, 0], [9, 0]]), np.array([1, 0, 1, 0]) > 0
+    assert diverted(change, ours, 2).T.tolist() == [[-15, -15, 4.8, 7.2], [0, 0, 0, 0]]
 
 
 def test_without_evidence_the_forecast_is_huffs_in_currency(unlogged, site):

@@ -29,8 +29,8 @@ if TYPE_CHECKING:  # the agents need torch, which is slow to import
 
 ALWAYS_USED = ("population", "stores")
 FORECAST_INTERVALS = (
-    "Intervals are 95%. They cover the model's parameters and each new store's unknown quality, "
-    "and take the growth forecast as given."
+    "Intervals are 95%. They cover the model's parameters, each new store's unknown quality and "
+    "how much it takes from ours. They take the growth forecast as given."
 )
 AGENTS_INTERVALS = (
     "Intervals are 95%, over paired seeds. They take the growth forecast and the learned policy as "
