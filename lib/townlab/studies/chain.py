@@ -250,9 +250,12 @@ def _run_agents(
 ) -> None:
     from townlab.studies import trial
 
-    record.add("Store choice", ["Agents choose the stores. Huff's model sets only the total."])
+    record.add(
+        "Store choice", ["Agents choose the stores, and their sales are scaled to the city."]
+    )
     if policy is None:
-        trained = trial.train(today, asked, seed, progress)
+        assert record.so_far.calibration is not None
+        trained = trial.train(today, record.so_far.calibration.huff, asked, seed, progress)
         record.add_model(trained)
         policy = trained.policy()
     record.report(policy=policy)

@@ -19,6 +19,7 @@ from townlab.spatial import Calibration
 from townlab.spatial.places import SAME_PLACE_M
 from townlab.spatial.sites import read_sites
 from townlab.studies.settings import WhatIfSettings
+from townlab.threads import in_threads
 
 NOTHING, TODAY, GROWN, YOURS = "no change", "for today", "for the grown city", "your plan"
 COVERING, CROWDED, CLOSURES = "for coverage", "where it is crowded", "closures alone"
@@ -70,9 +71,9 @@ def sited_plans(
 ) -> list[tuple[Plan, Result]]:
     """The best plans today and in the grown city, and beside them two baselines."""
 
-    def plan(name: str, city: City, **changes: Any) -> tuple[Plan, Result]:
-        settings = _siting(city, asked, baselines=False, **changes)
-        result = tl.siting.run(city, seed=seed, **settings)
+    def plan(name: str) -> tuple[Plan, Result]:
+        city, changes = wanted[name]
+        result = tl.siting.run(city, seed=seed, baselines=False, **_siting(city, asked, **changes))
         xy = result.sites.sort_values(["x", "y"])[["x", "y"]].to_numpy()
         return Plan(name, xy, asked.closures, floor_areas(today, xy, asked)), result
 
@@ -81,15 +82,15 @@ def sited_plans(
     aim: dict[str, Any] = {"objective": asked.objective, "prove": asked.objective == "coverage"}
     if asked.objective == "sales":
         aim |= {"calibration": fit, "floor_area_m2": asked.floor_area_m2}
-    plans = [plan(TODAY, today, **aim)]
+    wanted = {TODAY: (today, aim)}
     if grown is not today:
-        plans.append(plan(GROWN, grown, **aim))
+        wanted[GROWN] = grown, aim
     if asked.baselines and asked.objective != "coverage":
-        plans.append(plan(COVERING, grown))
+        wanted[COVERING] = grown, {}
     if asked.baselines:  # the most people close by, served already or not
         rule = {"radius_m": CROWD_RADIUS_M, "minutes": None, "travel": "straight"}
-        plans.append(plan(CROWDED, today, method="greedy", own_stores_cover=False, **rule))
-    return plans
+        wanted[CROWDED] = today, {"method": "greedy", "own_stores_cover": False, **rule}
+    return list(in_threads(plan, wanted))
 
 
 def floor_areas(city: City, xy: Floats, asked: WhatIfSettings) -> Floats:

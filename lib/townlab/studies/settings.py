@@ -137,7 +137,7 @@ class WhatIfSettings(Settings):
     replicates: int = setting(8, "Agents: paired seeds behind the intervals", low=2, high=200)
     training_steps: int | None = setting(
         None,
-        "Agents: steps in which they learn; if unset, 1,000 with a log and 4,000 without",
+        "Agents: steps in which they learn; 28 if unset",
         low=1,
         high=50_000,
     )
@@ -167,6 +167,8 @@ class WhatIfSettings(Settings):
             raise ValueError("minutes stands in for radius_m. Give only one.")
         if self.scenario is not None and 0 in (self.years, self.newcomers):
             raise ValueError("A scenario needs growth, so years and newcomers cannot be 0.")
+        if self.has_agents and self.decay == "exponential":
+            raise ValueError("The agents have no exponential decay. Leave decay or market unset.")
         if self.market == "huff" and self.pricing != "normal":
             raise ValueError("Huff's model has no prices. Leave market or pricing unset.")
         return self

@@ -15,6 +15,7 @@ from townlab.settings import MAX_SEED
 from townlab.shopping.data.calendar import WEEK
 from townlab.shopping.extensions.policy import ShoppingPolicy
 from townlab.shopping.model import Simulation
+from townlab.spatial import Huff
 from townlab.studies import newcomers
 from townlab.studies.outcomes import Outcome, Outcomes
 from townlab.studies.plans import NOTHING, Plan
@@ -42,13 +43,16 @@ class Trial:
         return [trip_km, *who[["nearest_km", "nearest_own_km"]].astype(float).mean()]
 
 
-def train(city: City, asked: WhatIfSettings, seed: int, progress: bool) -> Simulation:
-    """A log settles the policy in pre-training. Without one, the steps have to do it all."""
-    mode, usual = ("online", 4000) if city.transactions is None else ("hybrid", 1000)
-    settings: dict[str, Any] = dict.fromkeys(
-        ("steps", "decay_steps"), asked.training_steps or usual
-    )
-    settings |= {"mode": mode, "rivals": True}
+def train(city: City, huff: Huff, asked: WhatIfSettings, seed: int, progress: bool) -> Simulation:
+    """The policy starts from a fit to the log, or from Huff's model, so few steps are needed."""
+    settings: dict[str, Any] = dict.fromkeys(("steps", "decay_steps"), asked.training_steps or WEEK)
+    settings |= {"rivals": True, "travel": asked.mode}
+    settings |= {"mode": "online" if city.transactions is None else "hybrid"}
+    if huff.decay == "power" and huff.source != "log":
+        settings |= {
+            "distance_decay": huff.distance_decay,
+            "size_exponent": max(huff.size_exponent, 0),
+        }
     model = Simulation(city, seed=seed, progress=progress, **settings)
     model.run_model(progress=progress)
     return model
@@ -60,7 +64,7 @@ def replicates(
     """Each seed, its market and its customers. Offline mode keeps the policy as it is."""
     steps = (SETTLING_WEEKS + asked.weeks) * WEEK
     settings = dict(policy.settings) | {"mode": "offline", "rivals": True, "steps": steps}
-    settings |= {"pricing": asked.pricing}
+    settings |= {"pricing": asked.pricing, "travel": asked.mode}
     for replicate in range(asked.replicates):
         paired = (seed + replicate) % (MAX_SEED + 1)
         homes = newcomers.draw_homes(grown, today, asked.customers, paired)

@@ -71,7 +71,10 @@ def calibrate(
     if source != "assumed":
         market = Market.of(city, travel, column)
         fit = _from_log(fit, city, travel, market) if source == "log" else _from_totals(fit, market)
-    return replace(fit, notes=[*_findings(fit), *fit.notes])
+    notes = [*_findings(fit), *fit.notes]
+    if fit.unit == RESIDENTS:
+        notes.append("Sales are counted in residents. For currency, give [population] spend.")
+    return replace(fit, notes=notes)
 
 
 def _best_evidence(city: City, asked: Source | None) -> tuple[Source, list[str]]:
