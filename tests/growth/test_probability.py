@@ -10,11 +10,12 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 import townlab as tl
 from townlab.growth import run
 from townlab.growth.calibration import reliability
-from townlab.growth.calibration.probability import Stage, likely_demands, probability_map
+from townlab.growth.calibration.probability import likely_demands
 from townlab.growth.data.land import until
 from townlab.growth.data.training import Past
 from townlab.growth.data.uncertainty import Errors
 from townlab.growth.extensions.hindcast import weigh
+from townlab.growth.extensions.odds import Stage, probability_map
 from townlab.growth.extensions.utility import hit_share
 
 LOG_ODDS = np.random.default_rng(0).normal(size=(40, 50)).astype(np.float32)

@@ -14,11 +14,12 @@ from townlab.growth import fitting
 from townlab.growth.data.demand import Demand, find_demand, period_years
 from townlab.growth.data.land import known_at
 from townlab.growth.extensions import levers
+from townlab.growth.extensions.odds import Stage, probability_map
 from townlab.growth.extensions.patches import Quotas
 from townlab.growth.extensions.plan import Plan, scenario_of, years_of_change
-from townlab.growth.extensions.room import Room
+from townlab.growth.extensions.room import Room, on_the_best_sites
 from townlab.growth.extensions.rules import Supply
-from townlab.growth.extensions.utility import Utility, UtilityRule
+from townlab.growth.extensions.utility import Utility, UtilityRule, log_odds_of
 from townlab.growth.preferences import Surfaces
 from townlab.growth.settings import GrowthSettings
 from townlab.growth.settling import Town
@@ -67,6 +68,12 @@ class Inputs:
         made = surfaces, self.utility_rule(surfaces)
         return made if grown is not None else self._utilities.setdefault(len(drivers), made)
 
+    def stage(self, year: int, surfaces: Surfaces, made: Utility, share: float = 1.0) -> Stage:
+        """The log-odds of converting after a year, and the sites that the scenario then allows."""
+        plan = Plan.after(self.scenario, year)
+        log_odds = log_odds_of(made, self.utility_rule.evidence) + plan.log_zoning()
+        return Stage(log_odds, surfaces.sites & ~plan.protect(self.protected), share)
+
     def period(self, number: int, grown: Land | None = None) -> Period:
         """A period on the land of the start year, or on that which earlier periods have `grown`."""
         if grown is None and number in self._periods:
@@ -82,6 +89,11 @@ class Inputs:
         share = span / int(np.diff(self.renewals)[bisect_right(self.renewals, year) - 1])
         appeal = np.where(sites & ~protected, utility.mean(axis=0), np.float32("-inf"))
         absorption, density = self.fit.absorption, plan.factor("density")
+        if absorption and settings.hindcast and demand.people and np.isfinite(appeal).any():
+            stage, ceiling = self.stage(year, surfaces, made), self.utility_rule.evidence.ceiling
+            cells = absorption.cells_for(round(demand.people / share))
+            probability = probability_map([stage], np.array([cells], float), ceiling)
+            absorption = on_the_best_sites(absorption, surfaces, probability, appeal)
         room = Room.of(surfaces, settings, absorption, demand, share, appeal, density)
         if demand.cells is not None:
             demand = replace(demand, cells=room.cells)

@@ -1,5 +1,5 @@
 """The probability that each cell is really built on, and how good that probability is.
 
-probability.py  from log-odds and an uncertain demand to the map
+probability.py  a run's map, over the demands that may occur; extensions/odds.py has the formula
 reliability.py  Brier skill, the reliability diagram and the total operating characteristic
 """

@@ -7,6 +7,7 @@ cell_demand.py  a demand in cells, in place of a number of people
 utility.py      a utility with a calibrated temperature
 blend.py        the default utility, which also learns from past growth
 hindcast.py     the weights of its parts, by how well each predicted the period before
+odds.py         from its log-odds and a demand to the probability that each cell converts
 own_rules.py    a user's function as the utility or as the developers' rule
 absorption.py   vacancy and density as measured in the last period
 room.py         the capacity that follows, and the cells that a demand needs

@@ -46,12 +46,6 @@ class Room:
                 # No data shows spare room in homes, and an assumed amount could house everyone.
                 settings = settings.replace(vacancy=0)
         people = None if demand.people is None else round(demand.people / share)
-        if past and people and settings.hindcast and np.isfinite(appeal).any():
-            # New cells may keep last time's density relative to nearby homes, or last time's
-            # number of people. Neither holds in every city, so this is their geometric mean.
-            nearby = density.flat[_best(appeal, past.cells_for(people))].mean(dtype=float)
-            both = past.relative_density * past.people_per_new_cell / nearby
-            past = replace(past, relative_density=float(np.sqrt(both)))
         residents = float(density[homes].sum(dtype=float))
         vacancy, factor = vacancy_and_density(settings, past, people, residents)
         capacity = np.where(
@@ -69,6 +63,23 @@ class Room:
         return cls(
             frozen(capacity), cells, fill_homes, {"vacancy": vacancy, "density_factor": factor}
         )
+
+
+def on_the_best_sites(
+    past: Absorption, surfaces: Surfaces, probability: Layer, appeal: Layer
+) -> Absorption:
+    """The relative density at which the best sites take as many people as real new cells would.
+
+    Residents take the best sites, which tend to lie beside dense homes. Real growth also takes
+    poorer ones, as the probability says. Its cells may keep last time's density relative to nearby
+    homes, or last time's number of people. Neither always holds, so this is their geometric mean.
+    """
+    density = surfaces.density
+    assert density is not None  # an absorption needs a population
+    as_nearby = past.relative_density * np.average(density, weights=probability.astype(float))
+    people = np.sqrt(as_nearby * past.people_per_new_cell)
+    best = _best(appeal, max(round(float(probability.sum())), 1))
+    return replace(past, relative_density=float(people / density.flat[best].mean(dtype=float)))
 
 
 def _best(appeal: Layer, count: int) -> Cells:

@@ -143,6 +143,8 @@ def _on_the_range(record: Record) -> Iterator[str]:
         f"The demand's range is {low:,} (low), {central:,} (central) and {high:,} (high). "
         f"The map of new cells is for the {level} demand."
     )
+    if demand.land_spread and level == "central":
+        yield "The range of hectares also covers the error in the land that each newcomer needs."
     if demand.rate_errors is None:
         return
     if errors := demand.rate_errors.log_ratios:

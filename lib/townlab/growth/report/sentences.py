@@ -25,7 +25,8 @@ def answer(result: Contents) -> str:
     said = (
         f"{area_with_range(found)}: {found['infill_share']:.0%} as infill, "
         f"{found['edge_share']:.0%} at the edge and {found['outlying_share']:.0%} outlying, with "
-        f"most to the {found['main_direction']} of the centre ({found['main_direction_share']:.0%})"
+        f"the largest share ({found['main_direction_share']:.0%}) to the "
+        f"{found['main_direction']} of the centre"
     )
     if "scenarios" in result.tables:
         others = result.tables["scenarios"].set_index("scenario")["moved_hectares"].iloc[1:]

@@ -139,7 +139,9 @@ def _side_by_side(baseline: GrowthResult, runs: dict[str, Runs], seconds: float)
             for kind, values in maps.items()
         }
         gained, lost = (np.maximum(sign * change, 0).sum(dtype=float) for sign in (1, -1))
-        moved[name] = max(gained, lost) * grid.cell_width_m * grid.cell_height_m / 10_000
+        # As a share of the baseline's growth, since a wide range of demand inflates the maps' sums.
+        share = max(gained, lost) / (base.probability.sum(dtype=float) or np.inf)
+        moved[name] = share * base.hectares["new_hectares"]
     notes = [
         f"Each scenario ran on the same {base.accounts.shape[1]} seeds and on one fit. "
         "Their tables hold means. The intervals cover only the noise between seeds. "
