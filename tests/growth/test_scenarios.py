@@ -65,6 +65,7 @@ def test_each_change_does_what_it_says(compared):
     assert west.loc["belt", "mean"] == 0 < west.loc["baseline", "mean"] < west.loc["zoned", "mean"]
     assert west["only_noise"][["same", "belt", "zoned"]].tolist() == [True, False, False]
     assert overview["hectares"].tolist() == [80, 80, 80, 80, 40, 80]
+    assert "The scenario metro adds to stations." in compared.summary["notes"]
     assert not compared.rasters["difference_same"].values.any()
     assert compared.rasters["difference_metro"].values.any()
     half = compared.rasters["land"].grid.shape[1] // 2

@@ -10,7 +10,7 @@ import pandas as pd
 from townlab.arrays import Layer, Mask
 from townlab.city.city import City
 from townlab.city.grid import Raster
-from townlab.city.land import Zones
+from townlab.city.land import Land, Scenario, Zones
 from townlab.errors import InputError
 from townlab.growth import fitting
 from townlab.growth.calibration.probability import probability_of
@@ -91,7 +91,23 @@ def compare(
                 baseline = model.result()
             runs[name] = _on_all_seeds(model, seeds, zones)
             bar.update()
-    return _side_by_side(baseline, runs, perf_counter() - began)
+    described = [_describe(name, each, land) for name, each in land.scenarios.items()]
+    return _side_by_side(baseline, runs, described, perf_counter() - began)
+
+
+def _describe(name: str, scenario: Scenario, land: Land) -> str:
+    """What was read for a scenario, so that a reader can check it."""
+    parts = [f"sets {key} to {value}" for key, value in scenario.settings.items()]
+    for change in scenario.changes:
+        if change.kind == "driver":
+            what = f"{'replaces' if change.how == 'replace' else 'adds to'} {change.driver}"
+        elif change.kind == "protect":
+            what = f"protects {change.values.sum() * land.cell_hectares:,.0f} ha"
+        else:
+            area = np.count_nonzero(change.values != 1) * land.cell_hectares
+            what = f"changes {change.kind} on {area:,.0f} ha"
+        parts.append(f"{what} after {change.year}" if change.year else what)
+    return f"The scenario {name} {', '.join(parts) or 'changes nothing'}."
 
 
 def _check_years(city: City, end: int) -> None:
@@ -122,7 +138,9 @@ def _on_all_seeds(model: CitySimulation, seeds: list[int], zones: Zones) -> Runs
     return Runs(accounts, new, probability_of(model.inputs, cells), hectares(model.record, cells))
 
 
-def _side_by_side(baseline: GrowthResult, runs: dict[str, Runs], seconds: float) -> GrowthResult:
+def _side_by_side(
+    baseline: GrowthResult, runs: dict[str, Runs], described: list[str], seconds: float
+) -> GrowthResult:
     """The baseline's result, with each scenario's maps, and tables of the differences."""
     grid, base = baseline.rasters["land"].grid, runs[BASELINE]
     rasters, moved = dict(baseline.rasters), {BASELINE: 0.0}
@@ -150,7 +168,7 @@ def _side_by_side(baseline: GrowthResult, runs: dict[str, Runs], seconds: float)
         "drivers were causes. All else in this result is the baseline's, on the first seed.",
     ]
     summary = baseline.summary | {"scenarios": list(runs), "seconds": seconds}
-    summary["notes"] = notes + summary["notes"]
+    summary["notes"] = described + notes + summary["notes"]
     summary["settings"] = summary["settings"] | {"scenario": None}
     tables = baseline.tables | _tables(runs, moved, summary["count_unit"])
     return replace(baseline, summary=as_json(summary), tables=tables, rasters=rasters)
