@@ -32,7 +32,7 @@ HIT, MISS, FALSE_ALARM = BLUE, ORANGE, PINK
 MODES = {"offline": ORANGE, "online": GREEN, "hybrid": BLUE}
 INCOMES = {"low": ORANGE, "middle": GREEN, "high": BLUE, "all": BLUE}
 AMOUNTS, DIFFERENCES = "YlGnBu", "RdBu_r"  # colour maps
-MAP = "map"  # marks the axes under which a result draws its streets
+MAP, INSET = "map", "inset"  # mark the axes on which a result draws its streets
 
 
 class Figure(matplotlib.figure.Figure):

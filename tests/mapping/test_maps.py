@@ -5,23 +5,31 @@ import io
 import json
 import os
 import shutil
+from pathlib import Path
+from unittest.mock import ANY
 
 import geopandas as gpd
 import lonboard
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 from bs4 import BeautifulSoup
 from PIL import Image
 from pyproj import CRS
+from scipy.spatial import KDTree
 
 import townlab as tl
 from townlab.city import Grid, Raster
 from townlab.mapping import layers, web
-from townlab.mapping.backdrop import backdrop
+from townlab.mapping.backdrop import backdrop, with_names
+from townlab.mapping.inset import add_inset
 from townlab.mapping.of_city import city_layers
+from townlab.privacy import HEXAGON_AXES
 from townlab.results.result import Result
 from townlab.settings import Settings
+from townlab.shopping.evaluate.hexagons import outlines
+from townlab.shopping.report.maps import area_colours
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 WEST, SOUTH = 610_000, 5_040_000
@@ -139,7 +147,10 @@ def test_the_report_opens_with_the_answer_and_keeps_text_as_text(saved):
     assert not page.select("link, [src]:not([src^='data:'])")
     people, sites = json.loads(page.find(id="map-data").text)["layers"]
     assert people["bounds"] == [0, 0, 3000, 2000]
-    assert (sites["shapes"], sites["facts"]) == ([[0, [1500, 1000]]], [["id", [HOSTILE]]])
+    assert (sites["shapes"], sites["facts"]) == (
+        [[0, [1500, 1000]]],
+        [["id", [HOSTILE]], ["near", ["East"]]],
+    )
 
 
 def test_a_layer_that_is_too_large_is_named(result, monkeypatch):
@@ -193,3 +204,41 @@ def test_a_reader_zooms_points_at_things_and_prints_one_page_with_no_network(sav
         expect(page.locator("header img.still")).to_be_visible()
         assert page.locator("header").bounding_box()["height"] < 950  # A4 and Letter, less margins
         assert not seen
+
+
+def test_a_new_store_is_described_by_its_street_and_zone(city):
+    sites = frame(shapely.points([(2000, 700), (200, 1500)]))
+    named = with_names(layers.marked("New", sites, "red", numbered=True), backdrop(city))
+    assert named.table["near"].tolist() == ["High St, East", "West"]
+
+
+def test_the_inset_shows_the_largest_cluster_of_a_small_change():
+    grid, changed = Grid(GRID.crs, 0, 32_000, 100, 100, (320, 320)), np.zeros((320, 320), bool)
+    changed[10, 10] = changed[200:204, 300:304] = True
+    for cells, insets in ((changed, 1), (~changed, 0)):
+        _, (ax,) = tl.figures.panels()
+        add_inset(ax, cells, grid)
+        assert len(ax.child_axes) == insets
+        for inset in ax.child_axes:
+            (west, east), (south, north) = inset.get_xlim(), inset.get_ylim()
+            assert west < 30_000 < 30_400 < east < west + 5000 and south < 11_600 < 12_000 < north
+
+
+def test_trade_areas_that_touch_never_share_a_colour():
+    rng = np.random.default_rng(0)
+    cells = np.mgrid[:20, :20].reshape(2, -1).T
+    leader = rng.integers(0, 60, len(cells))  # scattered, so that each store has many neighbours
+    shapes = outlines(cells @ HEXAGON_AXES * 500, 500)
+    stores = pd.DataFrame(rng.uniform(0, 9000, (60, 2)), columns=["x", "y"]).assign(store=range(60))
+    colours = area_colours(pd.DataFrame({"store": leader, "geometry": shapes}), stores)[leader]
+    one, other = KDTree(cells @ HEXAGON_AXES).query_pairs(1.01, output_type="ndarray").T
+    assert ((colours[one] == colours[other]).all(axis=1) == (leader[one] == leader[other])).all()
+
+
+@pytest.mark.parametrize("model", ["shopping", "growth", "siting"])
+def test_a_result_of_the_first_release_gets_a_map_and_an_answer(model):
+    kind = getattr(getattr(tl, model), f"{model.capitalize()}Result")
+    result = kind.load(Path(__file__).parents[1] / "saved" / f"{model}_result")
+    assert result.question.endswith("?") and result.answer and result.caveat
+    assert result._map_data()["layers"]
+    assert len(result.explore().layers) > 1

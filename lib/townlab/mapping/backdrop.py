@@ -1,5 +1,6 @@
 """A city's streets, water and names, which let a reader tell where things are on any map."""
 
+from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 from townlab import figures
 from townlab.city.city import City
 from townlab.city.individuals import lists_homes
+from townlab.mapping.layers import Features, Layer
 
 WATER, STREET, MAIN_STREET, PLACE, STORE = "water", "street", "main street", "place", "store"
 COLOURS = {WATER: "#C5DCEC", STREET: "#7A7A7A", MAIN_STREET: "#555555"}
@@ -25,6 +27,7 @@ DETAIL = 5000  # bends smaller than the city's width divided by this are left ou
 MOST_VERTICES = 300_000
 MOST_NAMES, MOST_LABELS = 2000, 14
 LEAST_LABELLED_INCHES = 5
+NEAR_M = 300
 
 NO_BACKDROP = gpd.GeoDataFrame(columns=["kind", "name", "generated", "geometry"])
 
@@ -102,6 +105,27 @@ def _seen(city: City, layer: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     return layer.set_geometry(shapes)[~shapes.is_empty]
 
 
+def with_names(layer: Layer, table: gpd.GeoDataFrame) -> Layer:
+    """A layer of stores with their names. New ones get the nearest street's and zone's."""
+    if not isinstance(layer, Features) or set(layer.table.geom_type) != {"Point"}:
+        return layer
+    named = table[table["name"] != ""]
+
+    def nearest(kinds: list[str], within_m: float | None) -> pd.Series:
+        rows = named[named["kind"].isin(kinds)]
+        point, row = rows.sindex.nearest(layer.table.geometry, False, within_m)
+        names = np.full(len(layer.table), "", object)
+        names[point] = rows["name"].to_numpy()[row]
+        return pd.Series(names, layer.table.index)
+
+    if layer.numbered:
+        both = nearest([STREET, MAIN_STREET], NEAR_M) + ", " + nearest([PLACE], None)
+        return replace(layer, table=layer.table.assign(near=both.str.strip(", ")))
+    if "name" not in layer.table and (names := nearest([STORE], 1)).any():
+        return replace(layer, table=layer.table.assign(name=names))
+    return layer
+
+
 def generated_note(table: gpd.GeoDataFrame) -> str:
     """What a map must say of its backdrop, since the run itself may not have used these layers."""
     words = {WATER: "water", STREET: "streets", MAIN_STREET: "streets"}
@@ -111,7 +135,8 @@ def generated_note(table: gpd.GeoDataFrame) -> str:
 
 def draw_backdrop(figure: figures.Figure, table: gpd.GeoDataFrame) -> figures.Figure:
     """Add the backdrop to each map that `figures.frame_map` has finished."""
-    maps = [ax for ax in figure.axes if ax.get_gid() == figures.MAP]
+    every = [each for ax in figure.axes for each in (ax, *ax.child_axes)]
+    maps = [ax for ax in every if ax.get_gid() in (figures.MAP, figures.INSET)]
     if not (maps and len(table)):
         return figure
     shapes = {kind: table.geometry[table["kind"] == kind].to_numpy() for kind in COLOURS}
@@ -127,6 +152,8 @@ def draw_backdrop(figure: figures.Figure, table: gpd.GeoDataFrame) -> figures.Fi
         for path, style in drawn:
             if len(path):  # `add_patch` would walk along the whole path to widen the axes
                 ax.add_artist(PathPatch(path, **{"fc": "none", "zorder": 2.5, **style}))
+        if ax.get_gid() == figures.INSET:
+            continue
         if note := generated_note(table):
             ax.text(0, 1, note, transform=ax.transAxes, size=7, color=figures.RED, va="top")
         if (inches := ax.get_position().width * figure.get_figwidth()) >= LEAST_LABELLED_INCHES:

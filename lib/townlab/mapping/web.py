@@ -71,8 +71,19 @@ def map_data(
         room -= size
         named = {"name": layer.name, "legend": asdict(layer.legend), "shown": layer.shown}
         data["layers"].insert(0, named | drawn)
+    data["places"] = next((_places(each) for each in reversed(layers) if _is_plan(each)), [])
     left_out = f"Too large for this map: {', '.join(too_large)}" * bool(too_large)
     return data | {"note": ". ".join(filter(None, [generated_note(backdrop), left_out]))}
+
+
+def _is_plan(layer: Layer) -> bool:
+    return isinstance(layer, Features) and layer.numbered and layer.shown and "near" in layer.table
+
+
+def _places(layer: Any) -> list[str]:
+    """Where each new store is, in words, if that is a short list."""
+    near = layer.table["near"].tolist()
+    return [f"{n} near {name}" for n, name in enumerate(near, 1) if name] * (len(near) <= 10)
 
 
 def _size(data: Any) -> int:

@@ -17,7 +17,7 @@ from townlab.city.grid import Raster
 from townlab.errors import InputError
 from townlab.figures import Figure, png
 from townlab.mapping import live, web
-from townlab.mapping.backdrop import NO_BACKDROP, backdrop, draw_backdrop
+from townlab.mapping.backdrop import NO_BACKDROP, backdrop, draw_backdrop, with_names
 from townlab.mapping.layers import Layer
 from townlab.results import report, storage
 from townlab.settings import Validated
@@ -129,7 +129,7 @@ class Result:
 
     def explore(self) -> Any:
         """A lonboard map of the result, for a notebook. Add your own layers with `add_layer`."""
-        layers = self.map_layers() if not self.outline.is_empty else []
+        layers = self._named_layers()
         outline = self.tables["outline"]
         return live.explore(layers, outline, self._backdrop, self.generated, self.plot)
 
@@ -165,8 +165,11 @@ class Result:
     def _backdrop(self) -> gpd.GeoDataFrame:
         return self.tables.get("backdrop", NO_BACKDROP)
 
+    def _named_layers(self) -> list[Layer]:
+        return [with_names(layer, self._backdrop) for layer in self.map_layers()]
+
     def _map_data(self) -> dict[str, Any] | None:
-        if not (layers := self.map_layers()) or self.outline.is_empty:
+        if not (layers := self._named_layers()) or self.outline.is_empty:
             return None
         return web.map_data(layers, self.outline, self._backdrop, report.readable)
 

@@ -15,6 +15,7 @@ from townlab.growth.evaluate import comparison
 from townlab.growth.evaluate.scoring import Outcome
 from townlab.growth.report.contents import Contents, Ground, layer_names
 from townlab.growth.report.layout import few_ticks, panels, titled
+from townlab.mapping.inset import add_inset
 
 MOST_PIXELS = 1200
 GROUND = {
@@ -214,7 +215,9 @@ def _classes(result: Contents, marks: list[tuple[NDArray[np.bool_], Any, str]]) 
     key += _backdrop(ax, result)
     for cells, colour, _ in marks:
         _show(ax, result, np.where(cells, np.float32(1), np.nan), cmap=ListedColormap([colour]))
-    figure.legend(handles=key, loc="center right", frameon=False)
+    figure.legend(handles=key, loc="lower right", bbox_to_anchor=(1, 0.08), frameon=False)
+    changed = np.any([cells for cells, _, _ in marks], axis=0)
+    add_inset(ax, changed, result.rasters["land"].grid)
     return figure
 
 

@@ -9,6 +9,7 @@ from typing import Self
 from townlab.figures import Figure
 from townlab.growth.report import sentences
 from townlab.growth.report.contents import Contents
+from townlab.mapping.layers import Layer
 from townlab.results.report import Overview
 
 
@@ -55,6 +56,11 @@ class GrowthResult(Contents):
         result.summary.setdefault("nominal_people", nominal)
         result.summary.setdefault("count_unit", "nominal people" if nominal else "people")
         return result
+
+    def map_layers(self) -> list[Layer]:
+        from townlab.growth.report.layers import map_layers
+
+        return map_layers(self)
 
     def figures(self) -> dict[str, Callable[[], Figure]]:
         from townlab.growth.report import charts, forecast_charts, maps

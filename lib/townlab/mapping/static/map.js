@@ -113,7 +113,9 @@
   const panel = document.getElementById("map-layers");
   function offer({ name, drawn, shown, legend }) {
     const row = add(panel, "label"), box = Object.assign(add(row, "input"), { type: "checkbox", checked: shown });
-    if (legend && !legend.labels.length) add(row, "i").style.background = legend.colours[0];
+    if (legend && !legend.labels.length) {
+      add(row, "i").style.background = `linear-gradient(to right, ${legend.colours[0]}, ${legend.colours})`;
+    }
     add(row, "span", name);
     const key = add(panel, "div", "", "key");
     if (legend?.is_ramp) {

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import shapely
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba_array
 from scipy.spatial.distance import cdist
 
 from townlab import figures
-from townlab.arrays import Floats
+from townlab.arrays import Floats, Ints
 from townlab.figures import Figure
 from townlab.privacy import LEAST_PEOPLE
 from townlab.results.result import Result
@@ -22,19 +23,35 @@ POOLED = f"Each hexagon pools {LEAST_PEOPLE} or more nearby customers."
 MARGIN = "First store's share of trips, less the second's"
 
 
-def store_colours(xy: Floats) -> Floats:
-    """Each store in turn takes the colour that is in use farthest away, so neighbours differ."""
-    away = np.full((len(COLOURS), len(xy)), np.inf)
-    chosen = []
-    for store in range(len(xy)):
-        chosen.append(colour := int(away[:, store].argmax()))
+def store_colours(xy: Floats, neighbours: Ints | None = None) -> Floats:
+    """Each store in turn takes the colour that is in use farthest away, and that no neighbour has.
+
+    `neighbours` holds pairs of stores. Those with the most neighbours choose first.
+    """
+    touches = np.zeros((len(xy), len(xy)), dtype=bool)
+    if neighbours is not None:
+        touches[*neighbours.T] = touches[*neighbours.T[::-1]] = True
+    palette = [*COLOURS, *colormaps["tab20b"](range(20)), *colormaps["tab20c"](range(20))]
+    away, chosen = np.full((len(palette), len(xy)), np.inf), np.full(len(xy), -1)
+    away[len(COLOURS) :] = -1  # these are used only where the neighbours have all the others
+    for store in np.argsort(-touches.sum(axis=1), kind="stable"):
+        is_taken = np.isin(np.arange(len(palette)), chosen[touches[store]])
+        chosen[store] = colour = np.where(is_taken, -2, away[:, store]).argmax()
         away[colour] = np.minimum(away[colour], cdist(xy[[store]], xy)[0])
-    return np.asarray(to_rgba_array(COLOURS)[chosen])
+    return np.asarray(to_rgba_array(palette)[chosen])
+
+
+def area_colours(hexagons: pd.DataFrame, stores: pd.DataFrame) -> Floats:
+    """A colour for each store, such that no two trade areas that touch have the same."""
+    shapes = shapely.buffer(hexagons["geometry"].to_numpy(), 1, quad_segs=1)
+    leader = pd.Index(stores["store"]).get_indexer(hexagons["store"])
+    pairs = leader[shapely.STRtree(shapes).query(shapes, "intersects").T]
+    return store_colours(stores[["x", "y"]].to_numpy(), pairs[pairs[:, 0] != pairs[:, 1]])
 
 
 def draw_dominance(ax: Axes, hexagons: pd.DataFrame, stores: pd.DataFrame, outline: Any) -> None:
     """Hexagons in the colour of their leading store."""
-    colours = store_colours(stores[["x", "y"]].to_numpy())
+    colours = area_colours(hexagons, stores)
     leader = pd.Index(stores["store"]).get_indexer(hexagons["store"])
     _hexagons(ax, hexagons, facecolors=colours[leader], alpha=0.65)
     _stores(ax, stores, colours, outline)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from townlab.mapping.layers import Layer
 from townlab.results.result import Result
 from townlab.shopping.report import sentences
 
@@ -48,6 +49,11 @@ class ShoppingResult(Result):
     @property
     def caveat(self) -> str:
         return sentences.caveat(self)
+
+    def map_layers(self) -> list[Layer]:
+        from townlab.shopping.report.layers import map_layers
+
+        return map_layers(self)
 
     def figures(self) -> dict[str, Callable[[], "Figure"]]:
         from townlab.shopping.report import charts, maps  # matplotlib is slow to import

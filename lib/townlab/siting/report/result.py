@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import geopandas as gpd
 
+from townlab.mapping.layers import Layer
 from townlab.results.result import Result
 from townlab.siting.report import words
 
@@ -52,6 +53,11 @@ class SitingResult(Result):
     @property
     def caveat(self) -> str:
         return words.caveat(self.summary)
+
+    def map_layers(self) -> list[Layer]:
+        from townlab.siting.report.layers import map_layers
+
+        return map_layers(self)
 
     def figures(self) -> dict[str, Callable[[], "Figure"]]:
         from townlab.siting.report import (
