@@ -158,6 +158,21 @@ def geoppo():
     show("On the paper's grid, share of the optimum", learner_rows("geoppo", paper_sized()))
 
 
+def geoppo_small():
+    """Small and irregular problems. The learner's settings were chosen with the first two."""
+    francisco, coquimbo = tl.load_city("san_francisco"), tl.load_city("coquimbo")
+    small = [tl.generate_city(seed=seed, area_km2=30, land=False, log=False) for seed in (0, 1)]
+    problems = [
+        (francisco, make_problem(francisco, stores=4, curriculum=True)),
+        *(
+            (city, make_problem(city, stores=8, radius_m=radius_m, greenfield=True).coarse())
+            for city, radius_m in ((coquimbo, 2000), (small[0], 1000), (small[1], 700))
+        ),
+    ]
+    cases = ((city, problem, solve(problem).score.coverage) for city, problem in problems)
+    show("GeoPPO, share of auto's plan (target: 0.99)", learner_rows("geoppo", cases))
+
+
 def pretrained():
     rows = learner_rows("pretrained", learners_default())
     show("Pretrained, share of auto's plan (target: 0.985 in 0.5 s, above greedy)", rows)
@@ -344,6 +359,7 @@ if __name__ == "__main__":
         command,
         exact,
         geoppo,
+        geoppo_small,
         pretrained,
         transfer,
         maskable_ppo,

@@ -95,3 +95,9 @@ def test_odd_batches_and_huge_advantages_stay_finite(episodes):
     losses = learner.update(pull_arms(network, [1000.0, -1000.0], [True, True], episodes, rng))
     assert np.isfinite(list(losses.values())).all()
     assert network.logits.abs().max() < 0.1
+
+
+def test_risk_seeking_counts_only_the_best_episodes():
+    returns = torch.tensor([0.0, 1, 2, 2, 6])
+    assert ppo.risk_seeking(returns[None], returns, 0.5, 0.0).tolist() == [[0, 0, 0, 0, 1]]
+    assert ppo.risk_seeking(returns[None], returns, 0.5, 0.5).tolist() == [[0, 0, 0.5, 0.5, 1.5]]

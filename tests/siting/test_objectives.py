@@ -11,7 +11,10 @@ from scipy.spatial.distance import cdist
 import townlab as tl
 from townlab.city.city import coordinates
 from townlab.errors import InputError
-from townlab.siting import make_problem, solve
+from townlab.results import storage
+from townlab.siting import make_problem, score, solve
+from townlab.siting.objectives import tabled
+from townlab.siting.solvers import measured
 
 OBJECTIVES = ("coverage", "sales", "distance", "worst")
 RULES = {
@@ -115,7 +118,7 @@ def judge(city, s):
     return value
 
 
-def check(city, s, method, best=None):
+def check(city, s, method):
     value, legal = judge(city, s), list(plans(city, s))
     sign = 1 if s["objective"] in ("coverage", "sales") else -1
     best = sign * max(sign * value(*plan) for plan in legal)
@@ -130,14 +133,13 @@ def check(city, s, method, best=None):
     assert plan.score.value == pytest.approx(value(new, kept))
     if method in ("auto", "exact"):
         assert plan.score.value == pytest.approx(best) and plan.optimal and plan.gap == 0
-    return plan, best
 
 
 @pytest.mark.parametrize("rules", RULES)
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_plans_are_the_best_and_are_proved(layer, objective, rules):
     s, checked = {"objective": objective, "stores": 3, **RULES[rules]}, 0
-    for seed in range(int(__import__("os").environ.get("N", 4))):
+    for seed in range(4):
         city = random_city(layer, seed, by_table=seed % 2)
         site, ours = coordinates(city.candidates)[1:2], coordinates(city.stores)[:3]
         if any(plans(city, s)) and (rules != "all" or cdist(site, ours).min() > 1200):
@@ -165,7 +167,7 @@ def best_assignment(cost, load, room, fallback):
 @pytest.mark.parametrize("objective", ["coverage", "distance"])
 def test_capacities_against_every_assignment(layer, objective, rules):
     s, checked = {"objective": objective, **RULES[rules], "stores": 2}, 0
-    for seed in range(int(__import__("os").environ.get("N", 2))):
+    for seed in range(2):
         room = np.random.default_rng(seed).integers(100, 170, 6) * (
             1 if rules == "greenfield" else 0.4
         )
@@ -201,3 +203,147 @@ def test_capacities_against_every_assignment(layer, objective, rules):
         assert plan.optimal and plan.score.feasible
         checked += 1
     assert checked
+
+
+@pytest.mark.parametrize("objective", ["distance", "worst"])
+def test_spopt_agrees(layer, objective):
+    locate, pulp = pytest.importorskip("spopt.locate"), pytest.importorskip("pulp")
+    city = random_city(layer, 3, homes=30, sites=14)
+    away, people = metres(city).filter(like="c").to_numpy(), city.population["count"].to_numpy()
+    if objective == "distance":
+        model = locate.PMedian.from_cost_matrix(away, people / people.sum(), 4)
+    else:
+        model = locate.PCenter.from_cost_matrix(away, 4)
+    theirs = model.solve(pulp.HiGHS(msg=False), results=False).problem.objective.value()
+    plan = solve(make_problem(city, objective=objective, stores=4, greenfield=True))
+    assert plan.score.value == pytest.approx(theirs)
+
+
+def test_sales_by_hand(layer):
+    """One home spends 90. Our store and a rival's are 2 km away, and the new one 1 km away."""
+    people = layer([(0, 0)], id=["h"], count=[10.0], spend=[90.0])
+    stores = layer([(2, 0), (0, 2)], id=["a", "b"], own=[True, False], floor_area_m2=1000.0)
+    sites = layer([(1, 0)], id=["c"], required=False)
+    outline = shapely.box(*stores.total_bounds)
+    city = tl.City("One", people.crs, outline, people, stores, candidates=sites)
+    result = tl.siting.run(city, objective="sales", stores=1)  # pulls of 1/4, 1/4 and 1
+    keys = "added_sales", "new_store_sales", "cannibalised_sales", "sales"
+    assert [result.summary[key] for key in keys] == pytest.approx([30, 60, 30, 75])
+    assert result.tables["stores"].loc[
+        0, ["sales_before", "sales_after"]
+    ].tolist() == pytest.approx([45, 15])
+    assert result.answer.startswith("1 new store raises our sales by 30 a week")
+    # exp(−900) is 0 in floating point, but the nearest store still takes everything.
+    steep = make_problem(city, objective="sales", stores=1, decay="exponential", distance_decay=900)
+    assert score(steep, ["c"]).value == pytest.approx(45)
+
+
+@pytest.mark.parametrize("objective", ["distance", "worst"])
+def test_reaching_everyone_comes_first(layer, objective):
+    city = random_city(layer, 1, by_table=True)
+    table = city.distances
+    hidden = ((table["origin"] == "h3") & (table["destination"] != "c8")) | (
+        table["origin"] == "h4"
+    )
+    problem = make_problem(city.replace(distances=table[~hidden]), objective=objective, stores=1)
+    assert list(solve(problem).score.stores.ids) == ["c8"]
+    assert "no route" in score(problem, ["c0"]).faults[0]
+    assert "no route to any site" in problem.measured.notes[0]
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_a_bound_from_groups_holds_for_the_points(layer, objective, monkeypatch):
+    for name in ("SEEN_PAIRS", "LEAST_GROUPS", "MOST_GROUPS"):
+        monkeypatch.setattr(tabled, name, 4)
+    monkeypatch.setattr(measured, "PROOF_PAIRS", 0)
+    s = {"objective": objective, "stores": 3, "budget": 9.0}
+    for seed in range(3):
+        city = random_city(layer, seed, homes=400, sites=12)
+        values = list(itertools.starmap(judge(city, s), plans(city, s)))
+        problem = make_problem(city, **s)
+        plan = solve(problem)
+        assert len(problem.tabled.seen.weight) <= 4 or objective == "coverage"
+        assert min(values) - 1e-6 <= plan.score.value <= max(values) + 1e-6
+        if objective in ("coverage", "sales"):
+            assert plan.bound >= max(values) - 1e-6
+        else:
+            assert plan.bound <= min(values) + 1e-6
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"objective": "sales", "budget": 9.0},
+        {"objective": "distance", "capacities": True},
+        {"objective": "worst"},
+        {"budget": 9.0},
+    ],
+    ids=str,
+)
+def test_every_method_takes_every_objective(layer, settings):
+    city = random_city(layer, 2, capacity=150.0)
+    problem = make_problem(city, **{"stores": 3, "episodes": 256, "capacities": False, **settings})
+    best = solve(problem).score.objective
+    for method in ("geoppo", "ga"):
+        found = solve(problem, method).score
+        assert found.feasible and 0.8 * best <= found.objective <= best + 1e-9
+    env, rewards, over = tl.siting.SitingEnv(problem), 0, False
+    env.reset()
+    while not over:
+        seen, reward, over, _, info = env.step(env.action_masks().argmax())
+        rewards += reward
+        assert seen in env.observation_space
+    if "capacities" not in settings:  # with them, training uses a quick assignment
+        assert rewards == pytest.approx(score(problem, info["sites"]).objective)
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"objective": "sales", "close": 1}, "lowers our sales by"),
+        ({"objective": "distance", "stores": 2}, "take the mean trip from"),
+        ({"objective": "worst", "stores": 2, "capacities": False, "method": "geoppo"}, "longest"),
+        ({"close": 1, "stores": 1}, "and opening 1 new store takes coverage from"),
+    ],
+    ids=str,
+)
+def test_a_saved_result_answers_and_draws(layer, tmp_path, settings, said):
+    city = random_city(layer, 2, capacity=150.0)
+    result = tl.siting.run(city, episodes=256, **settings)
+    assert said in result.answer and {"greedy", "random"} <= set(result.tables["methods"]["method"])
+    today = tl.siting.access_by_income(make_problem(city, stores=1), [])
+    assert result.tables["access"]["km_before"].tolist() == today["km_before"].tolist()
+    with storage.writing(tmp_path, result.summary, result.tables, result.rasters, True, ()):
+        pass
+    loaded = tl.siting.SitingResult.load(tmp_path)
+    assert loaded.answer == result.answer
+    assert all(loaded.plot(name).get_suptitle() for name in loaded.figures())
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"objective": "sales", "capacities": True}, "customers choose their own store"),
+        ({"objective": "worst"}, "Capacities work with the objectives coverage and distance"),
+        ({"objective": "distance", "greenfield": True}, "3 largest stores have room for 30 of"),
+        ({"distance_decay": 2}, "Only the objective sales uses 'distance_decay'"),
+        ({"budget": 0.5}, "the cheapest site costs"),
+        ({"budget": 0.5, "required": ["c1"]}, "the required sites cost"),
+        ({"close": 4}, "we have 3 open stores"),
+        ({"close": 1, "method": "geoppo"}, "only opens stores"),
+        ({"method": "pretrained"}, "nothing of budgets or capacities"),
+        ({"demand": "rich"}, "choose from 'people', 'weighted', 'rows', 'poor'"),
+        ({"stores": 0}, "open at least 1 store, or give close"),
+    ],
+)
+def test_what_cannot_be_done_is_refused(layer, settings, message):
+    with pytest.raises(InputError, match=message):
+        tl.siting.run(random_city(layer, 0, capacity=10.0), **{"stores": 3, **settings})
+
+
+def test_a_column_is_counted_in_a_zone_with_no_people(layer):
+    zones = layer([(1, 1), (7, 1)], id=["homes", "works"], count=[100.0, 0], jobs=[10.0, 90])
+    zones = zones.set_geometry(zones.buffer(300))
+    city = tl.City("Two", zones.crs, shapely.box(*zones.total_bounds), zones)
+    plan = solve(make_problem(city, stores=1, demand="jobs", cell_m=500, swaps=2000))
+    assert (plan.score.coverage, plan.score.covered_people) == pytest.approx((0.9, 0))

@@ -16,6 +16,7 @@ type Observation = Mapping[str, Tensor]
 # Finite, so that 0 × log 0 is 0 in the entropy, and a row with no legal action gives no NaN.
 FORBIDDEN = -1e9
 NEGLIGIBLE = -50.0  # smaller log probabilities give denormal floats, which are very slow
+TIE = 1e-6  # returns that differ by a smaller share are equal but for rounding
 
 
 def masked_log_probabilities(logits: Tensor, legal: Tensor) -> Tensor:
@@ -55,6 +56,19 @@ def advantages(rewards: Tensor, values: Tensor, discount: float, gae_lambda: flo
     return estimates
 
 
+def risk_seeking(advantage: Tensor, returns: Tensor, best_share: float, bonus: float) -> Tensor:
+    """Advantages that count only the best share of the episodes (after Petersen and others 2021).
+
+    The policy then improves its best episodes and not its mean one, so trying a poor action costs
+    nothing. That suits a task in which only the best episode is used. The `bonus` favours those
+    episodes even when they are all equal, so that the policy learns to repeat them.
+    """
+    margin = (returns - returns.quantile(1 - best_share)) / (returns.abs().max() + 1e-12)
+    above = (advantage - advantage.quantile(1 - best_share, dim=1, keepdim=True)).clamp(min=0)
+    above = above * (margin > TIE)  # between equal episodes, advantages are only the critic's error
+    return above / (above.amax(dim=1, keepdim=True) + 1e-9) + bonus * (margin > -TIE)
+
+
 def clipped_objective(ratio: Tensor, advantage: Tensor, clip: float) -> Tensor:
     """min(r A, clip(r, 1 − ε, 1 + ε) A): moving far from the old policy gains nothing.
 
@@ -87,6 +101,8 @@ class PPO:
     gae_lambda: float = 0.95
     value_weight: float = 0.5
     entropy_weight: float = 0.01
+    best_share: float = 1.0  # see `risk_seeking`
+    best_bonus: float = 0.0
     epochs: int = 2
     batch_size: int = 2048
     max_gradient: float = 1.0  # gradient clipping: the largest norm
@@ -98,6 +114,9 @@ class PPO:
         """Learn from one rollout, and return the mean of each loss and diagnostic."""
         advantage = advantages(rollout.rewards, rollout.values, self.discount, self.gae_lambda)
         returns = advantage + rollout.values
+        if self.best_share < 1:
+            totals = rollout.rewards.sum(dim=0)
+            advantage = risk_seeking(advantage, totals, self.best_share, self.best_bonus)
         if advantage.shape[1] > 1:
             # Episodes start alike, so their mean at a step is a baseline that needs no learning.
             advantage = advantage - advantage.mean(dim=1, keepdim=True)

@@ -39,8 +39,8 @@ The other parts prepare the data, or add to the paper.
     gymnasium_env.py   `SitingEnv`: the environment with one episode, for Gymnasium
     _kernels.py        compiled inner loops
     data/              from a city to demand points and candidates
-    objectives/        coverage, or a user's function
-    solvers/           greedy, annealing, exact, auto, evolutionary, or a user's function
+    objectives/        coverage, sales, distance, worst, capacities, or a user's function
+    solvers/           greedy, annealing, exact, auto, closing, evolutionary, or a user's function
     pretrained/        one policy for any city
     evaluate/          the scorer, bounds, baselines and access by income
     report/            the result and its figures

@@ -29,6 +29,7 @@ from townlab.siting.solvers.greedy import batch_sizes
 from townlab.siting.solvers.timer import Timer
 
 MAX_ROLLOUT = 50_000_000  # episodes in a batch × stores × actions, which all stay in memory
+FEW_PICKS = 16  # a shorter episode can afford more exploration, up to twice as much
 
 
 @torch.no_grad()
@@ -119,6 +120,10 @@ class GeoPPO:
         learner.learning_rate, learner.epochs = s.learning_rate, s.epochs
         learner.clip, learner.gae_lambda = s.clip, s.gae_lambda
         learner.entropy_weight = s.entropy_weight * (1 - self.update / self.updates)
+        learner.best_share = s.best_share
+        if s.best_share < 1:  # ours: explore first, and settle on the best plan in the last third
+            learner.best_bonus = max(self.update / self.updates - 2 / 3, 0)
+            learner.entropy_weight *= np.clip(FEW_PICKS / self.problem.picks, 1, 2)
 
         # Paper step 5: the curriculum sets this batch's radius (equation 20).
         problem = self.problem.replace(**{s.radius_name: self._radius})

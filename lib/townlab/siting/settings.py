@@ -43,6 +43,7 @@ class SitingSettings(Settings):
         "epochs": 2,
         "learning_rate": 0.005,
         "gae_lambda": 0.95,
+        "best_share": 1.0,
     }
     OTHER_NAMES: ClassVar[Mapping[str, str]] = {"solver": "method"}
 
@@ -167,6 +168,13 @@ class SitingSettings(Settings):
     clip: float = setting(0.2, "PPO's clip range (ε in equation 19).", low=0.01, high=1, live=True)
     entropy_weight: float = setting(
         0.08, "Weight of the entropy bonus; it falls to 0 by the end.", low=0, high=1, live=True
+    )
+    best_share: float = setting(
+        0.2,
+        "Learn from this best share of each batch. 1 is plain PPO.",
+        low=0.01,
+        high=1,
+        live=True,
     )
     gae_lambda: float = setting(
         1.0,

@@ -52,7 +52,10 @@ def earned_at(table: Table, level: Floats) -> float:
 @kernel()
 def plan_value(table: Table, sites: Ints) -> float:
     """What a plan of distinct sites earns."""
-    return earned_at(table, level_of(table, sites)) + float(table.bonus[sites].sum())
+    total = earned_at(table, level_of(table, sites))
+    for site in sites:
+        total += table.bonus[site]
+    return total
 
 
 @kernel(fastmath=True, error_model="numpy")
@@ -63,10 +66,12 @@ def gains_at(table: Table, levels: Floats) -> Floats:
     """
     values = table.values
     gains = np.empty((len(levels), len(values)))
+    level, weight = np.zeros(values.shape[1], values.dtype), np.zeros(values.shape[1], values.dtype)
     zero = np.zeros(1, values.dtype)[0]
     for plan in range(len(levels)):
-        level = (levels[plan] + table.is_odds).astype(values.dtype)
-        weight = (table.weight / level if table.is_odds else table.weight).astype(values.dtype)
+        for i in range(len(level)):
+            level[i] = levels[plan, i] + table.is_odds
+            weight[i] = table.weight[i] / level[i] if table.is_odds else table.weight[i]
         for site in range(len(values)):
             row, total = values[site], zero
             if table.is_odds:

@@ -11,10 +11,11 @@ from townlab.siting import _kernels, equations
 from townlab.siting._kernels import Links
 from townlab.siting.data import grouping
 from townlab.siting.data.geography import Geography
-from townlab.siting.data.places import Places, PointIndex
+from townlab.siting.data.places import Places, PointIndex, Sparse
 
 FEW_PAIRS = 50_000  # of a site and a demand point in reach: so few that grouping would save nothing
 MAX_GROUPED_PAIRS = 2_000_000_000  # these are counted, but never all held at once
+MOST_MERGED_PAIRS, MOST_MERGED_WORK = 10_000_000, 10_000  # the work is points read in an episode
 
 
 class SeenDemand(NamedTuple):
@@ -77,10 +78,25 @@ class Coverage:
                 reach = reach.copy()
                 reach.data = (weight > 0)[reach.indices]
                 reach.eliminate_zeros()
+        elif (merged := self._merged()) is not None:
+            xy, weight, reach = merged
         else:
             xy, weight, _ = self.groups
             reach = geography.candidates.reach(PointIndex.of(xy), geography.radius)
         return SeenDemand(xy, weight, Links.of(reach), Links.of(reach.T.tocsr()))
+
+    def _merged(self) -> tuple[Floats, Floats, Sparse] | None:
+        """For GeoPPO, whose plan no search refines: points that the same sites cover, as one.
+
+        That is exact, where squares can misjudge a small plan by 1%. None if it is too slow.
+        """
+        g, s = self.geography, self.geography.settings
+        if s.method != "geoppo" or s.curriculum or g.pairs(g.candidates) > MOST_MERGED_PAIRS:
+            return None
+        points, weight = grouping.merge_alike(g.reach, self.open_weight)
+        reach = g.reach[:, points]
+        is_quick = reach.nnz * s.stores <= MOST_MERGED_WORK * len(g.candidates)
+        return (g.demand_xy[points], weight, reach) if is_quick else None
 
     @cached_property
     def first_gains(self) -> Floats:

@@ -64,8 +64,8 @@ def question(summary: Summary) -> str:
     if summary["method"] == "given":
         return f"How well does the given plan of {_stores(summary['stores'], 'new ')} do?"
     if count := settings.get("close"):
-        opening = f", and where should {new} open," if settings["stores"] else ","
-        return f"Which {_stores(count, '')} should close{opening} so that the chain loses least?"
+        closing = f"Which {'store' if count == 1 else _stores(count, '')} should close"
+        return closing + (f", and where should {new} open?" if settings["stores"] else "?")
     return f"Where would {new} {aim}?"
 
 

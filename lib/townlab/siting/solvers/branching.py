@@ -23,7 +23,8 @@ from numpy.typing import NDArray
 from townlab.arrays import Floats, Ints
 from townlab.siting.objectives._kernels import Table, level_of, plan_value
 from townlab.siting.solvers import _kernels
-from townlab.siting.solvers._kernels import FREE, OPEN, SHUT, Ranked, Relaxed, Rules
+from townlab.siting.solvers._bound_kernels import FREE, OPEN, SHUT, Relaxed, relax
+from townlab.siting.solvers._kernels import Ranked, Rules
 from townlab.siting.solvers.exact import Answer
 from townlab.siting.solvers.timer import Timer
 
@@ -174,7 +175,7 @@ class TableSearch:
         self, status: NDArray[np.int8], multiplier: Floats, sizes: Floats, *, prune: bool
     ) -> Relaxed:
         arrays = self.table, self.ranked, self.rules
-        return _kernels.relax(*arrays, status, multiplier, self.target, sizes, prune)
+        return relax(*arrays, status, multiplier, self.target, sizes, prune)
 
     def _plan_near(self, status: NDArray[np.int8], relaxed: Relaxed) -> Ints | None:
         """The relaxed plan, mended so that it keeps the rules."""

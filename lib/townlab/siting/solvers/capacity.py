@@ -14,6 +14,7 @@ from townlab.siting.objectives.capacitated import Capacitated
 from townlab.siting.objectives.programme import NO_HEURISTICS, Rows, maximise
 from townlab.siting.settings import SitingSettings
 from townlab.siting.solvers import _kernels
+from townlab.siting.solvers._bound_kernels import choose
 from townlab.siting.solvers._capacity_kernels import anneal_assignment
 from townlab.siting.solvers._kernels import Rules
 from townlab.siting.solvers.exact import Answer
@@ -39,12 +40,12 @@ class Assigned(NamedTuple):
 def search(
     objective: Capacitated,
     rules: Rules,
-    start: Ints,
+    starts: list[Ints],
     s: SitingSettings,
     rng: np.random.Generator,
     timer: Timer,
 ) -> tuple[Answer, Floats]:
-    """The best picks found from `start` with a bound, and the assignment to the plan's sites."""
+    """The best picks found from any of `starts` with a bound, and the plan's assignment."""
     loads, required = objective.loads, objective.geography.required
 
     def assigned(sites: Ints, parts: Floats | None = None) -> Assigned:
@@ -53,7 +54,8 @@ def search(
         return Assigned(*assignment.cost_of(own, parts), sites, parts)
 
     _check_room(loads, rules, required)
-    plans = [assigned(np.r_[required, start])]
+    plans = [assigned(np.r_[required, start]) for start in starts]
+    start = min(plans, key=lambda plan: plan[:2]).sites[len(required) :]
     if s.swaps != 0:
         sites, place = _anneal(loads, rules, required, start, rng, timer.for_stage(0.5))
         parts, own = assignment.as_parts(place, len(sites)), loads.take(sites)
@@ -163,7 +165,7 @@ def _least_cost_by_site(
         units, sites, parts = _knapsacks(loads, multiplier)
         gains = parts * (multiplier[units] - loads.cost[units, sites])
         value = np.bincount(sites, gains, len(by_site)).astype(float)
-        total, chosen, to_open, _ = _kernels.choose(rules, tally, value, rules.allowed)
+        total, chosen, to_open, _ = choose(rules, tally, value, rules.allowed)
         chosen[required] = 1
         bound = multiplier.sum() - total - value[required].sum()
         by_site = np.maximum(by_site, bound + to_open)

@@ -123,7 +123,7 @@ class CentreSearch:
         while self.lower < self.upper and not timer.is_up():
             radius = self._just_under()
             size = (self.away[self.in_programme] <= radius).sum() + len(self.rules.conflicts.items)
-            if (size > entries / 20 and entries < PROOF_ENTRIES / 2) or size > entries / 10:
+            if size > entries / 10:
                 return
             entries -= size + 1000
             if (x := self._solve(radius, timer, is_whole=True, nodes=nodes)) is not None:

@@ -22,6 +22,7 @@ from townlab.siting.objectives.worst import Worst
 from townlab.siting.problem import Problem
 from townlab.siting.settings import SitingSettings
 from townlab.siting.solvers import _kernels, capacity, centre
+from townlab.siting.solvers._bound_kernels import choose, odds_relaxed
 from townlab.siting.solvers._kernels import Rules
 from townlab.siting.solvers.branching import BRANCHING_WORK, COLD, TableSearch, multiplier_at
 from townlab.siting.solvers.exact import Answer
@@ -45,7 +46,10 @@ def search(
     if isinstance(objective, Worst):
         return centre.search(objective, rules, start, s, rng, timer)
     if isinstance(objective, Capacitated):
-        answer, parts = capacity.search(objective, rules, start, s, rng, timer)
+        # The best plan with no capacities is often a better start than greedy's.
+        free = TableSearch(objective.base.seen, rules, start, rng, timer.for_stage(0.1))
+        starts = [start, free.run(0 if s.swaps == 0 else None, 0).sites]
+        answer, parts = capacity.search(objective, rules, starts, s, rng, timer)
         if not objective.closing:  # the scorer's own assignment could be worse
             objective.remember(problem.candidates.take(problem.with_required(answer.sites)), parts)
         return answer
@@ -109,7 +113,10 @@ def search_table(
     # Only a site whose bound is above the plan's value can be in a better plan.
     by_site[best] = np.inf
     possible = np.argsort(-by_site, kind="stable")[: (by_site > value).sum()]
-    most, sites = EXACT_PAIRS if is_exact else PROOF_PAIRS, np.sort(possible)
+    most, sites = (
+        EXACT_PAIRS if is_exact else PROOF_PAIRS * (3 if s.close else 1),
+        np.sort(possible),
+    )
     if (whole := objective.whole(sites, most)) is not None:
         last = on_points(whole, sites)
         if not isinstance(objective, Reach):  # whose points have been merged
@@ -161,10 +168,10 @@ def _bound_by_site(
         values = np.ascontiguousarray(values, dtype=float)
         if objective.is_odds:
             everywhere = np.ones(len(values), dtype=bool)
-            return _kernels.odds_relaxed(values, table.weight, ones, multiplier, everywhere)
+            return odds_relaxed(values, table.weight, ones, multiplier, everywhere)
         return np.asarray(gains_at(table._replace(values=values), multiplier[None])[0])
 
     ones, sites, value = np.ones(len(points)), np.flatnonzero(rules.allowed), bonus.copy()
     value[sites] += np.concatenate([relaxed(rows) for rows in objective.rows(sites, points)])
-    total, _, to_open, _ = _kernels.choose(rules, _kernels.new_tally(rules), value, rules.allowed)
+    total, _, to_open, _ = choose(rules, _kernels.new_tally(rules), value, rules.allowed)
     return np.where(rules.allowed, table.weight @ multiplier + total - to_open, -np.inf), multiplier
