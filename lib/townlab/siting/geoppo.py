@@ -127,6 +127,8 @@ class GeoPPO:
 
         # Paper step 5: the curriculum sets this batch's radius (equation 20).
         problem = self.problem.replace(**{s.radius_name: self._radius})
+        if problem is not self.problem:  # one batch is not worth `Coverage`'s exact groups
+            problem = problem.replace(method="ppo")
         environment = Environment(problem, s.batch_episodes)
         with torch_threads(1):
             # Paper steps 1 to 3, once for each store.

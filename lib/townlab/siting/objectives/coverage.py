@@ -91,7 +91,8 @@ class Coverage:
         That is exact, where squares can misjudge a small plan by 1%. None if it is too slow.
         """
         g, s = self.geography, self.geography.settings
-        if s.method != "geoppo" or s.curriculum or g.pairs(g.candidates) > MOST_MERGED_PAIRS:
+        is_ours = s.method == "geoppo" and s.coverage_channels
+        if not is_ours or g.pairs(g.candidates) > MOST_MERGED_PAIRS:
             return None
         points, weight = grouping.merge_alike(g.reach, self.open_weight)
         reach = g.reach[:, points]

@@ -9,7 +9,6 @@ from townlab import figures
 from townlab.figures import Figure
 from townlab.results.result import Result
 from townlab.siting.report import layout, words
-from townlab.siting.settings import MEASURED
 
 METHOD_COLOURS = {
     **dict.fromkeys(("geoppo", "ppo", "pretrained"), figures.LEARNER),
@@ -106,7 +105,7 @@ def access(result: Result) -> Figure:
         low, high = after["low"], after["high"]
         finding = f"The plan covers {low:.0%} of the poorest third and {high:.0%} of the richest"
     trips = table[f"{unit}_after"]
-    if result.summary["settings"]["objective"] in MEASURED and "objective_unit" in result.summary:
+    if "areas" in result.tables:  # the objective has no radius
         finding = f"The mean trip to our nearest store becomes {trips['all']:.2f} {unit}"
         if {"low", "high"} <= set(after.index):
             low, high = trips["low"], trips["high"]

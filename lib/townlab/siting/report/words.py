@@ -57,7 +57,7 @@ def question(summary: Summary) -> str:
         "worst": "make the longest trip to our stores shortest",
     }
     is_own = name is not None and "objective_unit" not in summary
-    aim = f"score highest on {name}" if is_own else aims[settings["objective"]]
+    aim = f"score highest on {name}" if is_own else aims[settings.get("objective", "coverage")]
     new = _stores(summary["stores"], "new ")
     if settings.get("budget") is not None:
         new = f"new stores that cost at most {settings['budget']:,.10g} in all"
@@ -76,7 +76,7 @@ def finding(summary: Summary) -> str:
     if closed:
         plan = f"Closing {some(closed, 3)}" + (f" and opening {plan}" if count else "")
         ending = "s"
-    objective, unit = summary["settings"]["objective"], summary.get("objective_unit", "")
+    objective, unit = summary["settings"].get("objective"), summary.get("objective_unit", "")
     value, before = summary.get("objective_value"), summary.get("objective_before")
     if unit and objective == "sales":
         if value < 0:
@@ -112,7 +112,7 @@ def answer(summary: Summary) -> str:
     if summary["optimal"]:
         return f"{said}. No plan among these candidates is better."
     bound = number(summary["bound"], unit) if unit == SHARE else amount(summary["bound"], unit)
-    if summary["settings"]["objective"] == "sales" and summary["bound"] < 0:
+    if summary["bound"] < 0:
         return f"{said}. No plan among them loses less than {amount(-summary['bound'], unit)}."
     return f"{said}. No plan among these candidates does better than {bound}."
 

@@ -30,7 +30,7 @@ from townlab.siting.solvers.timer import Timer
 
 # Work is counted in entries of the table, of which one core reads one or two billion a second.
 ROUNDS = (0.04, 0.16, 0.3, 0.5)  # the share of annealing's work in each
-ANNEALING_WORK, BOUND_WORK, BRANCHING_WORK = 4e8, 6e8, 6e8
+ANNEALING_WORK, BOUND_WORK, BRANCHING_WORK = 4e8, 6e8, 3.5e8
 MOVES_PER_CHOICE = 10  # at most, for each store and site
 HOT, COLD = 0.05, 0.002  # temperatures, as shares of what a plan typically loses without a store
 ROOT_STEPS, NODE_STEPS = 400, np.geomspace(1.0, 0.2, 25)
