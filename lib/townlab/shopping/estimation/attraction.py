@@ -23,7 +23,7 @@ TERMS = ("ln distance", "distance", "ln floor area")
 LOG_KM, KM, LOG_AREA = range(3)
 BRAND_SD = 1.0  # of the prior, which keeps the effect of a rarely chosen brand finite
 EXPONENT_SD = 10.0  # and this one the exponents, where everyone takes the nearest store
-LEAST_Z = 3.0  # standard errors from 0 at which distance also enters as it is
+LEAST_Z = 4.0  # standard errors from 0 at which distance also enters as it is
 MOST_CELLS = 1_000_000  # of customer, period and store in the fit
 
 
@@ -75,9 +75,13 @@ class Attraction:
         if not fit.coefficients[KM] < -LEAST_Z * fit.standard_errors[KM]:
             fit = fitted([LOG_KM])
             fit.coefficients[KM] = fit.covariance[KM, KM] = 0
+        # Only differences between brands are determined, so each is given against their mean.
+        centring, brands = np.eye(len(prior_sd)), slice(len(TERMS), None)
+        centring[brands, brands] -= 1 / max(dummies.shape[1], 1)
+        covariance = centring @ fit.covariance @ centring
         fit.coefficients[[LOG_KM, KM]] += 0 if np.ptp(distance, axis=1).any() else np.nan
         fit.coefficients[LOG_AREA] += 0 if np.ptp(area) else np.nan
-        return cls(fit.coefficients, fit.covariance, tuple(map(str, dummies.columns)))
+        return cls(fit.coefficients, covariance, tuple(map(str, dummies.columns)))
 
     def exponents(self, settings: ShoppingSettings) -> Floats:
         """The coefficients of `TERMS`, with the settings' where there is no estimate."""

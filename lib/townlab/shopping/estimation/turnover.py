@@ -42,10 +42,10 @@ def admit(habits: Habits, joining: float, day: int) -> Ints:
 def steadied(
     timing: TripTiming, spending: Baskets, habits: Habits, joining: float, trips_a_week: float
 ) -> TripTiming:
-    """Timing whose constant keeps the next quarter's trips at the last quarter's level.
+    """Timing whose shift keeps the next quarter's trips at the last quarter's level.
 
     A trip makes the next one likelier, so a slight trend in the training weeks would compound. The
-    quarter is simulated with two constants and the same random numbers, and the one between them
+    quarter is simulated with two shifts and the same random numbers, and the one between them
     that gives `trips_a_week` is taken. `habits` are those at step 0.
     """
     everyone, rng, made = len(habits), np.random.default_rng(0), np.zeros(2)
@@ -60,6 +60,5 @@ def steadied(
         who = np.flatnonzero(draws[0] < probability)
         value = spending.draw(baskets.terms_of(both, who, step), draws[1, who % everyone])
         both.remember_time(who, step, value)
-    coefficients = timing.coefficients.copy()
-    coefficients[:, when.CONSTANT] += np.interp(trips_a_week * QUARTER / WEEK, made, shift[:, 0])
-    return replace(timing, coefficients=coefficients)
+    found = np.interp(trips_a_week * QUARTER / WEEK, made, shift[:, 0])
+    return replace(timing, shift=np.array(found))

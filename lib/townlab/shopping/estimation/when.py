@@ -111,6 +111,7 @@ class TripTiming:
     coefficients: Floats  # before and after a trip today, by `NAMES`
     errors: Floats
     ranges: Floats  # each term's least and greatest value. Nothing is extrapolated beyond them
+    shift: Floats  # one number, which is added to the log-odds: see `turnover.steadied`
 
     @classmethod
     def fit(cls, terms: Floats, went: Mask, customer: Ints, kept_share: float) -> Self:
@@ -125,7 +126,7 @@ class TripTiming:
             for rows in (terms[TODAY] == 0, terms[TODAY] == 1)
         ]
         coefficients, errors = np.array(fits).transpose(1, 0, 2)
-        return cls(coefficients, errors, ranges)
+        return cls(coefficients, errors, ranges, np.array(0.0))
 
     def log_odds(self, terms: Floats) -> Floats:
         """The utility of shopping, for each column of `terms`."""
@@ -134,7 +135,7 @@ class TripTiming:
         utility, again = _utility(self.coefficients[0], terms), np.flatnonzero(terms[TODAY])
         utility[again] = _utility(self.coefficients[1], terms[:, again])
         # Someone who has just joined makes their first trip within the next few slots.
-        return np.asarray((offset + utility) * ~is_new)
+        return np.asarray((offset + utility + float(self.shift)) * ~is_new)
 
 
 def _utility(coefficients: Floats, terms: Floats) -> Floats:

@@ -102,7 +102,9 @@ class HabitInputs(Inputs):
         trips = {name: values[seen.trips["timed"]] for name, values in seen.trips.items()}
         terms, went = seen.slots["terms"], seen.slots["went"]
         assert model.when is not None
-        state = state_of(Outlook(model.when.log_odds(terms.T), terms[:, : len(when.MAIN)]))
+        # Without the shift, since the log would teach the actor to undo it.
+        log_odds = model.when.log_odds(terms.T) - float(model.when.shift)
+        state = state_of(Outlook(log_odds, terms[:, : len(when.MAIN)]))
         shares = model.where.by_place(trips["places"], trips["today"], trips["state"])
         made = Options(trips["places"][:, FEATURES], shares, trips["place"])
         return {"state": state[~went]}, {"state": state[went], **made._asdict()}
