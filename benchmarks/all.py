@@ -10,6 +10,7 @@ from loky import cpu_count
 FILES = (
     "reading",
     "shopping",
+    "shopping_habit",
     "growth",
     "siting",
     "siting_objectives",

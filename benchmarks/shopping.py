@@ -1,4 +1,4 @@
-"""Store choice: speed, scale, reward and likeness. Every log here is generated."""
+"""Store choice with the stated rewards: speed, scale, reward and likeness, on generated logs."""
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ from townlab.shopping.evaluate.huff import huff_variables
 SEEDS = range(5)
 CITIES = (11, 12, 13)  # none of them was used to choose a setting
 EVERYONE = 295_631
+MODELS = {"paper": {"preset": "paper"}, "need": {"reward": "need"}}
 
 
 def paper_city(seed=CITIES[0], customers=1500, weeks=104):
@@ -23,8 +24,8 @@ def paper_city(seed=CITIES[0], customers=1500, weeks=104):
 def warm_up():
     """Imports and compiling are not part of a run's time."""
     city = paper_city(customers=100, weeks=8)
-    for preset in ("paper", "default"):
-        tl.shopping.run(city, preset=preset, steps=30, pretrain_updates=2)
+    for options in (*MODELS.values(), {}):
+        tl.shopping.run(city, **options, steps=30, pretrain_updates=2)
 
 
 def measures(result, *names):
@@ -37,10 +38,10 @@ def speed():
 
     warm_up()
     city, rows, alone = paper_city(), [], {}
-    for preset in ("paper", "default"):
+    for preset, options in MODELS.items():
         whole, stepping = [], []
         for seed in SEEDS:
-            model = tl.shopping.Simulation(city, preset=preset, seed=seed)
+            model = tl.shopping.Simulation(city, seed=seed, **options)
             model.run_model()
             stepping.append(model.seconds)
             whole.append(model.result().summary["seconds"])
@@ -61,10 +62,10 @@ def linear():
     """Time for each further customer, over ten weeks."""
     warm_up()
     city, rows, steps = paper_city(customers=64_000, weeks=13), [], 280
-    for preset in ("paper", "default"):
+    for preset, chosen in {**MODELS, "estimated": {}}.items():
         for customers in (4000, 16_000, 64_000):
             options = {"customers": customers, "steps": steps, "pretrain_updates": 200}
-            model = tl.shopping.Simulation(city, preset=preset, **options)
+            model = tl.shopping.Simulation(city, **chosen, **options)
             seconds = timed(model.run_model)[1]
             each = 1e9 * seconds / steps / customers
             rows.append({"preset": preset, "customers": customers, "ns_per_customer_step": each})
@@ -106,24 +107,24 @@ def optimum():
 
 
 def likeness():
-    """The default hybrid against held-out weeks."""
+    """The need-based hybrid against held-out weeks."""
     errors = "trips_error", "distance_error", "worst_evening_error", "worst_weekend_error"
     rates = "replicated_distance", "replicated_evening", "replicated_weekend"
     cities = {f"generated {seed}": paper_city(seed) for seed in CITIES}
     print("Likeness targets: errors of 0.1, 0.1, 0.05 and 0.05, and all replicated")
     for name, city in {**cities, "teaching": tl.load_city("montreal")}.items():
-        runs = [tl.shopping.run(city, seed=seed, baselines=False) for seed in SEEDS]
+        runs = [tl.shopping.run(city, seed=seed, reward="need", baselines=False) for seed in SEEDS]
         table = pd.DataFrame([measures(run, *errors, *rates) for run in runs])
         worst = pd.concat([table[list(errors)].abs().max(), table[list(rates)].min()])
         show(f"City: {name}", [{"seeds": "mean", **table.mean()}, {"seeds": "worst", **worst}])
 
 
 def methods():
-    """The default hybrid beside its baselines, and what temperature trades."""
+    """The need-based hybrid beside its baselines, and what temperature trades."""
     city = paper_city()
-    result = tl.shopping.run(city)
+    result = tl.shopping.run(city, reward="need")
     for name in ("methods", "pricing"):
-        show(f"Default hybrid, seed 0: {name}", result.tables[name])
+        show(f"Need-based hybrid, seed 0: {name}", result.tables[name])
     show("At 1, AWAC is behaviour cloning", [measures(result, "effective_sample_share")])
     show("Reward against likeness", tl.shopping.trade_off(city).tables["temperatures"])
 
@@ -164,7 +165,7 @@ def logs():
     for name, spoilt in faults.items():
         row = {"fault": name}
         for as_is, label in ((False, ""), (True, "_as_is")):
-            options = {"mode": "online", "log_as_is": as_is}
+            options = {"mode": "online", "reward": "need", "log_as_is": as_is}
             model = tl.shopping.Simulation(city.replace(transactions=spoilt), **options)
             fit = tl.shopping.baselines.fitted_exponents(model.setup.evidence, model.market.reward)
             row[f"trips_per_week{label}"] = model.customers.table()["trips_per_week"].mean()

@@ -60,12 +60,12 @@ def test_days_waited_count_as_much_as_the_customer_likes_them():
 def test_a_busy_store_that_falls_silent_is_taken_for_closed():
     watcher, habits, shares = Watcher(2), Habits.empty(20), np.full((20, 2), 0.5, np.float32)
     trading = []
-    for day in range(20):
+    for day in range(28):
         watcher.count(habits, np.arange(20), np.arange(20) % (2 if day < 14 else 1), shares)
         watcher.begin_day(np.ones(2))
         trading.append(watcher.signals.trading)
-    assert np.min(trading[:14]) > 0.99
-    assert trading[-1] == pytest.approx([1, 0], abs=0.01)
+    assert np.min(trading[:15]) > 0.97  # also after one day without trips
+    assert trading[-1] == pytest.approx([1, 0], abs=0.02)
 
 
 def test_repeat_share_by_hand():

@@ -227,3 +227,9 @@ def test_the_reward_draws_a_wrong_policy_back_to_the_estimated_model(habit_model
     with torch.no_grad():
         odds = learner.inputs.corrected(np.arange(60), model.market, learner.awac.actor)[0]
     assert abs((odds - model.market.outlook().log_odds).mean()) < 0.5
+
+
+def test_a_log_with_no_second_trip_still_runs(make_town, habit_model):
+    city = make_town([(99 * n, 0) for n in range(8)], [(0, 0)], [(n, 0, 10, 0) for n in range(8)])
+    result = habit_model(city, 12, baselines=True).result()
+    assert result.summary["trips_per_week"] > 0

@@ -183,7 +183,7 @@ class CustomerLearner:
         if step % settings.learn_every or not len(self.replay):
             return
         rng = generator(self.seed, Use.REPLAY, step)
-        from_log = round(settings.batch_size * offline_share(settings, step))
+        from_log = round(settings.batch_size * offline_share(settings, step)) if self.offline else 0
         rows = self.replay.sample(settings.batch_size - from_log, rng)
         simulated = self.EXPERIENCE(self.inputs, rows)
         if from_log and self.offline is not None:

@@ -15,6 +15,7 @@ POPULARITY_PRIOR, SIMILARITY_PRIOR = 3.0, 0.1  # visits added to both sides of e
 POPULARITY_DAYS, TRADE_DAYS = 365, 28  # over which older visits fade by a factor of e
 MOST_COMPARED = 1000  # stores. Among more, similarity is left out
 CLOSURE_ODDS = 0.003  # before any silence, and the least weight that a silent store keeps
+MOST_MISSED_A_DAY = 2.5  # trips. A large store that shuts for a Sunday has not closed
 DISPERSION = 5.0  # of the negative binomial count of a store's trips
 
 
@@ -77,7 +78,7 @@ class Watcher:
 
     def begin_day(self, listed: Floats) -> None:
         """`listed` is 1 for a store whose given dates allow a trip today, and otherwise 0."""
-        self._missed += normalised(self._trade) * self._today.sum()
+        self._missed += np.minimum(normalised(self._trade) * self._today.sum(), MOST_MISSED_A_DAY)
         self._missed[(self._today > 0) | (listed == 0)] = 0
         self.seen |= self._today > 0
         self._trade = self._trade * np.exp(-1 / TRADE_DAYS) + self._today
