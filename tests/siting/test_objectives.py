@@ -347,3 +347,27 @@ def test_a_column_is_counted_in_a_zone_with_no_people(layer):
     city = tl.City("Two", zones.crs, shapely.box(*zones.total_bounds), zones)
     plan = solve(make_problem(city, stores=1, demand="jobs", cell_m=500, swaps=2000))
     assert (plan.score.coverage, plan.score.covered_people) == pytest.approx((0.9, 0))
+
+
+def test_analyses_use_the_objectives_measure(layer):
+    city = random_city(layer, 4, capacity=40.0)
+    problem = make_problem(city, objective="distance", stores=3, capacities=False)
+    curve = tl.siting.coverage_curve(problem)
+    assert (curve.table["bound"] <= curve.table["mean_m"] + 1e-6).all()
+    assert (curve.table["mean_m"] <= curve.table["greedy"] + 1e-6).all()
+    assert curve.plot().axes[0].get_ylabel() == "Mean trip to our nearest store (m)"
+    for settings in ({"stores": 2}, {"close": 1}):
+        race = tl.siting.race(make_problem(city, **settings), ["greedy", "auto"])
+        last = race.runs.groupby("method", sort=False)["coverage"].last()
+        assert last.tolist() == pytest.approx(race.table["coverage"].tolist())
+    assert len(tl.siting.compare_methods(make_problem(city, stores=2), ["greedy"], [0]).table) == 1
+
+
+@pytest.mark.parametrize("method", ["greedy", "auto"])
+def test_a_store_may_hold_less_than_one_group(layer, method):
+    zone = layer([(1, 1)], id=["z"], count=[1e6])
+    zone = zone.set_geometry(zone.buffer(900))
+    sites = layer([(1, 1), (1.1, 1)], id=["small", "large"], required=False, capacity=[100.0, 300])
+    city = tl.City("Disc", zone.crs, zone.geometry[0], zone, candidates=sites)
+    found = solve(make_problem(city, stores=1), method).score
+    assert list(found.stores.ids) == ["large"] and found.covered_demand == pytest.approx(300)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from townlab.arrays import Floats, Ints, Mask
-from townlab.errors import check_limit
+from townlab.errors import InputError, check_limit
 from townlab.siting import equations
 from townlab.siting.data.places import entries
 from townlab.siting.problem import Problem
@@ -136,6 +136,8 @@ class StateMaps:
     """
 
     def __init__(self, problem: Problem) -> None:
+        if problem.settings.close:
+            raise InputError("A learner only opens stores. For close, use the method auto.")
         self.grid = grid = problem.state_grid
         check_limit(grid.size, MAX_CELLS, "cells for a learner", "Raise cell_m, or use auto.")
         self.site_cells = grid.cell_of(problem.candidates.xy)

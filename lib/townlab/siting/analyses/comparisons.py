@@ -49,12 +49,16 @@ def race(
     table = pd.DataFrame([{"method": plan.method, **_measures(plan)} for plan in plans])
 
     @cache  # a search often reports the same plan many times
-    def measured(*sites: int) -> dict[str, float]:
-        judged = score(problem, np.array(sites, dtype=np.int64))
+    def measured(closed: tuple[str, ...], *sites: int) -> dict[str, float]:
+        judged = score(problem, np.array(sites, dtype=np.int64), closed)
         return {"coverage": judged.coverage, **judged.own_objective}
 
     runs = pd.DataFrame(
-        {"method": plan.method, "seconds": milestone.seconds, **measured(*milestone.sites)}
+        {
+            "method": plan.method,
+            "seconds": milestone.seconds,
+            **measured(plan.score.closed, *milestone.sites),
+        }
         for plan in plans
         for milestone in plan.milestones
     )
@@ -63,7 +67,7 @@ def race(
         ["feasible", "objective", "seconds"], ascending=[False, False, True]
     ).iloc[0]
     name, coverage, seconds = best[["method", "coverage", "seconds"]]
-    own = next(iter(plans[0].score.own_objective), None)
+    own = _other_measure(plans[0])
     reached = f"{own} is {best[own]:.4g}" if own else f"{coverage:.1%} covered"
     finding = f"{name} is first to the best plan: {reached}, in {seconds:.2g} s"
 
@@ -134,7 +138,7 @@ def _compare(
     runs = pd.DataFrame(
         {"method": name, "seed": seed, **_measures(p)} for name, seed, p in by_method
     )
-    own = next(iter(plans[0].score.own_objective), None)
+    own = _other_measure(plans[0])
     table = runs.groupby("method", sort=False, as_index=False).agg(
         **({own: (own, "mean")} if own else {}),
         coverage=("coverage", "mean"),
@@ -154,6 +158,12 @@ def _compare(
     colours = [method_colour(method_name(p)) for p in problems.values()]
     draw = partial(_draw_spread, runs, colours, own)
     return Analysis(problem, finding, table, (*plans,), draw, runs)
+
+
+def _other_measure(plan: Plan) -> str | None:
+    """The name of the plan's measure, unless that is coverage."""
+    name = next(iter(plan.score.own_objective), "coverage")
+    return None if name == "coverage" else name
 
 
 def _measures(plan: Plan) -> dict[str, Any]:

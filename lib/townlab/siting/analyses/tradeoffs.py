@@ -19,6 +19,7 @@ from townlab.siting.environment import Environment
 from townlab.siting.evaluate.plan import Plan, candidates_in_words
 from townlab.siting.evaluate.scoring import score
 from townlab.siting.problem import Problem
+from townlab.siting.report import words
 from townlab.siting.running import solve
 from townlab.siting.settings import COVERAGE_ALONE
 from townlab.siting.solvers.greedy import greedy
@@ -31,13 +32,23 @@ def coverage_curve(
 ) -> Analysis:
     """Coverage against the number of stores, with a fresh plan by `auto` for each number.
 
-    By default about ten numbers, up to the problem's own.
+    By default about ten numbers, up to the problem's own. For sales, distance and worst, the curve
+    and the columns `greedy` and `bound` are in that objective's measure.
     """
     if stores is None:
-        stores = np.linspace(max(len(problem.required), 1), problem.settings.stores, 10).round()
+        stores = np.linspace(
+            max(len(problem.required), 1), len(problem.required) + problem.picks, 10
+        ).round()
     counts = sorted({int(count) for count in stores})
     plans = _solve_each(problem, [{"stores": count} for count in counts], seed, progress)
     table = _by_stores(problem, plans)
+    if problem.measured is not None and problem.measured.name != "coverage":
+        key, unit, _ = problem.measured.measure
+        label = words.label({"objective_name": key, "objective_unit": unit})
+        finding = f"{counts[-1]} stores give {words.amount(table[key].iloc[-1], unit)}"
+        return Analysis(
+            problem, finding, table, plans, lambda: _draw_by_stores(table, key, label)[0]
+        )
     finding = f"{counts[-1]} stores cover {table['coverage'].iloc[-1]:.1%} of demand"
     if len(counts) > 1:
         each = 100 * table["coverage"].diff().iloc[-1] / (counts[-1] - counts[-2])
@@ -148,6 +159,8 @@ def competition_tradeoff(
 def _solve_each(
     problem: Problem, changes: list[dict[str, Any]], seed: int, progress: bool
 ) -> tuple[Plan, ...]:
+    if problem.settings.close:
+        raise InputError("This analysis only opens stores. Omit close, or name stores in closed.")
     if not changes:
         raise InputError("There is nothing to try. Give at least one value.")
 
@@ -197,18 +210,18 @@ def _by_stores(problem: Problem, plans: Sequence[Plan]) -> pd.DataFrame:
                 **plan.score.own_objective,
                 "coverage": plan.score.coverage,
                 "covered_people": plan.score.covered_people,
-                "greedy": by_greedy.coverage,
+                "greedy": by_greedy.value if problem.measured else by_greedy.coverage,
                 "bound": np.nan if plan.bound is None else plan.bound,
             }
         )
     return pd.DataFrame(rows)
 
 
-def _draw_by_stores(table: pd.DataFrame) -> tuple[Figure, Axes]:
+def _draw_by_stores(
+    table: pd.DataFrame, key: str = "coverage", label: str = "Demand covered"
+) -> tuple[Figure, Axes]:
     figure, (ax,) = figures.panels()
-    ax.plot(
-        table["stores"], table["coverage"], "o-", color=figures.OPTIMUM, label="Best plan found"
-    )
+    ax.plot(table["stores"], table[key], "o-", color=figures.OPTIMUM, label="Best plan found")
     ax.plot(table["stores"], table["greedy"], ".--", color=figures.RULE, label="Greedy")
     if table["bound"].notna().any():
         ax.plot(
@@ -219,8 +232,9 @@ def _draw_by_stores(table: pd.DataFrame) -> tuple[Figure, Axes]:
             color=figures.INK,
             label="Proved bound for these candidates",
         )
-    ax.set(xlabel="New stores", ylabel="Demand covered")
+    ax.set(xlabel="New stores", ylabel=figures.plain(label))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    if key == "coverage":
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.legend(frameon=False)
     return figure, ax

@@ -113,16 +113,21 @@ class Loads(NamedTuple):
 
 
 @kernel()
-def assign_in_order(loads: Loads, sites: Ints, order: Ints) -> tuple[Ints, float]:
-    """Send each unit in turn to its best store with room. Returns places in `sites`, or −1."""
+def assign_in_order(loads: Loads, sites: Ints, order: Ints, divide: bool) -> tuple[Ints, float]:
+    """Send each unit in turn to its best store with room. Returns places in `sites`, and the cost.
+
+    A place is −1 for the fallback. With `divide`, what does not fit goes on to the next best store.
+    """
     room, place, total = loads.capacity[sites], np.empty(len(order), np.int64), 0.0
     for unit in order:
-        best, least = -1, loads.unserved[unit]
-        for k in range(len(sites)):
-            if loads.cost[unit, sites[k]] < least and loads.load[unit, sites[k]] <= room[k]:
-                best, least = k, loads.cost[unit, sites[k]]
-        if best >= 0:
-            room[best] -= loads.load[unit, sites[best]]
-        place[unit] = best
-        total += least
+        left = 1.0
+        while left > 0:
+            best, least, part = -1, loads.unserved[unit], left
+            for k in range(len(sites)):
+                cost, load = loads.cost[unit, sites[k]], loads.load[unit, sites[k]]
+                if cost < least and (load * left <= room[k] or (divide and room[k] > 1e-6)):
+                    best, least, part = k, cost, left if load * left <= room[k] else room[k] / load
+            if best >= 0:
+                room[best] -= part * loads.load[unit, sites[best]]
+            place[unit], total, left = best, total + part * least, left - part
     return place, total

@@ -15,6 +15,7 @@ from townlab.siting.objectives._kernels import NO_ROUTE, Loads, assign_in_order
 from townlab.siting.objectives.programme import Rows, maximise
 
 MAX_NODES = 100
+MANY_PAIRS, CHOICES = 5000, 8  # among many pairs, whole units first try only their best few stores
 
 
 class Pairs(NamedTuple):
@@ -43,11 +44,11 @@ class Pairs(NamedTuple):
         )
 
 
-def quick_assignment(loads: Loads, sites: Ints) -> tuple[Ints, float]:
+def quick_assignment(loads: Loads, sites: Ints, divide: bool = False) -> tuple[Ints, float]:
     """The units that would lose most at their second choice choose first."""
     options = np.column_stack([loads.cost[:, sites], loads.unserved, loads.unserved])
     first, second = np.partition(options, 1, axis=1)[:, :2].T
-    return assign_in_order(loads, sites, np.argsort(first - second, kind="stable"))
+    return assign_in_order(loads, sites, np.argsort(first - second, kind="stable"), divide)
 
 
 def as_parts(place: Ints, stores: int) -> Floats:
@@ -72,12 +73,16 @@ def best_assignment(loads: Loads, is_whole: bool) -> Floats:
     cheapest = np.minimum(loads.cost.min(axis=1, initial=NO_ROUTE), loads.unserved).sum()
     if cost_of(loads, found)[1] <= cheapest * (1 + 1e-12):  # no capacity binds
         return found
-    for each in (loads, loads._replace(fallback=loads.unserved)):
+    # Where the stores are too small anyway, the best way to leave people out matters little.
+    tries = [(loads, 0.0), (loads._replace(fallback=loads.unserved), 0.01)]
+    if is_whole and loads.cost.size > MANY_PAIRS:
+        last = np.sort(loads.cost, axis=1)[:, min(CHOICES, stores) - 1, None]
+        near = loads._replace(cost=np.where(loads.cost <= last, loads.cost, NO_ROUTE))
+        tries = [(near, 0.001), (loads, 0.01), tries[1]]
+    for each, gap in tries:
         pairs = Pairs.of(each)
         integers = len(pairs.units) * is_whole
-        # Where the stores are too small anyway, the best way to leave people out matters little.
-        options = {} if each is loads else {"mip_rel_gap": 0.01}
-        rows = pairs.once, pairs.filled
+        rows, options = (pairs.once, pairs.filled), {"mip_rel_gap": gap}
         x = maximise(pairs.rewards, rows, integers, max_nodes=MAX_NODES, options=options).x
         if x is not None:
             parts = np.zeros_like(found)

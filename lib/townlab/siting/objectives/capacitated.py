@@ -48,8 +48,7 @@ class Capacitated(Measured):
 
     def value(self, picks: Ints) -> float:
         """By a quick assignment, which the scorer improves on."""
-        sites = self.geography.with_required(picks)
-        return self._cost_before_picks - assignment.quick_assignment(self.loads, sites)[1]
+        return self._cost_before_picks - self._quick_cost(self.geography.with_required(picks))
 
     def reward(self, stores: Places, added_coverage: float) -> float:
         cost = assignment.cost_of(self.loads_of(stores), self.parts(stores))[1]
@@ -205,4 +204,7 @@ class Capacitated(Measured):
 
     @cached_property
     def _cost_before_picks(self) -> float:
-        return assignment.quick_assignment(self.loads, self.geography.required)[1]
+        return self._quick_cost(self.geography.required)
+
+    def _quick_cost(self, sites: Ints) -> float:
+        return assignment.quick_assignment(self.loads, sites, not self.is_whole)[1]

@@ -35,8 +35,9 @@ def close_stores(
     start = auto.complete_plan(after, rng, timer)
     if after.missing(start):
         return after, Answer(start, math.inf, False)
-    joint = np.r_[start, kept]
-    answer = measured.search(problem, objective, rules_of(problem), joint, rng, timer.for_stage(1))
+    # This timer reports no progress, since only new stores can be shown as a plan so far.
+    joint, quiet = np.r_[start, kept], Timer(timer.limit_s, parent=timer, started=timer.started)
+    answer = measured.search(problem, objective, rules_of(problem), joint, rng, quiet)
     is_kept = answer.sites >= first
     after = problem.without(np.delete(own.ids, answer.sites[is_kept] - first))
     return after, answer._replace(sites=answer.sites[~is_kept])
