@@ -167,7 +167,7 @@ class ScenarioReader(LayerReader):
         elif source.file is not None and not given and self._locate(source, key).is_raster:
             values = self._open(source, key).on(self.grid, "amounts", self.findings.notes)
             values = np.nan_to_num(values, nan=1).astype(np.float32)
-            given = [values.min(), values.max()]
+            given = [float(values.min()), float(values.max())]
         else:
             raise InputError(
                 f'[scenarios.{key}] needs one of: factor = 2; or class = "…" (a column) with '
