@@ -152,7 +152,7 @@ def with_covariance(
 def inverse(information: Floats) -> tuple[Floats, Mask]:
     """The inverse in the directions that have information, and the coefficients that have."""
     diagonal = np.diag(information)
-    varies = diagonal > FLAT * max(diagonal.max(initial=0), 1)
+    varies = diagonal > FLAT * diagonal.max(initial=1)
     scale = varies / np.sqrt(np.where(varies, diagonal, 1))  # so that units do not matter
     sizes, axes = np.linalg.eigh(information * scale * scale[:, None])
     known = sizes > FLAT * sizes.max(initial=0)

@@ -89,7 +89,8 @@ def save(self: SimulationState, path: str | Path, *, overwrite: bool = False) ->
         "record": {name: getattr(setup, name) for name in RECORD},
         "market": {column.name: getattr(stores, column.name).tolist() for column in fields(Stores)},
     }
-    facts["market"]["xy"] = np.where(np.isnan(stores.xy), None, stores.xy).tolist()
+    if not stores.is_located:  # JSON has no NaN
+        facts["market"]["xy"] = [[None, None]] * len(stores)
     sealed, facts["nonce"] = _encrypted(state_of(self), setup)
     tensors = {**nested(policy=tensors), "sealed": sealed}
     save_checkpoint(path, KIND, tensors, facts, overwrite=overwrite)

@@ -78,12 +78,14 @@ class Visits:
             return np.asarray(is_open)
 
         ends = first_day + np.timedelta64(-(-cut // DAY), "D") + DAY_BEGINS
+        columns: tuple[Any, ...] = customer.astype(np.int64), step, store, spend, time, repeat
         return cls(
-            *(
-                each[order]
-                for each in (customer.astype(np.int64), step, store, spend, time, repeat)
-            ),
-            *(people, replace(stores, open=covered), log.steps, cut, first_day),
+            **{name: each[order] for name, each in zip(COLUMNS, columns, strict=True)},
+            people=people,
+            stores=replace(stores, open=covered),
+            steps=log.steps,
+            cut=cut,
+            first_day=first_day,
             listed_on=by_day(Periods.of(layer, table, infer=False)),
             open_in_training=by_day(Periods.of(layer, table[table["time"] < ends], infer=infer)),
         )

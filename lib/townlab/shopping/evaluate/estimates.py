@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ def estimates(reward: EstimatedReward, has_spend: bool) -> pd.DataFrame:
     names = [*attraction.TERMS, *(f"brand {name}" for name in fitted.brands)]
     errors = np.sqrt(np.diag(fitted.covariance))
     stated = fitted.exponents(reward.settings)
-    rows = []
+    rows: list[tuple[Any, ...]] = []
     for number, (name, value) in enumerate(zip(names, fitted.coefficients, strict=True)):
         if not np.isnan(value) and errors[number]:
             rows.append((name, value, errors[number]))
@@ -57,7 +58,9 @@ def coefficients(reward: EstimatedReward) -> pd.DataFrame:
     """Those of the weights of the stores' sources, and those of timing."""
     model = reward.model
     names = [f"{source}: {term}" for source, term in product(where.SOURCES, where.STATE)]
-    parts = [("which store", names, model.where.coefficients[:-1], model.where.errors[:-1])]
+    parts: list[tuple[Any, ...]] = [
+        ("which store", names, model.where.coefficients[:-1], model.where.errors[:-1])
+    ]
     if model.when is not None:
         fits = ("first trip of a day", "further trips"), model.when.coefficients, model.when.errors
         parts += [(part, list(when.NAMES), *values) for part, *values in zip(*fits, strict=True)]

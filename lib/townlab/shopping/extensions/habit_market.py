@@ -110,7 +110,7 @@ class HabitMarket(Market):
         super().__init__(reward, seed)
         self._start = reward, habits
         self.habits = habits.take(np.arange(len(habits)))
-        self.last_trip = self.habits.last_trip.copy()
+        self.last_trip = self.habits.last_trip.astype(np.int64)
         self._outlook: tuple[int, Outlook] | None = None  # everyone's, and its step
         self._options: _Options | None = None
 
