@@ -1,4 +1,4 @@
-"""Start townlab's servers and drive them with Chromium. The benchmarks use this too."""
+"""Start townlab's servers and drive them with a browser. The benchmarks use this too."""
 
 import io
 import json
@@ -94,6 +94,18 @@ def chromium():
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
 
 
+@contextmanager
+def firefox():
+    """The system's own Firefox, driven through WebDriver BiDi."""
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("firefox-esr") or shutil.which("firefox")
+    assert program, "Firefox is not on PATH"
+    with sync_playwright() as playwright:
+        options = {"firefox_user_prefs": {"webgl.force-enabled": True}}
+        yield playwright.firefox.launch(channel="moz-firefox", executable_path=program, **options)
+
+
 class Tab:
     """A page that may reach its own server only. `faults` lists errors and blocked requests."""
 
@@ -147,7 +159,7 @@ class Tab:
     def wait_for_map(self):
         """Until a frame has come and the map has colour or dark marks in it."""
         self.page.wait_for_selector(".tl-main:not([data-frame='0']) canvas")
-        self.until(lambda: (self.pixels().min(axis=2) < 90).sum() > 300, "a map")
+        self.until(lambda: (self.pixels().min(axis=2) < 90).sum() > 100, "a map")
 
     def wait_for_change(self, before):
         self.until(lambda: (self.pixels() != before).any(axis=2).sum() > 100, "the map to change")

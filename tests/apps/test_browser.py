@@ -1,4 +1,7 @@
-"""Each app in Chromium, with every outside request blocked and any console error a failure."""
+"""Each app in Chromium, with every outside request blocked and any console error a failure.
+
+TOWNLAB_BROWSER=firefox uses Firefox instead.
+"""
 
 import io
 import json
@@ -48,7 +51,8 @@ def server(driving, town, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser(driving):
-    with driving.chromium() as browser:
+    launch = {"chromium": driving.chromium, "firefox": driving.firefox}
+    with launch[os.environ.get("TOWNLAB_BROWSER", "chromium")]() as browser:
         yield browser
 
 
@@ -95,6 +99,8 @@ def test_market_from_the_home_page(server, visit, tmp_path):
     tab.press("Open or close a store")
     tab.click_map(0.02, 0.2)
     tab.see("outside the city")
+    tab.press("Close")
+    tab.page.locator(".tl-problem").wait_for(state="detached")
     tab.page.mouse.dblclick(*tab.on_map(0.5, 0.62))
     tab.see("6 stores are open")
     tab.page.mouse.move(*tab.on_map(0.501, 0.62))

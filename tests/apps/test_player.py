@@ -10,7 +10,6 @@ import pytest
 from townlab.errors import InputError
 from townlab.settings import Settings, setting
 from townlab_widgets import player as players
-from townlab_widgets.history import Kept
 from townlab_widgets.picture import Picture
 from townlab_widgets.player import Player
 from townlab_widgets.scenes.scene import Scene
@@ -51,10 +50,10 @@ class Second(Counting):
 
 
 class Viewer:
-    def __init__(self, town, left=None):
+    def __init__(self, town, before=None):
         self.news = queue.SimpleQueue()
         self.player = Player([Counting, Second], town, self)
-        self.player.start(left)
+        self.player.start(before)
 
     def show(self, run, picture):
         self.news.put(picture.when)
@@ -80,7 +79,7 @@ class Viewer:
 @pytest.fixture
 def open_tab():
     viewers, town = [], type("Town", (), {"name": "town", "has_map": True})()
-    yield lambda left=None: viewers.append(Viewer(town, left)) or viewers[-1]
+    yield lambda before=None: viewers.append(Viewer(town, before)) or viewers[-1]
     for viewer in viewers:
         viewer.player.close()
         viewer.player.thread.join(30)
@@ -239,7 +238,8 @@ def test_a_scene_or_an_app_goes_on_from_where_it_was_left(open_tab):
     assert state(tab) == ("second", 0, 0)
     tab.player.open_scene("count")
     assert tab.settle() is run
-    assert state(open_tab(Kept.of(run))) == ("count", 3, 30)  # 10 + 10 + 5 + 5, seen a step back
+    tab.player.close()
+    assert state(open_tab(tab.player)) == ("count", 3, 30)  # 10 + 10 + 5 + 5, seen a step back
 
 
 def test_a_replay_stops_where_it_was_saved_and_a_reset_keeps_its_changes(open_tab):

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from scipy.spatial.distance import cdist
 
 import townlab as tl
 from townlab_widgets import controls, export, still
@@ -161,6 +162,16 @@ def test_a_click_hits_only_what_is_within_reach_and_never_acts_outside_the_city(
         with pytest.raises(tl.InputError, match="outside the city"):
             click(run, np.array(town.boundary.bounds[:2]) - 500)
         run.scene.close()
+
+
+def test_trade_areas_that_touch_never_share_a_colour(start, town):
+    run = advance(start(SCENES["market"], rivals=True, customers=600, hexagon_m=500), 30)
+    run.choose("view", "dominance")
+    tiles = run.picture().panels[0].tiles
+    leader = run.scene.maps._hexagons(run.shown.moment[0])[1]
+    touch = (cdist(tiles.xy, tiles.xy) < 1.1 * tiles.width_m) & (leader != leader[:, None])
+    same = (tiles.colours == tiles.colours[:, None]).all(axis=2)
+    assert touch.any() and not (touch & same).any()
 
 
 def test_the_trips_drawn_are_a_fair_sample_of_each_mode(start):

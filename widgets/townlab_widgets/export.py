@@ -53,6 +53,7 @@ def gif(run: Run, source: str | None) -> bytes:
     steps = [step for step in run.timeline.steps if step <= run.cursor]
     frames = []
     for place in np.unique(np.linspace(0, len(steps) - 1, GIF_FRAMES).round()).astype(int):
+        run.scene.report("Drawing the frames", place / len(steps))
         drawn = figures.png(still.figure(run.picture(steps[place]), run.scene.city), dpi=80)
         frames.append(Image.open(io.BytesIO(drawn)).convert("RGB"))
     file, notes = io.BytesIO(), "\n".join(_notes(run)).encode()

@@ -30,6 +30,7 @@ class History:
     def __init__(self) -> None:
         self.earlier: deque[Kept] = deque(maxlen=MOST_EDITS)
         self.later: deque[Kept] = deque(maxlen=MOST_EDITS)  # what undoing has left
+        self.left: Kept | None = None  # how the run stood when the app was closed
         self._whole: Kept | None = None
 
     def hold(self, kept: Kept, run: Run) -> None:

@@ -9,6 +9,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol
 
 from townlab.city.city import City
@@ -67,12 +68,19 @@ class Player:
         self._step_due = self._frame_due = 0.0
         self.thread = threading.Thread(target=self._work, name="townlab player", daemon=True)
 
-    def start(self, left: Kept | None = None) -> None:
-        """Begin the first scene, or go on from where this app was left."""
-        if left is None:
-            self.open_scene(self.scenes[0].NAME)
-        else:
-            self._post(lambda: self._restore(left))
+    def start(self, before: "Player | None" = None) -> None:
+        """Begin the first scene, or go on from where a closed player of the same app stopped."""
+
+        def job() -> None:
+            if before is not None:
+                before.thread.join()
+                self.history = before.history
+            if self.history.left is None:
+                self._begin(first_recipe(self.scenes[0], self.city))
+            else:
+                self._restore(self.history.left)
+
+        self._post(job)
         self.thread.start()
 
     def close(self) -> None:
@@ -142,15 +150,16 @@ class Player:
         def job(kind: type[Scene[Any, Any]]) -> None:
             if self.run is not None and type(self.run.scene) is kind:
                 return
+            self.pause()
             if left := self.history.latest(name):
                 self._restore(left)
             else:
                 self._begin(first_recipe(kind, self.city))
 
-        kind = next((kind for kind in self.scenes if name == kind.NAME), None)
-        is_open = (run := self.run) is not None and type(run.scene) is kind
-        if kind is not None and not (is_open and not self._jobs and not self._working[0]):
-            self._leave(lambda: job(kind))
+        for kind in self.scenes:
+            if name == kind.NAME:
+                self._new_runs += self.run is None or type(self.run.scene) is not kind
+                self._post(partial(self._undoably, partial(job, kind)))
 
     def replay(self, text: str) -> None:
         """Play a saved run from its start to the step at which it was saved."""
@@ -282,6 +291,7 @@ class Player:
                 self._wake.wait(self._guarded(self._turn))
         finally:
             if self.run is not None:
+                self.history.left = Kept.of(self.run)
                 self.run.scene.close()
             self.history.release()
             self.run = None

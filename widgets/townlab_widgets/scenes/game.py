@@ -31,6 +31,7 @@ OPPONENTS = {"greedy": RULE, "pretrained": LEARNER, "auto": OPTIMUM}
 LEARNER_SETTINGS = (
     *("episodes", "samples", "mask", "curriculum", "curriculum_share", "coverage_channels"),
     *("batch_episodes", "epochs", "learning_rate", "clip", "entropy_weight", "gae_lambda"),
+    "best_share",
 )
 
 type GameMoment = tuple[int, tuple[int, ...]]  # stores that the methods have shown, and ours

@@ -156,7 +156,8 @@ class MarketScene(Scene[ShoppingSettings, tuple[MarketMoment, ...]]):
 
     def click(self, click: Click, look: Look) -> Look | None:
         if look["tool"] == "shopper":
-            row = click.hit(self.markets[0].homes)
+            # Asking changes nothing, so a click that is only near a home will do.
+            row = replace(click, reach_m=3 * click.reach_m).hit(self.markets[0].homes)
             return Look(look.chosen, None if row == look.selected else row)
         stores = self.markets[0].model.stores
         if (row := self._store_at(click)) is None:

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 import shapely
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
-from townlab.arrays import Floats, Mask
+from townlab.arrays import Floats, Ints, Mask
 from townlab.city.city import City
 from townlab.figures import BLUE, GREEN, GREY, INK, MODES, PINK, RED, SKY
 from townlab.shopping.control.inspection import Snapshot
@@ -22,6 +23,7 @@ from townlab.shopping.report.maps import COLOURS, store_colours
 from townlab_widgets.picture import (
     Bar,
     Bars,
+    Colours,
     Dots,
     Key,
     Lines,
@@ -58,7 +60,7 @@ class MarketMaps:
         self.city, self.first_stores = city, first_stores
         self.hexagon_m = max(map_width(hexagon_m), span_m(city) / MOST_HEXAGONS_ACROSS)
         self._weeks: dict[str, tuple[object, tuple[Floats, ...]]] = {}
-        self._colours = lru_cache(maxsize=4)(lambda stores: rgba(store_colours(stores.xy)))
+        self._colours = np.zeros((0, 4), np.uint8)
         self.described = lru_cache(maxsize=8)(lambda stores: describe_stores(city, stores.ids))
 
     def panel(
@@ -76,7 +78,7 @@ class MarketMaps:
             xy, leader, margin = self._hexagons(now)
             colours = shades(margin)
             if view == "dominance":
-                own = self._colours(state.stores)
+                own = self._area_colours(state.stores, xy, leader.astype(int))
                 colours = rgba(own[leader.astype(int)] / 255, 0.6)
                 stores = replace(stores, colours=own)
             tiles = Tiles(xy, colours, 6, self.hexagon_m)
@@ -121,6 +123,14 @@ class MarketMaps:
         facts = {name: column[rows] for name, column in facts.items()}
         movable = np.flatnonzero((is_new & stores.open)[rows]).tolist()
         return Places(stores.xy[rows], [names[row] for row in rows], facts, labels, movable)
+
+    def _area_colours(self, stores: Stores, hexagons: Floats, leader: Ints) -> Colours:
+        """Stores keep their colours from week to week, until two areas that touch have the same."""
+        pairs = leader[KDTree(hexagons).query_pairs(1.1 * self.hexagon_m, output_type="ndarray")]
+        pairs, kept = pairs[pairs[:, 0] != pairs[:, 1]], self._colours
+        if len(kept) < len(stores) or np.equal(*kept[pairs.T]).all(axis=1).any():
+            self._colours = rgba(store_colours(stores.xy, pairs))
+        return self._colours[: len(stores)]
 
     def _hexagons(self, now: MarketMoment) -> tuple[Floats, ...]:
         """Centres, leading stores and margins. They change once a week, so they are kept."""

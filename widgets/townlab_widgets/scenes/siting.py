@@ -65,6 +65,12 @@ class SitingScene[M](Scene[SitingSettings, M]):
             sizes["straight_lines"] = True
         return {"stores": stores, "greenfield": preset == "default", **sizes}
 
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> Any:
+        if "gae_lambda" in values and "best_share" not in values:  # saved by version 0.1
+            values = {**values, "best_share": 1.0}
+        return super().checked(values)
+
     def along_with(self, name: str, value: Any) -> dict[str, Any]:
         """A store's reach is in minutes or in metres, and only sales has the settings of a pull."""
         now = self.settings

@@ -14,7 +14,6 @@ from townlab.settings import MAX_SEED
 from townlab_widgets import controls, export
 from townlab_widgets.catalogue import APPS, App
 from townlab_widgets.clicks import Click
-from townlab_widgets.history import Kept
 from townlab_widgets.picture import Picture
 from townlab_widgets.player import SPEEDS, Player
 from townlab_widgets.run import Run
@@ -31,7 +30,7 @@ class Visit:
     """A browser tab of `townlab app`."""
 
     query: str  # what the page's links end with, so that they stay in this city
-    left: dict[tuple[str, City], Kept]  # how each app's run stood when the tab went to another
+    players: dict[tuple[str, City], Player]  # the latest of each app, which the next goes on from
 
 
 class Stage:
@@ -109,8 +108,6 @@ class Stage:
         self.widget = Part("frame", handlers | transport, state=page, parts=parts, css=css)
 
     def close(self) -> None:
-        if self.visit is not None and (run := self.player.run) is not None:
-            self.visit.left[self.app.path, self.city] = Kept.of(run)
         self.player.close()
         with self._lock:
             for part in (self.widget, self.picture, self.bar, self.readout, self.settings):
@@ -196,7 +193,9 @@ class Stage:
             if self.map is not None:
                 self.map.resize(*size)
             elif self.player.thread.ident is None:
-                self.player.start(self.visit and self.visit.left.get((self.app.path, self.city)))
+                players = {} if self.visit is None else self.visit.players
+                self.player.start(players.get((self.app.path, self.city)))
+                players[self.app.path, self.city] = self.player
                 self.map = CityMap(self.city, size, self._moved, served=self.visit is not None)
                 self.map.pixel_ratio = 2 if float(pixel_ratio) > 1.2 else 1
                 self.picture.parts = {"map": self.map.widget}

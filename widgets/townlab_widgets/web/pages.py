@@ -20,7 +20,7 @@ def Bare(children: list[Any]) -> Any:
 @solara.component
 def Page() -> Any:
     router, offers = solara.use_router(), server.served
-    left: dict[Any, Any] = solara.use_memo(dict, [])
+    players: dict[Any, Any] = solara.use_memo(dict, [])
     first = next(iter(offers))
     queries = {key: "" if key == first else f"?city={key}" for key in offers}
     asked = dict(parse_qsl(router.search or "")).get("city")
@@ -33,7 +33,7 @@ def Page() -> Any:
         body = home.Home(city, queries[key], cities)  # type: ignore[no-untyped-call]
     else:
         app = server.own_apps.get((city, app.path), app)
-        body = LiveApp(app, city, source, Visit(queries[key], left))  # type: ignore[no-untyped-call]
+        body = LiveApp(app, city, source, Visit(queries[key], players))  # type: ignore[no-untyped-call]
     return solara.Div(children=[title, body])
 
 
