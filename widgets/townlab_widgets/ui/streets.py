@@ -6,6 +6,7 @@ Drawing every street in every frame would slow the map. An image costs the same 
 from functools import lru_cache
 
 import geopandas as gpd
+import numpy as np
 import shapely
 from matplotlib.collections import LineCollection
 
@@ -18,6 +19,7 @@ from townlab_widgets.places import outline, to_degrees
 from townlab_widgets.sheet import Sheet, mercator
 
 DPI = 140  # on a small screen; it sets the width of lines and the size of names
+NAMED_SHARE = 0.6  # of the fitted view's width, within which places are named
 MOST_PIXELS = 3000  # along the image's longer side
 
 
@@ -56,6 +58,10 @@ def streets_image(sheet: Sheet, corners: Floats, zoom: float, pixel_ratio: float
         ax.add_collection(LineCollection(rings, colors=OUTLINE, linewidths=0.6, zorder=3))
         ax.set(xlim=(west, east), ylim=(south, north))
         ax.set_axis_off()
-    draw_backdrop(figure, table if sheet.panels == 1 else table[table["kind"] != PLACE])
+    # Over the whole city, the names of places would crowd the stores and their labels.
+    is_close = np.ptp(corners[:, 0]) < NAMED_SHARE * np.ptp(sheet.corners(**sheet.view)[:, 0])
+    draw_backdrop(
+        figure, table if is_close and sheet.panels == 1 else table[table["kind"] != PLACE]
+    )
     sharpness = min(pixel_ratio, MOST_PIXELS / max(sheet.width, sheet.height))
     return figures.png(figure, dpi=round(dpi * sharpness))

@@ -132,7 +132,7 @@ def _warm_up(city: City) -> None:
 
     home.state(city)
     bundle.script()
-    apps = [own_apps.get((city, app.path), app) for app in APPS]
+    apps = [own_apps.get((city, app.path), app) for app in APPS if not app.lacking(city)]
     scenes = [(place, kind) for app in apps for place, kind in enumerate(app.scenes)]
     for _, kind in sorted(scenes, key=lambda pair: pair[0]):
         with contextlib.suppress(InputError):  # the page will say what is wrong
