@@ -59,7 +59,10 @@ class Capacitated(Measured):
         if isinstance(base, Reach):
             missed = costs.sum() + self._weight[~self._is_counted & ~self._is_covered].sum()
             in_reach = g.demand @ base.covered(stores) / g.demand.sum()
-            return {"coverage": 1 - missed * self.measure.per_reward, "in_reach": float(in_reach)}
+            return {
+                "coverage": 1 - float(missed) * self.measure.per_reward,
+                "in_reach": float(in_reach),
+            }
         total = float(-self.measure.per_reward * costs.sum() * base.demand.sum())
         demand = float(served @ self._sums(base.demand))
         return {self.measure.key: total / demand if demand else np.nan, f"total_{base.unit}": total}
@@ -200,7 +203,8 @@ class Capacitated(Measured):
             return self._fallback
         people = self.geography.people
         weight = self._weight + people / people.sum() * self._weight.sum()
-        return np.minimum(self._fallback, self._sums(weight) * 2 * (self.base.trips.longest + 1))
+        penalty = self._sums(weight) * 2 * (self.base.trips.longest + 1)
+        return np.asarray(np.minimum(self._fallback, penalty))
 
     @cached_property
     def _cost_before_picks(self) -> float:

@@ -52,7 +52,9 @@ class Distance(Tabled):
 
     def step(self, values: Floats) -> float:
         whole = common_divisor(self.demand)
-        return whole and whole * common_divisor(values) * self.weight.sum() / self.demand.sum()
+        return whole and whole * common_divisor(values) * float(
+            self.weight.sum() / self.demand.sum()
+        )
 
     def reward(self, stores: Places, added_coverage: float) -> float:
         return float(self.weight @ (self.capped(self.no_stores) - self.capped(stores)))
@@ -131,4 +133,5 @@ class Distance(Tabled):
         longest, demand = np.full(len(self.demand), self.trips.longest), self.demand
         if not self.trips.has_gaps:
             return longest
-        return (longest + 1) * np.ceil(1 + demand.sum() / np.maximum(demand, 1e-6 * demand.max()))
+        times = np.ceil(1 + demand.sum() / np.maximum(demand, 1e-6 * demand.max()))
+        return np.asarray((longest + 1) * times)

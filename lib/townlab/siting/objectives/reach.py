@@ -52,7 +52,7 @@ class Reach(Tabled):
         points, weight = grouping.merge_alike(reach, self.weight)
         if len(sites) * len(points) > most_pairs:
             return None
-        step = common_divisor(demand) / demand.sum() / self.measure.per_reward
+        step = common_divisor(demand) / float(demand.sum()) / self.measure.per_reward
         return self.table(reach[:, points].toarray().astype(float), weight, step)
 
     @cached_property

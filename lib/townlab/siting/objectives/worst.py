@@ -28,7 +28,7 @@ class Worst(Distance):
         return WorstTracker(self, episodes)
 
     def value(self, picks: Ints) -> float:
-        return float(self.earned((self.powers - level_of(self.seen, picks)).max()))
+        return float(self.earned(np.array((self.powers - level_of(self.seen, picks)).max())))
 
     def reward(self, stores: Places, added_coverage: float) -> float:
         before, after = (

@@ -20,6 +20,7 @@ from townlab.siting.environment import Environment
 from townlab.siting.evaluate.plan import PolicyPlans
 from townlab.siting.geoppo import plans_of
 from townlab.siting.networks import GAIN_WEIGHT, ActorCritic, CoveragePolicy
+from townlab.siting.objectives.coverage import CoverageTracker
 from townlab.siting.problem import Problem
 from townlab.siting.solvers.timer import Timer
 
@@ -94,6 +95,7 @@ class TransferPolicy(CoveragePolicy):
         return plans_of(self, problem, samples, np.random.default_rng(seed), timer)
 
     def observe(self, environment: Environment) -> Observation:
+        assert isinstance(environment.tracker, CoverageTracker)
         weight = environment.problem.coverage.seen.weight
         open_demand = weight / (weight.max(initial=0) + 1e-12) * ~environment.tracker.covered
         return {

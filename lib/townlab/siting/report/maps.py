@@ -85,7 +85,7 @@ def _by_area(result: Result, values: Any, label: str, finding: str) -> Figure:
     summary, table = result.summary, result.tables["areas"].assign(value=values)
     figure, (ax,) = layout.panels(1, (8, 7.5), left=0.1, right=1.5, top=0.8, bottom=0.85)
     most = float(np.nan_to_num(values.abs().max()))
-    style = {"cmap": figures.AMOUNTS, "clim": (0, most)}
+    style: dict[str, Any] = {"cmap": figures.AMOUNTS, "clim": (0, most)}
     if (values < -1e-6 * most).any():
         style = {"cmap": figures.DIFFERENCES, "clim": (-most, most)}
     if summary["pooled"]:
@@ -94,7 +94,8 @@ def _by_area(result: Result, values: Any, label: str, finding: str) -> Figure:
         corners = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * summary["cell_m"] / 2
         image = _tiles(ax, coordinates(table)[:, None] + corners, table["value"], **style)
     else:
-        image = ax.scatter(*coordinates(table).T, c=table["value"], **style, **_dots(len(table)))
+        x, y = coordinates(table).T
+        image = ax.scatter(x, y, c=table["value"], **style, **_dots(len(table)))
     _colour_bar(ax, image, figures.plain(label))
     _finish(ax, result, rivals=summary["settings"]["objective"] == "sales")
     return figures.headline(figure, finding, result.generated)
@@ -263,8 +264,15 @@ def _stores(ax: Axes, result: Result, rivals: bool) -> None:
             **style,
         )
     if "closed" in stores:
-        closed = {"s": 130, "marker": "X", "color": figures.INK, **style, "zorder": 6}
-        ax.scatter(*coordinates(stores[stores["closed"]]).T, label="Closed", **closed)
+        closed: dict[str, Any] = {
+            "s": 130,
+            "marker": "X",
+            "color": figures.INK,
+            **style,
+            "zorder": 6,
+        }
+        x, y = coordinates(stores[stores["closed"]]).T
+        ax.scatter(x, y, label="Closed", **closed)
         stores = stores[~stores["closed"]]
     if len(ours := coordinates(stores[stores["own"]])):
         ax.scatter(

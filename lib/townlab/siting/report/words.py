@@ -77,7 +77,8 @@ def finding(summary: Summary) -> str:
         plan = f"Closing {some(closed, 3)}" + (f" and opening {plan}" if count else "")
         ending = "s"
     objective, unit = summary["settings"].get("objective"), summary.get("objective_unit", "")
-    value, before = summary.get("objective_value"), summary.get("objective_before")
+    value: Any = summary.get("objective_value")
+    before = summary.get("objective_before")
     if unit and objective == "sales":
         if value < 0:
             return f"{plan} lower{ending} our sales by {amount(-value, unit)}"

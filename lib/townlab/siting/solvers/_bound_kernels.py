@@ -52,7 +52,8 @@ def relax(
     soon as no plan that opens it can exceed the target.
     """
     sites, points = table.values.shape
-    if_open, if_shut, use, best = np.zeros(sites), np.zeros(sites), np.zeros(sites), np.zeros(sites)
+    if_open, if_shut, use = np.zeros(sites), np.zeros(sites), np.zeros(sites)
+    best: Floats = np.zeros(sites)
     tally, free = new_tally(rules), np.zeros(sites, np.bool_)
     for site in range(sites):
         if_open[site] = if_shut[site] = np.inf

@@ -22,7 +22,7 @@ class Rules(NamedTuple):
 
     allowed: Mask
     kind: Ints
-    count: Ints  # the most sites of each kind
+    most: Ints  # sites of each kind
     must_fill: Mask  # whether a plan has exactly that many
     cost: Floats
     budget: float
@@ -73,7 +73,7 @@ def new_tally(rules: Rules) -> Tally:
     for site in range(len(blocked)):
         blocked[site] = not rules.allowed[site]
     money[0] = rules.budget
-    return Tally(np.zeros(len(blocked), np.bool_), blocked, rules.count.copy(), money)
+    return Tally(np.zeros(len(blocked), np.bool_), blocked, rules.most.copy(), money)
 
 
 @kernel()
@@ -107,7 +107,7 @@ def fill(rules: Rules, order: Ints) -> Ints:
 @kernel()
 def is_complete(rules: Rules, sites: Ints) -> bool:
     """Whether there are as many sites of each kind as a plan must have."""
-    left = rules.count.copy()
+    left = rules.most.copy()
     for site in sites:
         left[rules.kind[site]] -= 1
     return not (left[0] * rules.must_fill[0] or left[1] * rules.must_fill[1])
@@ -250,7 +250,7 @@ def _change(
     row, work = table.values[site], 2.0 * len(level)
     if table.is_odds:  # subtracting very large odds would lose the small ones
         copy_into(level, level_of(table, marked(tally.is_open)))
-        return work * (rules.count[0] + rules.count[1]) / 2
+        return float(work * (rules.most[0] + rules.most[1]) / 2)
     starts, sites, values = ranked
     for i in range(len(level)):
         old, new = level[i], row[i]

@@ -101,7 +101,8 @@ class TableSearch:
         """One run from `start`."""
         if not len(start) or not work or self.timer.is_up():
             return
-        heat = (typical_loss(self.table, start) + 1e-14) * np.array([hot, COLD])
+        typical = typical_loss(self.table, start) + 1e-14
+        heat = hot * typical, COLD * typical
         moves = math.ceil(MOVES_PER_CHOICE * len(start) * len(self.sites) * work / ANNEALING_WORK)
         arrays, seed = (self.table, self.ranked, self.rules), int(self.rng.integers(1, 2**63))
         plan, moves = _kernels.interchange(*arrays, start, work, moves + 20, *heat, seed)
@@ -132,7 +133,8 @@ class TableSearch:
     def branch(self, work: float) -> None:
         """Split the branch with the highest bound, until none is left or the work is done."""
         numbers, status = itertools.count(), np.full(len(self.sites), FREE, dtype=np.int8)
-        queue, stack = [Branch(-self.bound, next(numbers), status, self.multiplier)], []
+        queue = [Branch(-self.bound, next(numbers), status, self.multiplier)]
+        stack: list[Branch] = []
         most_queued = MOST_QUEUED_BYTES // (self.multiplier.nbytes + status.nbytes + 400)
         while (queue or stack) and work > 0 and not self.timer.is_up():
             parent = stack.pop() if stack else heapq.heappop(queue)

@@ -87,9 +87,9 @@ def search(
         known = np.zeros((len(loads.fallback), len(sites)))
         known[:, places] = best.parts[:, np.r_[np.arange(len(required)), order]]
         found = _solve(*arrays, places, known, stage, None if is_timed else PROOF_NODES)
-        places, parts, bound, proved = found
-        if places is not None:
-            best = min(best, assigned(sites[places], parts), key=lambda plan: plan[:2])
+        chosen, shares, bound, proved = found
+        if chosen is not None:
+            best = min(best, assigned(sites[chosen], shares), key=lambda plan: plan[:2])
         least = max(least, min(bound, best.cost))
     if best.is_short:
         raise InputError(
@@ -102,7 +102,7 @@ def search(
 def _check_room(loads: Loads, rules: Rules, required: Ints) -> None:
     """Refuse at once if even the largest stores are too small for those who have no other."""
     people = loads.load[loads.fallback >= NO_ROUTE].min(axis=1, initial=np.inf).sum()
-    largest = np.sort(loads.capacity[rules.allowed])[::-1][: rules.count.sum()]
+    largest = np.sort(loads.capacity[rules.allowed])[::-1][: rules.most.sum()]
     if people > (room := largest.sum() + loads.capacity[required].sum()) * (1 + 1e-9):
         raise InputError(
             f"The {len(largest) + len(required):,} largest stores have room for {room:,.0f} of the "
@@ -117,8 +117,8 @@ def _anneal(
     """Move a store or two at random, anneal from there, and keep that by Metropolis's rule."""
     units, fixed = len(loads.fallback), len(required)
     typical = _typical_loss(loads, np.r_[required, start])
-    price = typical / (loads.load.max(axis=1).mean() + 1e-300)
-    runs = min(MOVES / SWEEPS / units, RUNS_PER_CHOICE * len(start) * rules.allowed.sum()) + 1
+    price = typical / float(loads.load.max(axis=1).mean() + 1e-300)
+    runs = min(MOVES / SWEEPS / units, RUNS_PER_CHOICE * len(start) * int(rules.allowed.sum())) + 1
     picks, now = start, math.inf
     best = math.inf, np.r_[required, start], np.full(units, -1)
     for run in range(int(runs)):
@@ -157,7 +157,7 @@ def _least_cost_by_site(
     """
     tally, by_site = _kernels.new_tally(rules), np.where(rules.allowed, 0.0, np.inf)
     # Each multiplier starts at about the cost of the unit's store in a good plan.
-    rank = len(by_site) // max(2 * (rules.count.sum() + len(required)), 1)
+    rank = len(by_site) // max(2 * (int(rules.most.sum()) + len(required)), 1)
     multiplier = np.minimum(np.partition(loads.cost, rank, axis=1)[:, rank], loads.unserved)
     direction = np.zeros(len(multiplier))
     steps = int(np.clip(BOUND_WORK / (loads.cost.size + 1), 60, BOUND_STEPS))

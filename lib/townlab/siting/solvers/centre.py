@@ -122,7 +122,9 @@ class CentreSearch:
         entries, nodes = (math.inf, None) if is_timed else (PROOF_ENTRIES, PROOF_NODES)
         while self.lower < self.upper and not timer.is_up():
             radius = self._just_under()
-            size = (self.away[self.in_programme] <= radius).sum() + len(self.rules.conflicts.items)
+            size = int((self.away[self.in_programme] <= radius).sum()) + len(
+                self.rules.conflicts.items
+            )
             if size > entries / 10:
                 return
             entries -= size + 1000
@@ -149,7 +151,7 @@ class CentreSearch:
         if found.timed_out:
             timer.note_hit()
         if found.bound == -math.inf:
-            self.lower = min(self.away.min(where=self.away > radius, initial=np.inf), self.upper)
+            self.lower = float(self.away.min(where=self.away > radius, initial=self.upper))
         return found.x
 
     def _add_rows(self, radius: float, times_covered: Floats, least: float) -> bool:

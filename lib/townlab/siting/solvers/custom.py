@@ -71,7 +71,7 @@ def solve_by(solver: Hook, problem: Problem, rng: np.random.Generator, timer: Ti
     answer = solver(Task(problem, timer), rng)
     answer = sorted(answer) if isinstance(answer, set | frozenset) else answer
     fault = _fault(answer, len(problem.candidates))
-    if not fault and (problem.missing(answer) or len(answer) > problem.picks):
+    if not fault and (problem.missing(np.asarray(answer)) or len(answer) > problem.picks):
         fault = f"{len(answer)} sites"
     if not fault and len(again := np.intersect1d(answer, problem.required)):
         fault = f"the required site {again[0]}, which is open already"

@@ -86,8 +86,8 @@ def search_table(
     branching = math.inf if timer.limit_s is not None else BRANCHING_WORK
     branching = branching if s.prove or is_exact else 0
     if objective.grouping is None:
-        last = timer.for_stage(1.0 if is_exact else 0.9)  # the plan has still to be scored
-        return TableSearch(table, rules, start, rng, last).run(s.swaps, branching)
+        stage = timer.for_stage(1.0 if is_exact else 0.9)  # the plan has still to be scored
+        return TableSearch(table, rules, start, rng, stage).run(s.swaps, branching)
 
     on_groups = TableSearch(table, rules, start, rng, timer.for_stage(0.4))
     plans = on_groups.run(s.swaps, 0).sites, start
@@ -113,10 +113,8 @@ def search_table(
     # Only a site whose bound is above the plan's value can be in a better plan.
     by_site[best] = np.inf
     possible = np.argsort(-by_site, kind="stable")[: (by_site > value).sum()]
-    most, sites = (
-        EXACT_PAIRS if is_exact else PROOF_PAIRS * (3 if s.close else 1),
-        np.sort(possible),
-    )
+    most = EXACT_PAIRS if is_exact else PROOF_PAIRS * (3 if s.close else 1)
+    sites = np.sort(possible)
     if (whole := objective.whole(sites, most)) is not None:
         last = on_points(whole, sites)
         if not isinstance(objective, Reach):  # whose points have been merged

@@ -29,7 +29,7 @@ def rules_of(problem: Problem) -> Rules:
     return Rules(
         allowed=allowed,
         kind=np.repeat([0, 1], [new, old]),
-        count=np.array(
+        most=np.array(
             [most if budget is None else min(most, budget.most(allowed[:new])), old - s.close]
         ),
         must_fill=np.array([budget is None, True]),
@@ -41,9 +41,9 @@ def rules_of(problem: Problem) -> Rules:
 
 def rule_rows(rules: Rules) -> list[Rows]:
     """On a variable for each site. Every site must be allowed."""
-    kinds = np.array([rules.kind == kind for kind in range(len(rules.count))])
+    kinds = np.array([rules.kind == kind for kind in range(len(rules.most))])
     rows = [
-        Rows(kinds, rules.count * rules.must_fill, rules.count),
+        Rows(kinds, rules.most * rules.must_fill, rules.most),
         spacing_rows(rules.conflicts.matrix(len(rules.kind))),
     ]
     if math.isfinite(rules.budget):
