@@ -115,6 +115,22 @@ def test_spend_in_another_unit_is_noticed_and_changes_no_exponent(plain, unit):
     assert "times [population] spend" in fit.notes[1]
 
 
+def test_a_store_with_impossible_sales_is_named_and_moves_nothing(plain):
+    city = with_sales(plain)
+    sales = city.stores["sales"].mask(city.stores["id"] == "S03", 1.0)
+    fit = calibrate(city.replace(stores=city.stores.assign(sales=sales)))
+    assert fit.huff.distance_decay == pytest.approx(2.7, abs=0.05)
+    assert "The sales of 'S03'" in " ".join(fit.notes)
+
+
+def test_a_log_of_stores_that_have_all_closed_is_not_used(plain):
+    city = with_log(plain, customers=200)
+    closed = pd.Series(pd.Timestamp("2024-06-01"), city.stores.index).where(city.stores["own"])
+    fit = calibrate(city.replace(stores=city.stores.assign(closed=closed)))
+    assert fit.evidence == "assumed"
+    assert "have closed" in fit.notes[1]
+
+
 def test_one_store_identifies_no_exponent(plain):
     fit = calibrate(with_sales(plain, plain.stores["id"] == "S01"))
     table = fit.parameters.set_index("parameter").loc[["distance_decay", "size_exponent"]]

@@ -89,6 +89,16 @@ class WhatIfResult(Result):
 
     @property
     def caveat(self) -> str:
+        if self._basis == "totals" and "calibration_errors" in self.tables:
+            ours, *rules = self.tables["calibration_errors"]["median_error"]
+            return (
+                f"For an existing store whose sales are hidden, the median error is {ours:.0%}, "
+                f"and that of the best simple rule is {min(rules):.0%}."
+            )
+        if self._basis == "log":
+            source = self.tables["calibration"].set_index("parameter")["source"]
+            if source["own_effect"] != "fitted":
+                return "The log says little about how strongly rivals pull, so that is assumed."
         return CAVEATS[self._basis]
 
     @property

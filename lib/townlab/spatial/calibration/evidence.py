@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 
 from townlab.city.city import City
-from townlab.errors import InputError, check_limit
+from townlab.errors import InputError, check_limit, some
 from townlab.privacy import LEAST_PEOPLE
+from townlab.results.report import readable
 from townlab.settings import Validated, setting
 from townlab.spatial.calibration import log, priors, totals
 from townlab.spatial.calibration.market import Market
@@ -101,7 +102,10 @@ def _lacking_in_log(city: City) -> str | None:
     if not city.is_located("customers"):
         return "its customers have no homes"
     city.check_log()
-    named = log.trips_of(city)[["store", "customer"]].nunique()
+    trips = log.trips_of(city)
+    named = trips[["store", "customer"]].nunique()
+    if not city.periods.open_today[trips["store"]].any():
+        return "all of its stores have closed"
     if named["store"] < LEAST_LOGGED_STORES or named["customer"] < LEAST_PEOPLE:
         return f"it has fewer than {LEAST_LOGGED_STORES} stores or {LEAST_PEOPLE} customers"
     return None
@@ -113,8 +117,13 @@ def _known_totals(fit: Calibration, market: Market) -> tuple[totals.Totals, Prio
     cure = "Keep the sales of one region's stores, and leave the others empty."
     check_limit(len(known.rows), MOST_KNOWN_STORES, "stores with sales", cure)
     scale_sd = priors.CHECKED_SCALE_SD if fit.demand_column == "spend" else priors.UNKNOWN_SCALE_SD
-    idle = np.count_nonzero((market.stores["sales"] <= 0) & market.is_open)
-    notes = [f"Sales of 0 count as unknown, for {idle:,} of the stores."] if idle else []
+    is_unused = market.stores["sales"].notna().to_numpy() & market.is_open
+    is_unused[known.rows], notes = False, []
+    if is_unused.any():
+        notes.append(
+            f"The sales of {some(market.stores['id'][is_unused])} are 0, or over "
+            f"{totals.OUTLIER_FACTOR} times out of line with the others', so they count as unknown."
+        )
     return known, replace(fit.posterior.prior, scale_sd=scale_sd), notes
 
 
@@ -206,8 +215,9 @@ def _findings(fit: Calibration) -> list[str]:
             f"These are mostly assumed, as the data say little about them: {'; '.join(names)}."
         )
     if fit.demand_column == "spend" and not 0.67 < fit.sales_per_demand < 1.5:
+        scale = readable(float(f"{fit.sales_per_demand:.2g}"))
         notes.append(
-            f"The listed stores seem to sell {fit.sales_per_demand:.2g} times [population] spend. "
+            f"The listed stores seem to sell {scale} times [population] spend. "
             "Check that both are for a week and for the same goods. Forecasts follow the sales."
         )
     return notes

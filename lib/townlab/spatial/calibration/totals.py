@@ -14,6 +14,14 @@ from townlab.spatial.huff import Huff
 
 CALIBRATED = "calibrated Huff"
 LEAST_DEMAND = 1e-9  # of all demand: a store that nobody reaches still has a logarithm
+OUTLIER_FACTOR, OUTLIER_DEVIATIONS = 10, 6  # an outlier is beyond both; the second is in MADs
+
+
+def assumed_sales(market: Market) -> Floats:
+    """The demand that each store takes under `Huff()`."""
+    huff = Huff()
+    attraction = np.log(huff.attraction(market.stores))
+    return np.asarray(market.demand @ market.shares(huff.decay, huff.distance_decay, attraction))
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +35,13 @@ class Totals:
 
     @classmethod
     def of(cls, market: Market) -> Self:
+        """Without the stores whose sales are so far from any others' that they must be wrong."""
         sales = market.stores["sales"].to_numpy(float)
         rows = np.flatnonzero((sales > 0) & market.is_open)
+        if len(rows) > 2:
+            ratios = np.log(sales[rows] / np.maximum(assumed_sales(market)[rows], 1e-9))
+            off = np.abs(ratios - np.median(ratios))
+            rows = rows[off <= max(np.log(OUTLIER_FACTOR), OUTLIER_DEVIATIONS * np.median(off))]
         return cls(market, rows, sales[rows])
 
     def __call__(self, state: State) -> Linear:
@@ -59,7 +72,7 @@ def left_out(totals: Totals, posterior: Posterior) -> pd.DataFrame:
     table[CALIBRATED] = sales * np.exp(-error)
     table["low"], table["high"] = (table[CALIBRATED] * np.exp(z * sd) for z in (-1.96, 1.96))
     rules = {
-        "assumed Huff": market.demand @ Huff().shares(km, Huff().attraction(stores)),
+        "assumed Huff": assumed_sales(market),
         "nearest store": np.bincount(km.argmin(axis=1), market.demand, len(stores)),
         "floor area": stores["floor_area_m2"].to_numpy(),
         "mean of the others": np.ones(len(stores)),
