@@ -23,7 +23,7 @@ SHORT = {
     "study": {"workers": 1},
     "access": {},
     "site": {"episodes": 32, "samples": 2},
-    "whatif": {"years": 0, "training_steps": 2, "replicates": 2, "customers": 30, "weeks": 1},
+    "whatif": {"years": 0, "draws": 40},
 }
 # These need a server, a network or a kernel, and have tests that provide one.
 TESTED_ELSEWHERE = {"lab", "app", "offline", "execute", "--osm", "--scheduler"}
@@ -88,6 +88,7 @@ def test_toml_examples_are_valid(page):
     for block in blocks(page, "toml"):
         keys = tomllib.loads(block)
         if keys.pop("city", None):
+            keys.pop("scenarios", None)
             assert designs.cases(Study(**keys))
         else:
             assert parse_spec(keys, page.name)
