@@ -73,12 +73,13 @@ def sited_plans(
 
     def plan(name: str) -> tuple[Plan, Result]:
         city, changes = wanted[name]
-        result = tl.siting.run(city, seed=seed, baselines=False, **_siting(city, asked, **changes))
+        result = run(city, seed=seed, baselines=False, **_siting(city, asked, **changes))
         xy = result.sites.sort_values(["x", "y"])[["x", "y"]].to_numpy()
         return Plan(name, xy, asked.closures, floor_areas(today, xy, asked)), result
 
     if not stores_to_site(asked):
         return []
+    run = tl.siting.run  # imported now, and not by several threads at once
     aim: dict[str, Any] = {"objective": asked.objective, "prove": asked.objective == "coverage"}
     if asked.objective == "sales":
         aim |= {"calibration": fit, "floor_area_m2": asked.floor_area_m2}

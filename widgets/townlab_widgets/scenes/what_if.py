@@ -40,7 +40,7 @@ MOST_POLICIES, MAX_CELLS = 4, 40_000
 type Stage = tuple[int, SoFar]
 
 # What training gave, by city, seed and settings. A policy never changes, so every tab can use it.
-_policies: dict[tuple[City, int, int | None, str | None], ShoppingPolicy] = {}
+_policies: dict[tuple[Any, ...], ShoppingPolicy] = {}
 
 
 class WhatIfScene(Scene[WhatIfSettings, Stage]):
@@ -101,7 +101,8 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
     def start(self) -> None:
         if cell_m := self.settings.cell_m:
             check_limit(self.city.grid(cell_m).size, MAX_CELLS, "cells in an app", "Raise cell_m.")
-        self._key = self.city, self.seed, self.settings.training_steps, self.settings.mode
+        trained_by = ("training_steps", "mode", *self.settings.HUFF)
+        self._key = self.city, self.seed, *(getattr(self.settings, name) for name in trained_by)
         self.running_study: SteppedCall[SoFar, WhatIfResult] = SteppedCall(self._study)
         self.so_far, self.maps = SoFar(), WhatIfMaps(self.city, self.settings)
 
