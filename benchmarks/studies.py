@@ -26,7 +26,7 @@ def second_worker():
 def what_if():
     result, seconds = timed(lambda: tl.studies.what_if(tl.load_city("montreal")))
     row = {"with_imports_s": seconds, "run_s": result.summary["seconds"], "peak_gb": peak_gb()}
-    show("The what-if on the teaching city (target: 60 s)", [row])
+    show("The what-if on the teaching city (target: 10 s)", [row])
 
 
 if __name__ == "__main__":
