@@ -16,7 +16,7 @@ SHORT = {
     "site": "",
     "grow": "--rounds 2",
     "shop": "--steps 56 --pretrain-updates 20",
-    "whatif": "--weeks 1 --replicates 2 --training-steps 28 --customers 60",
+    "whatif": "--draws 40",
 }
 
 

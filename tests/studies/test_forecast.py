@@ -85,6 +85,12 @@ def test_without_evidence_the_forecast_is_huffs_in_currency(unlogged, site):
     assert table[3.0, 0.5] == pytest.approx(huff_gain(unlogged, site, decay=3, size=0.5), 1e-4)
 
 
+def test_the_assumed_exponents_are_on_the_grid_of_plausible_ones(unlogged, site):
+    table = what_if(unlogged, site).tables["exponents"]
+    assert set(table["distance_decay"]) == {1, 1.5, 2, 3, 4}
+    assert set(table["size_exponent"]) == {0.5, 1, 1.5}
+
+
 def test_store_totals_correct_the_assumed_exponents(unlogged, site, tmp_path):
     truth = {"decay": 3.2, "size": 0.4}
     city = unlogged.replace(stores=unlogged.stores.assign(sales=huff_sales(unlogged, **truth)))

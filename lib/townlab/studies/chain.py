@@ -80,8 +80,8 @@ class _Record:
         self.imputed.update(model.setup.imputed, model.setup.city.imputed_in(model.setup.used))
 
     def report(self, **found: Any) -> None:
-        said = {"notes": tuple(self.notes), "generated": tuple(sorted(self.generated))}
-        self.so_far = replace(self.so_far, **found, **said)
+        found |= {"notes": tuple(self.notes), "generated": tuple(sorted(self.generated))}
+        self.so_far = replace(self.so_far, **found)
         self.watch(self.so_far)
 
 
@@ -207,7 +207,7 @@ def _grow(
 ) -> gpd.GeoDataFrame | None:
     if asked.years == 0 or asked.newcomers == 0:
         return None
-    if city.land is None and asked.years is asked.newcomers is asked.scenario is None:
+    if city.land is None and {asked.years, asked.newcomers, asked.scenario} == {None}:
         record.notes.append(f"{city.name} has no land maps, so it does not grow.")
         return None
     land = city.need("land", "growing the city")

@@ -63,8 +63,8 @@ def replicates(
 ) -> Iterator[tuple[int, Simulation, gpd.GeoDataFrame]]:
     """Each seed, its market and its customers. Offline mode keeps the policy as it is."""
     steps = (SETTLING_WEEKS + asked.weeks) * WEEK
-    settings = dict(policy.settings) | {"mode": "offline", "rivals": True, "steps": steps}
-    settings |= {"pricing": asked.pricing, "travel": asked.mode}
+    settings: dict[str, Any] = dict(policy.settings) | {"mode": "offline", "rivals": True}
+    settings |= {"steps": steps, "pricing": asked.pricing, "travel": asked.mode}
     for replicate in range(asked.replicates):
         paired = (seed + replicate) % (MAX_SEED + 1)
         homes = newcomers.draw_homes(grown, today, asked.customers, paired)

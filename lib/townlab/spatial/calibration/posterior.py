@@ -82,7 +82,7 @@ class Component:
         normal = rng.standard_normal(len(self.prior_mean))
         shift = self.shift[at] + np.linalg.cholesky(self.covariance[at]) @ normal
         quality_sd, noise_sd = float(self.quality_sd[at]), float(self.noise_sd[at])
-        qualities: Floats = quality_sd * rng.standard_normal(self.by_quality.shape[1])
+        qualities = np.asarray(rng.normal(0, quality_sd, self.by_quality.shape[1]))
         simulated = self.by_quality @ qualities + rng.normal(0, noise_sd, len(self.observed))
         qualities += self.qualities(at, shift, simulated)
         return Draw(self.decay, self.prior_mean + shift, qualities, quality_sd, noise_sd)
@@ -155,6 +155,7 @@ class Posterior:
         weights, first = best.weights, best.components[0]
         means = zip(*(part.mean() for part in best.components), strict=True)
         parameters, qualities = (weights.sum(axis=1) @ np.array(mean) for mean in means)
+        parameters = parameters.round(12)  # so that an assumed 1 is exactly 1
         sds = (float(weights.sum(axis=0) @ sd) for sd in (first.quality_sd, first.noise_sd))
         return Draw(first.decay, parameters, qualities, *sds)
 
