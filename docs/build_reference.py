@@ -64,7 +64,8 @@ def shown(value: Any) -> str:
 
 def settings_rows(model: Any) -> Iterator[list[str]]:
     for one in model.settings.options():
-        span = "" if one.low is None else f"{one.low:,.10g} to {one.high:,.10g}"
+        upper = "or more" if one.high is None else f"to {one.high:,.10g}"
+        span = "" if one.low is None else f"{one.low:,.10g} {upper}"
         paper = "" if one.paper == one.default else shown(one.paper)
         allowed = ", ".join(map(str, one.choices)) or span
         if one.hook:

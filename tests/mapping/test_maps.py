@@ -6,7 +6,6 @@ import json
 import os
 import shutil
 from pathlib import Path
-from unittest.mock import ANY
 
 import geopandas as gpd
 import lonboard
