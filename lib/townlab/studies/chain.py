@@ -221,6 +221,8 @@ def _grow(
     growth = tl.growth.run(city, seed=seed, progress=progress, **settings)
     summary = growth.summary
     record.notes.append(f"{summary['placed']:,} newcomers settle from {start} to {summary['end']}.")
+    if asked.scenario is not None:
+        record.add("Growth", [f"The scenario is {asked.scenario!r}."])
     if not land.population:
         record.add("Growth", ["New land is taken to be as dense as today's built land."])
     record.add_result("Growth", growth)
