@@ -42,9 +42,9 @@ class Offer:
 def offers(given: Sequence[str], *, private: bool) -> dict[str, Offer]:
     """The command's cities, and then the other samples."""
     # By path, since a folder with a sample's name would be found before the sample.
-    shipped = [bundled("data_samples") / name for name in samples()]
+    shipped: list[str | Path] = [bundled("data_samples") / name for name in samples()]
     found: dict[str, Offer] = {}
-    for file in dict.fromkeys(find_city(each).resolve() for each in (*given, *shipped)):
+    for file in dict.fromkeys(find_city(each).resolve() for each in [*given, *shipped]):
         name, source = read_spec(file).name, source_of(file)
         is_sample = source in samples()
         key = source if is_sample else re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_") or "city"

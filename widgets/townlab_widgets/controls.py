@@ -35,7 +35,7 @@ def parse(scene: Scene[Any, Any], name: str, typed: Any) -> Any:
     if typed == "" and not option.many and option.default is None:
         return None
     parts = [part.strip() for part in str(typed).split(",") if part.strip()]
-    values = parts if option.many else [typed]
+    values: list[Any] = parts if option.many else [typed]
     if option.kind in (int, float) and not option.choices:
         label, ends = label_and_unit(name)[0], _range(scene, option)
         values = [number(label, each, *ends, whole=option.kind is int) for each in values]

@@ -123,17 +123,23 @@ class Player:
     def reset(self) -> None:
         """Start again with the settings as they stand. A saved run starts again with its clicks."""
 
-        def job(run: Run) -> None:
+        def job() -> None:
+            if (run := self.run) is None:
+                return
             if run.replayed is not None:
                 self._begin(run.replayed, replaying=True)
             elif run.scene.position or run.scene.actions:
                 self._restart(run)
 
-        self._leave(lambda: self.run and job(self.run))
+        self._leave(job)
 
     def set_seed(self, seed: int) -> None:
+        def job(run: Run) -> None:
+            if seed != run.scene.seed:
+                self._restart(run, seed=seed)
+
         self.pause()
-        self._edit(lambda run: seed == run.scene.seed or self._restart(run, seed=seed))
+        self._edit(job)
 
     def preset(self, name: str) -> None:
         def job(run: Run) -> None:

@@ -223,7 +223,10 @@ class GrowthScene(Scene[GrowthSettings, GrowthMoment]):
         cells = sum(period.new_cells for period in periods)
         stats.append(Stat(f"new cells by {now.year}", _brief(cells)))
         levers = self._lever_bars(rounds)
-        cards = [levers or _verdict_bars(counts, self.settings), self._chart(rounds)]
+        cards: list[Chart | Bars] = [
+            levers or _verdict_bars(counts, self.settings),
+            self._chart(rounds),
+        ]
         if (ended := self._has_ended(moment)) and "figure_of_merit" in rounds[-1]:
             cards[bool(levers)] = self._merit_bars(rounds[-1])
         when = f"Round {now.round} of {self.settings.rounds}, pass {now.passes}"

@@ -92,7 +92,7 @@ class MarketMaps:
             lines, named = _choices(asked.home, choices), choices["store"].to_numpy()
             named = np.append(named, _habits(asked)["store"] if alone else [])
             stores = _with_rings(stores, asked.home[None], PINK)
-        layers = {"tiles": tiles, "dots": homes, "lines": lines, "marks": stores}
+        layers: dict[str, Any] = {"tiles": tiles, "dots": homes, "lines": lines, "marks": stores}
         title = "" if alone else now.mode.capitalize()
         return Panel(title, MODES[now.mode], places=self._places(now, shown, named), **layers)
 

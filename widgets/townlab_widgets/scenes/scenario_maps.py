@@ -45,7 +45,7 @@ class ScenarioMaps:
     def side_by_side(
         self, name: str, before: Blocks, after: Blocks, levers: Levers | None
     ) -> Drawn:
-        most, change = max(before.max(), after.max(), 1e-9), after - before
+        most, change = float(np.max([before, after], initial=1e-9)), after - before
         widest = max(np.abs(change).max(), 0.1 * most)  # so that a trifle is not drawn as large
         layers = {} if levers is None else levers.layers()
         growth = [self._tiles(each / most, shades(each / most, GROWTH)) for each in (before, after)]

@@ -296,7 +296,7 @@ class Scene[S: Settings, M](ABC):
 
     def script(self, source: str | None, shown: Shown[M]) -> str:
         """A whole script that repeats the run on the city that `source` names, if any."""
-        changed = self.first_settings.differences(self.SETTINGS())
+        changed = self.first_settings.differences(type(self.settings)())
         load = f"city = tl.load_city({source!r})"
         if source is None:
             load = f"# `city` must be the city that the app showed: {self.city.name!r}."

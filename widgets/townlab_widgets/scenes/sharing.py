@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from functools import lru_cache, wraps
-from typing import Any, cast
+from typing import Any
 
 MOST_KEPT = 6
 
@@ -13,7 +13,10 @@ def shared[R](make: Callable[..., R]) -> Callable[..., R]:
 
     Arguments given by name, such as where to report progress, must not affect the result.
     """
-    place_for = lru_cache(MOST_KEPT)(lambda *key: (threading.Lock(), []))
+
+    @lru_cache(MOST_KEPT)
+    def place_for(*key: Any) -> tuple[Any, list[R]]:
+        return threading.Lock(), []
 
     @wraps(make)
     def get(*key: Any, **others: Any) -> R:
@@ -21,6 +24,6 @@ def shared[R](make: Callable[..., R]) -> Callable[..., R]:
         with lock:
             if not kept:
                 kept.append(make(*key, **others))
-            return cast("R", kept[0])
+            return kept[0]
 
     return get

@@ -54,7 +54,7 @@ def most_changed(change: Floats, count: int) -> Ints:
     """The rows of the stores whose sales changed most, from largest gain to largest loss."""
     rows = np.argsort(-np.abs(change), kind="stable")[:count]
     rows = rows[change[rows].round() != 0]
-    return rows[np.argsort(-change[rows], kind="stable")]
+    return np.asarray(rows[np.argsort(-change[rows], kind="stable")])
 
 
 def change_bars(

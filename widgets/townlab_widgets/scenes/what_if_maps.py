@@ -108,7 +108,7 @@ class WhatIfMaps:
         sold, (change, names) = outcomes.best(before.sales), self.changes(outcomes, plan)
         most = max(sold.max(), np.abs(change).max(), 1e-9)
         today = _marks(before.stores, np.sqrt(sold / most))
-        changed = Dots(after.stores[["x", "y"]].to_numpy(), *change_marks(change, most))
+        changed = Dots(after.stores[["x", "y"]].to_numpy(), *change_marks(change, float(most)))
         old = self._places(before.stores, plan, {"Sales": sold})
         new = self._places(after.stores, plan, {"Sales gained": change})
         new = replace(
