@@ -104,7 +104,8 @@ class Run:
 
     def choose(self, menu: str, choice: str) -> None:
         if menu in self.scene.menus():
-            self.wanted = replace(self.wanted, chosen={**self.wanted.chosen, menu: choice})
+            selected = None if menu == "tool" else self.wanted.selected
+            self.wanted = Look({**self.wanted.chosen, menu: choice}, selected)
 
     def click(self, click: Click) -> dict[str, Any] | None:
         """Pass a click to the scene. Returns the settings to change, if it asks for a new run."""

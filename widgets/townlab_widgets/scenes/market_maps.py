@@ -194,7 +194,7 @@ def _choices(home: Floats, stores: pd.DataFrame) -> Lines:
 
 def legend(view: str, now: MarketMoment, *, asking: bool, one_in: int) -> list[Key]:
     stores = [Key(name, (colour,)) for name, colour in PRICES.values()]
-    stores[0] = Key("store at normal prices", stores[0].colours)
+    stores[0] = Key("store, normal prices", stores[0].colours)
     closed = [] if now.snapshot.stores.open.all() else [Key("closed", (INK,), "ring")]
     if asking:
         closed.append(Key("shopper", (PINK,), "ring"))
@@ -205,7 +205,7 @@ def legend(view: str, now: MarketMoment, *, asking: bool, one_in: int) -> list[K
         return [ramp_key("lead of the first store", "0", "100%"), *stores, *closed]
     if view == "change":
         return [*CHANGE_KEYS, *closed[-1:] * asking]
-    trips = "a day's trips" + f", of 1 shopper in {one_in}" * (one_in > 1)
+    trips = f"trips of 1 shopper in {one_in}" if one_in > 1 else "a day's trips"
     lines = Key("choices", (PINK,), "line") if asking else Key(trips, (BLUE,), "line")
     return [Key("home, roughly", (HOME,)), lines, *stores, *closed]
 
