@@ -96,7 +96,8 @@ def accuracy_warsaw() -> None:
 
 
 def accuracy_wuhan() -> None:
-    show_scores([merit(*real_cities("wuhan"))])
+    """With one round, since ten on five seeds take many minutes and add no accuracy."""
+    show_scores([merit(*real_cities("wuhan"), rounds=1)])
 
 
 def accuracy_without_patches() -> None:

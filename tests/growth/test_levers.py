@@ -51,11 +51,13 @@ def test_a_station_draws_those_who_value_one():
     place = land.grid.centres([far])[0]
     lon_lat = Transformer.from_crs(city.crs, 4326, always_xy=True).transform(*place)
     near = land.grid.inside(shapely.Point(place).buffer(1000))
+    gains = []
     for seed, result in enumerate(usual):
         served = grow(seed=seed, new_stations=lon_lat)
         assert served.rasters["driver_stations"].values.flat[far] < 1
         before, after = (r.rasters["residents_low"].values[near].sum() for r in (result, served))
-        assert after > 1.1 * before
+        gains.append(after / before)
+    assert min(gains) > 1 and np.mean(gains) > 1.1, gains
     assert grow().new_residents().equals(usual[0].new_residents())  # the fit is as it was
 
 

@@ -134,8 +134,10 @@ class PatchOffers(NarrowedOffers):
         housing, fewest = self.housing, self.settings.min_neighbours
         while True:
             cells = self.pool[self._fits(self.pool, build=False)]
-            barred = housing.built[cells] | self.declined[cells] | self.forbidden[cells]
-            cells = cells[~barred & (housing.neighbours[cells] >= (fewest if fewest > 1 else 0))]
+            barred = self.declined[cells] | self.forbidden[cells]
+            if fewest > 1:
+                barred |= housing.neighbours[cells] < fewest
+            cells = cells[~barred]
             wanted = [
                 kind
                 for kind, sites in enumerate(self.sites_by_kind)
@@ -149,9 +151,10 @@ class PatchOffers(NarrowedOffers):
                 self._add_to_pool(sites[lowest(-self.appeal[sites], self.depth[kind], self.rng)])
 
     def _add_to_pool(self, cells: Cells) -> None:
-        cells = cells[self.unpooled[cells]]
+        cells = np.sort(cells[self.unpooled[cells]])
         self.unpooled[cells] = False
-        self.pool = np.concatenate([self.pool, np.unique(cells)])
+        once = cells[np.diff(cells, prepend=-1) > 0]  # several times quicker than np.unique
+        self.pool = np.concatenate([self.pool[~self.housing.built[self.pool]], once])
 
     def _fits(self, cells: Cells, *, build: bool) -> Mask:
         columns = self.housing.town.homes.shape[1]
