@@ -14,6 +14,7 @@ FILES = (
     "growth",
     "siting",
     "siting_objectives",
+    "travel",
     "studies",
     "what_if",
     "apps",
