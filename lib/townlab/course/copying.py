@@ -39,8 +39,8 @@ def for_students(chapter: Path, *, solutions: bool) -> source.Notebook:
         if source.has_tag(cell, "check"):
             number += 1
             call = f'tl.course.check_exercise("{chapter.stem}", {number}, globals())'
-            blank = {"outputs": [], "execution_count": None, "metadata": {"tags": ["check"]}}
-            cells.append(cell | blank | {"source": f"# Run this to check your answer.\n{call}"})
+            cell |= {"outputs": [], "execution_count": None, "metadata": {"tags": ["check"]}}
+            cells.append(cell | {"source": f"# Run this to check your answer.\n{call}"})
         elif not source.has_tag(cell, "solution"):
             cells.append(cell)
     if solutions:

@@ -135,7 +135,7 @@ def generated_note(table: gpd.GeoDataFrame) -> str:
 
 def draw_backdrop(figure: figures.Figure, table: gpd.GeoDataFrame) -> figures.Figure:
     """Add the backdrop to each map that `figures.frame_map` has finished."""
-    every = [each for ax in figure.axes for each in (ax, *ax.child_axes)]
+    every: list[Any] = [each for ax in figure.axes for each in (ax, *ax.child_axes)]
     maps = [ax for ax in every if ax.get_gid() in (figures.MAP, figures.INSET)]
     if not (maps and len(table)):
         return figure
