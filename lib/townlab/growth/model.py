@@ -289,7 +289,8 @@ def run(
                 CitySimulation.with_seed, [first], seeds, title="Seeds", progress=progress
             )
             maps = (record.new_residential() for *_, record in others)
-            share = np.asarray(sum(maps, first.new_residential().astype(np.float32)) / replicates)
+            total = sum(maps, first.new_residential().astype(np.float32))
+            share = np.asarray(total / replicates, np.float32)
     with progress_bar("Scoring", 1, show=progress):
         return first.result(share)
 

@@ -35,7 +35,7 @@ class Town:
     temperature: float = 1.0  # T in equation 5
     drivers: Mapping[str, Layer] = field(default_factory=dict)  # for a user's `developer`
 
-    def after(self, earlier: "Town", new: Mask, housed: NDArray[np.int32]) -> "Town":
+    def after(self, earlier: "Town", new: Mask, housed: Ints) -> "Town":
         """This town, with the homes and the spare room that an earlier one's newcomers left."""
         homes, left = earlier.homes | new, earlier.capacity - housed
         capacity = np.where(homes, left + self.capacity * self.homes, self.capacity).astype(

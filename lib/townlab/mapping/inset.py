@@ -29,7 +29,7 @@ def add_inset(ax: Axes, changed: Mask, grid: Grid) -> None:
     east, south = grid.transform @ (column + WINDOW * side, row + WINDOW * side)
 
     # In inches from the top right corner of the map, wherever a later title moves that.
-    inches = ax.figure.dpi_scale_trans + ScaledTranslation(1, 1, ax.transAxes)
+    inches = ax.figure.dpi_scale_trans + ScaledTranslation(1, 1, ax.transAxes)  # type: ignore[arg-type]
     inset = ax.inset_axes((0.1, -INCHES, INCHES, INCHES), transform=inches)
     inset.set(xticks=[], yticks=[], gid=figures.INSET)
     for image in ax.images:

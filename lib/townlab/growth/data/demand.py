@@ -151,7 +151,7 @@ def _lasting_rates(land: Land) -> dict[tuple[int, int], float]:
     for first, last in pairwise(land.years):
         if (first, last) in sound:
             new = converted_between(land, first, last) & ~earlier
-            rates[first, last] = np.count_nonzero(new) / (last - first)
+            rates[first, last] = int(np.count_nonzero(new)) / (last - first)
         earlier |= land.is_residential(first)
     return rates
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from townlab.arrays import Layer, Mask, frozen
+from townlab.arrays import Ints, Layer, Mask, frozen
 from townlab.city.land import NO_CLASS, Land
 from townlab.errors import InputError, check_limit
 from townlab.growth import equations
@@ -55,7 +55,7 @@ def known_at(whole: Land, year: int) -> Land:
     return land
 
 
-def grown(land: Land, year: int, converted: Mask, arrived: NDArray[np.int32]) -> Land:
+def grown(land: Land, year: int, converted: Mask, arrived: Ints) -> Land:
     """The land with one more map and population: those that a simulated period ended with."""
     latest, people = land.maps[land.years[-1]], people_of(land)
     classes = np.where(converted, np.int32(land.residential[0]), latest)
@@ -68,7 +68,9 @@ def grown(land: Land, year: int, converted: Mask, arrived: NDArray[np.int32]) ->
 
 def open_between(land: Land, first: int, last: int) -> Mask:
     """The unprotected cells that could convert in one year, and that have data in a later one."""
-    return land.is_convertible(first) & ~land.is_protected(first) & (land.maps[last] != NO_CLASS)
+    return np.asarray(
+        land.is_convertible(first) & ~land.is_protected(first) & (land.maps[last] != NO_CLASS)
+    )
 
 
 def converted_between(land: Land, first: int, last: int) -> Mask:

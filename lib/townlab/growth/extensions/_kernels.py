@@ -7,6 +7,7 @@ the number of a cell nearer to the root. A root holds its patch's `size` and `ki
 import numpy as np
 from numpy.typing import NDArray
 
+from townlab.arrays import Cells
 from townlab.compiling import kernel
 
 ATTACHED, OUTLYING = 0, 1
@@ -14,7 +15,7 @@ ATTACHED, OUTLYING = 0, 1
 
 @kernel()
 def admit(
-    cells: NDArray[np.intp],
+    cells: Cells,
     build: bool,
     columns: int,
     homes_around: NDArray[np.uint8],

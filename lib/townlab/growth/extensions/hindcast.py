@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from townlab.arrays import Layer
+from townlab.arrays import Floats, Layer
 from townlab.growth.data.training import Past
 from townlab.growth.extensions.utility import hit_share, logistic_slopes
 
@@ -38,7 +38,7 @@ def weigh(
     """
     names, columns = list(parts), np.column_stack(list(parts.values()))
 
-    def calibrated(slopes: Layer) -> Layer:
+    def calibrated(slopes: Floats) -> Floats:
         return np.asarray(
             slopes * logistic_slopes((columns * slopes).sum(axis=1)[:, None], past.converted)
         )

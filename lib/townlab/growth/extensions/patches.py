@@ -126,7 +126,7 @@ class PatchOffers(NarrowedOffers):
             if not len(fitting := self._fitting_sites(length)):
                 self.patches_left[_kernels.ATTACHED] = self.cells_left[0] = NO_LIMIT
                 fitting = self._fitting_sites(length)
-        self.shortlist = fitting[lowest(-self.appeal[fitting], length, self.rng)]
+        self.shortlist = np.asarray(fitting[lowest(-self.appeal[fitting], length, self.rng)])
         self.offered[self.shortlist] = True
 
     def _fitting_sites(self, length: int) -> Cells:

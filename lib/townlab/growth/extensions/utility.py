@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from townlab.arrays import Layer, Mask
+from townlab.arrays import Floats, Layer, Mask
 from townlab.growth.data.training import FEWEST_CHANGED, Past
 from townlab.growth.equations import MAX_EXPONENT
 from townlab.growth.preferences import Surfaces
@@ -76,9 +76,9 @@ def log_odds_of(utility: Utility, evidence: Evidence) -> Layer:
     return np.asarray(utility.values.mean(axis=0) * np.float32(trust * utility.log_odds_per_unit))
 
 
-def hit_share(score: Layer, past: Past, share: float = 1.0) -> float:
+def hit_share(score: Floats, past: Past, share: float = 1.0) -> float:
     """Take the best cells, a `share` of as many as converted. What part of them did convert?"""
-    order = np.lexsort([np.random.default_rng(0).random(len(score)), -score])
+    order = np.lexsort((np.random.default_rng(0).random(len(score)), -score))
     taken, hits = np.cumsum(past.weights[order]), np.cumsum((past.weights * past.converted)[order])
     count = max(share * hits[-1], FEWEST_CHANGED)
     return float(np.interp(count, taken, hits) / count)

@@ -83,7 +83,7 @@ def patch_measures(patches: Patches) -> dict[str, float]:
         "largest_patch_cells": int(sizes.max(initial=0)),
         "outlying_patches": int(patches.outlying.sum()),
         **{
-            f"{kind}_share": ratio(sizes[of].sum(), sizes.sum())
+            f"{kind}_share": ratio(int(sizes[of].sum()), int(sizes.sum()))
             for kind, of in patches.kinds().items()
         },
     }
@@ -93,7 +93,7 @@ def _add_patches(made: Forecast, record: Record, new: Mask) -> None:
     homes, scorer = record.inputs.at_start.homes, record.comparison.scorer
     found = {
         "agents": Patches.of(new, homes),
-        "real map": scorer and Patches.of(scorer.observed, homes),
+        "real map": Patches.of(scorer.observed, homes) if scorer else None,
         "period before": record.inputs.fit.patches,
     }
     known = {name: patches for name, patches in found.items() if patches is not None}

@@ -32,8 +32,9 @@ def reliability(result: Contents) -> Figure:
         curve.plot(own["cells"], own["hits"], color=colour, label=f"{name} (AUC {row.auc:.2f})")
     diagram.set(xlabel="probability given", ylabel="share of those cells built on")
     curve.set(xlabel="cells taken, likeliest first", ylabel="hits (cells)")
-    for ax, corner in ((diagram, "upper left"), (curve, "lower right")):
-        ax.legend(frameon=False, loc=corner)
+    diagram.legend(frameon=False, loc="upper left")
+    curve.legend(frameon=False, loc="lower right")
+    for ax in (diagram, curve):
         ax.xaxis.set_major_locator(few_ticks())
     ours, theirs = scores["brier_skill"]
     finding = (

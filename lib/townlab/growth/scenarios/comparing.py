@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from townlab.arrays import Layer, Mask
 from townlab.city.city import City
@@ -86,7 +87,8 @@ def compare(
     names, zones, runs = [BASELINE, *land.scenarios], zones_of(city, fit.at_start.homes), {}
     with progress_bar("Scenarios", len(names), show=progress) as bar:
         for name in names:
-            model = CitySimulation(city, fit=fit, **options | {"scenario": name})
+            options["scenario"] = name
+            model = CitySimulation(city, fit=fit, **options)
             if name == BASELINE:
                 baseline = model.result()
             runs[name] = _on_all_seeds(model, seeds, zones)
@@ -147,7 +149,7 @@ def _side_by_side(
     rasters["probability"] = Raster(base.probability, grid)
     for name, each in list(runs.items())[1:]:
         change = each.probability - base.probability
-        maps = {
+        maps: dict[str, NDArray[Any]] = {
             "new_residential": each.new.astype(np.uint8),
             "probability": each.probability,
             "difference": change,
@@ -167,7 +169,7 @@ def _side_by_side(
         "A zoning factor is your assumption, and a new road or station moves growth as if the "
         "drivers were causes. All else in this result is the baseline's, on the first seed.",
     ]
-    summary = baseline.summary | {"scenarios": list(runs), "seconds": seconds}
+    summary: dict[str, Any] = baseline.summary | {"scenarios": list(runs), "seconds": seconds}
     summary["notes"] = described + notes + summary["notes"]
     summary["settings"] = summary["settings"] | {"scenario": None}
     tables = baseline.tables | _tables(runs, moved, summary["count_unit"])
