@@ -1,4 +1,4 @@
-"""Start townlab's servers and drive them with a browser. The benchmarks use this too."""
+"""Start townlab's servers and drive them with Chromium. The benchmarks use this too."""
 
 import io
 import json
@@ -92,18 +92,6 @@ def chromium():
 
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
-
-
-@contextmanager
-def firefox():
-    """The system's own Firefox, driven through WebDriver BiDi."""
-    from playwright.sync_api import sync_playwright
-
-    program = shutil.which("firefox-esr") or shutil.which("firefox")
-    assert program, "Firefox is not on PATH"
-    with sync_playwright() as playwright:
-        options = {"firefox_user_prefs": {"webgl.force-enabled": True}}
-        yield playwright.firefox.launch(channel="moz-firefox", executable_path=program, **options)
 
 
 class Tab:

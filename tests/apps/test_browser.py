@@ -1,7 +1,4 @@
-"""Each app in Chromium, with every outside request blocked and any console error a failure.
-
-TOWNLAB_BROWSER=firefox uses Firefox instead.
-"""
+"""Each app in Chromium, with every outside request blocked and any console error a failure."""
 
 import io
 import json
@@ -51,8 +48,7 @@ def server(driving, town, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser(driving):
-    launch = {"chromium": driving.chromium, "firefox": driving.firefox}
-    with launch[os.environ.get("TOWNLAB_BROWSER", "chromium")]() as browser:
+    with driving.chromium() as browser:
         yield browser
 
 
