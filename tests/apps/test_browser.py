@@ -112,7 +112,7 @@ def test_market_from_the_home_page(server, visit, tmp_path):
     tab.page.keyboard.press("r")
     tab.see("5 stores are ready")
     tab.page.keyboard.press("Control+z")
-    tab.see("Sales gained and lost")
+    tab.see("6 stores are open")
     tab.page.locator("input[type=file]").set_input_files(saved)
     tab.see("saved at this step")
     tab.until(lambda: tab.number("step") == json.loads(saved.read_text())["saved_at"], "the end")
