@@ -145,9 +145,9 @@ class Tab:
         return np.asarray(Image.open(io.BytesIO(self.page.screenshot(clip=box))).convert("RGB"))
 
     def wait_for_map(self):
-        """Until a frame has come and the map has colour or dark marks in it."""
+        """Until a frame has come and the map has colour or an outline in it."""
         self.page.wait_for_selector(".tl-main:not([data-frame='0']) canvas")
-        self.until(lambda: (self.pixels().min(axis=2) < 90).sum() > 100, "a map")
+        self.until(lambda: (self.pixels().min(axis=2) < 150).sum() > 100, "a map")
 
     def wait_for_change(self, before):
         self.until(lambda: (self.pixels() != before).any(axis=2).sum() > 100, "the map to change")

@@ -109,9 +109,9 @@ def test_the_city_is_the_same_for_any_row_order_crs_and_format(seed, crs, ending
     rng = np.random.default_rng(seed)
     # Whole hundreds of metres put many points exactly on the edges of cells.
     xy = rng.integers(0, 60, (30, 2)) * 100 + (610_000, 5_040_000)
-    columns = {"name": [f"{n:03}" for n in range(30)], "people": rng.integers(1, 900, 30)}
+    columns = {"code": [f"{n:03}" for n in range(30)], "people": rng.integers(1, 900, 30)}
     frame = gpd.GeoDataFrame(columns, geometry=shapely.points(xy), crs=32618)
-    keys = {"count": "people"} | ({"id": "name"} if with_ids else {})
+    keys = {"count": "people"} | ({"id": "code"} if with_ids else {})
     plain = tl.make_city(crs=32618, population={"data": frame, **keys})
     with tempfile.TemporaryDirectory() as folder:
         source = save(frame.sample(frac=1, random_state=seed).to_crs(crs), ending, folder)

@@ -38,7 +38,7 @@ def my_greedy(task, rng):
 def seen_by_objective(problem, sites):
     plans = []
     score(problem.replace(objective=lambda plan: plans.append(plan) or 0), sites)
-    return plans[-1]
+    return max(plans, key=lambda plan: len(plan.store_xy))  # it also gets the one with none
 
 
 @pytest.mark.parametrize(
