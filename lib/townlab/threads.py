@@ -3,11 +3,11 @@
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
-import numba
-
 
 def in_threads[T, R](work: Callable[[T], R], pieces: Iterable[T]) -> Generator[R]:
     """`map`, for work that lets go of Python's lock. NUMBA_NUM_THREADS caps the threads."""
+    import numba  # slow to import, and a process that only draws never gets here
+
     pool = ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
     try:
         yield from pool.map(work, pieces)

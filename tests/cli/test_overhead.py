@@ -36,7 +36,8 @@ def imported(code):
         ("check san_francisco", LEARNERS | {"numba", "jinja2"}),
         ("site san_francisco --stores 2 --method greedy", LEARNERS),
         ("grow toledo --rounds 1 --new-cells 20", {"torch", "mesa"}),
-        ("shop montreal --steps 4 --customers 30 --pretrain-updates 1", {"xgboost", "mesa"}),
+        ("shop montreal --steps 4 --customers 30 --pretrain-updates 1", {"mesa"}),
+        ("shop montreal --steps 4 --customers 30 --no-baselines", {"xgboost", "mesa"}),
     ],
 )
 def test_a_command_imports_no_library_that_it_does_not_use(tmp_path, line, unused):

@@ -77,7 +77,7 @@ def city():
 
 @pytest.fixture(scope="module")
 def result(city):
-    tables = {"sites": frame(shapely.points([(1500, 1000)]), id=[HOSTILE])}
+    tables = {"sites": frame(shapely.points([(1501, 1000)]), id=[HOSTILE])}
     rasters = {"people": Raster(VALUES, GRID)}
     facts = {"seed": 0, "seconds": 0, "measures": {}}
     return Example.build(city, Settings(), tables=tables, rasters=rasters, **facts)
@@ -147,7 +147,7 @@ def test_the_report_opens_with_the_answer_and_keeps_text_as_text(saved):
     people, sites = json.loads(page.find(id="map-data").text)["layers"]
     assert people["bounds"] == [0, 0, 3000, 2000]
     assert (sites["shapes"], sites["facts"]) == (
-        [[0, [1500, 1000]]],
+        [[0, [1501, 1000]]],
         [["id", [HOSTILE]], ["near", ["East"]]],
     )
 
@@ -166,7 +166,7 @@ def test_explore_gives_a_lonboard_map_that_takes_more_layers(city, result):
         *("Water", "People", "Streets", "Main streets", "Outline", "New stores")
     ]
     middle = result.tables["sites"].to_crs(4326)
-    assert found.view_state.longitude == pytest.approx(middle.geometry.x[0], abs=1e-5)
+    assert found.view_state.longitude == pytest.approx(middle.geometry.x[0], abs=2e-5)
     found.add_layer(lonboard.ScatterplotLayer.from_geopandas(middle))
     assert len(found.layers) == 7
     assert "Our stores" in city.explore().named

@@ -12,6 +12,7 @@ import tomlkit
 
 import townlab as tl
 from townlab.city.reading.city_toml import parse_spec
+from townlab.city.reading.land_scenarios import FileSpec
 from townlab.cli import main, townlab
 from townlab.studies import Study, designs
 
@@ -90,6 +91,10 @@ def test_toml_examples_are_valid(page):
         if keys.pop("city", None):
             keys.pop("scenarios", None)
             assert designs.cases(Study(**keys))
+        elif "scenarios" in keys:
+            spec = FileSpec.model_validate(keys)
+            for part in (spec, *spec.scenarios.values()):
+                assert tl.growth.GrowthSettings(**part.model_extra)
         else:
             assert parse_spec(keys, page.name)
 
