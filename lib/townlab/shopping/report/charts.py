@@ -224,11 +224,11 @@ def behaviour(result: Result) -> Figure:
     for ax, (habit, label) in zip(axes, labels.items(), strict=True):
         rows = table[table["habit"] == habit]
         clusters = [f"{cluster}: {names[cluster]}" for cluster in rows["cluster"]]
-        ax.hlines(clusters, rows["log"], rows["simulated"], color=figures.GREY, linewidth=1)
-        ax.scatter(
-            rows["log"], clusters, 90, "white", edgecolors=figures.OBSERVED, label="Log", zorder=2
-        )
-        ax.scatter(rows["simulated"], clusters, 28, figures.LEARNER, label="Simulated", zorder=3)
+        y = np.arange(len(rows))  # as numbers, since a short run may leave a whole habit undefined
+        ax.hlines(y, rows["log"], rows["simulated"], color=figures.GREY, linewidth=1)
+        ax.scatter(rows["log"], y, 90, "white", edgecolors=figures.OBSERVED, label="Log", zorder=2)
+        ax.scatter(rows["simulated"], y, 28, figures.LEARNER, label="Simulated", zorder=3)
+        ax.set_yticks(y, clusters)
         ax.set_xlabel(label)
         ax.set_xlim(0, 1.1 * ax.get_xlim()[1])
     axes[0].invert_yaxis()
