@@ -150,7 +150,13 @@ class Tab:
         self.until(lambda: (self.pixels().min(axis=2) < 150).sum() > 100, "a map")
 
     def wait_for_change(self, before):
-        self.until(lambda: (self.pixels() != before).any(axis=2).sum() > 100, "the map to change")
+        def changed():
+            if (now := self.pixels()).shape == before.shape:
+                return (now != before).any(axis=2).sum()
+            # A longer legend has resized the map, which moves every pixel. Count the coloured ones.
+            return np.ptp([(np.ptp(each, axis=2) > 40).sum() for each in (now, before)])
+
+        self.until(lambda: changed() > 100, "the map to change")
 
     def on_map(self, across, down):
         box = self.page.locator(".tl-map").bounding_box()

@@ -198,7 +198,7 @@ class WhatIfScene(Scene[WhatIfSettings, Stage]):
                 Stat("our net gain", f"{gain:+,.0f}", COLOURS[plan.name]),
                 Stat("sold by new stores", f"{sold:,.0f}", NEW_STORE),
             ]
-            cards = [_gains(outcomes, unit), _sales(outcomes, plan), _trips(outcomes, plan)]
+            cards = [_gains(outcomes, plan), _sales(outcomes, plan), _trips(outcomes, plan)]
             if look["view"] == "sales":
                 change, names = self.maps.changes(outcomes, plan)
                 cards[1:] = [
@@ -277,20 +277,22 @@ def _chosen(so_far: SoFar, look: Look) -> Plan:
     return next((plan for plan in so_far.plans if plan.name == look["plan"]), so_far.plans[-1])
 
 
-def _bars(outcomes: Outcomes, rows: Sequence[tuple[str, Floats, str]], form: str) -> list[Bar]:
-    """For each label, values by run and colour: the best estimate and its interval."""
-    found = [outcomes.interval(values) for _, values, _ in rows]
-    longest = np.abs(np.nan_to_num([one.mean for one in found])).max(initial=0) or 1
-    bars = []
-    for (best, low, high, _), (label, _, colour) in zip(found, rows, strict=True):
-        ends = f" ({low:{form}} to {high:{form}})" if low < high else ""
-        bars.append(Bar(label, np.nan_to_num(best) / longest, f"{best:{form}}{ends}", colour))
-    return bars
+def _bars(outcomes: Outcomes, rows: Sequence[tuple[str, Floats, str]]) -> list[Bar]:
+    """For each label, values by run and colour: a bar for the best estimate."""
+    found = np.array([outcomes.best(values) for _, values, _ in rows], dtype=float)
+    shares = np.nan_to_num(found) / (np.abs(np.nan_to_num(found)).max(initial=0) or 1)
+    return [
+        Bar(label, share, f"{best:+,.0f}", colour)
+        for (label, _, colour), best, share in zip(rows, found, shares, strict=True)
+    ]
 
 
-def _gains(outcomes: Outcomes, unit: str) -> Bars:
+def _gains(outcomes: Outcomes, shown: Plan) -> Bars:
+    """Every plan's gain. There is room for the interval of only the plan on the map."""
     rows = [(plan, outcomes.effects(plan)["net_gain"], COLOURS[plan]) for plan in outcomes.plans]
-    return Bars(f"Our net gain, {unit}", _bars(outcomes, rows, "+,.0f"))
+    _, low, high, _ = outcomes.interval(outcomes.effects(shown.name)["net_gain"])
+    note = f"95% interval, {shown.name}: {low:+,.0f} to {high:+,.0f}" if low < high else ""
+    return Bars("Our net gain", _bars(outcomes, rows), note)
 
 
 def _sales(outcomes: Outcomes, plan: Plan) -> Bars:
@@ -301,11 +303,10 @@ def _sales(outcomes: Outcomes, plan: Plan) -> Bars:
         for name, colour in SALES_COLOURS.items()
         if name not in ("lost_by_closing", "market_growth") or outcomes.best(effects[name])
     ]
-    return Bars("Sales under the plan on the map", _bars(outcomes, rows, "+,.0f"))
+    return Bars("Sales under the plan on the map", _bars(outcomes, rows))
 
 
 def _trips(outcomes: Outcomes, plan: Plan) -> Bars:
     before, after = (outcomes.of[name].travel for name in (NOTHING, plan.name))
     rows = [(group, 1000 * (after[group] - before[group])[:, 0], INCOMES[group]) for group in after]
-    note = "Brackets hold a 95% interval."
-    return Bars("Change in a trip's metres, by income", _bars(outcomes, rows, "+,.0f"), note)
+    return Bars("Change in a trip's metres, by income", _bars(outcomes, rows))
