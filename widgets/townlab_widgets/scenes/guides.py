@@ -123,7 +123,7 @@ GAME = Guide(
 WHAT_IF = Guide(
     "The three models in a chain: the city grows, new stores are sited, and the market runs with "
     "and without them. Residents divide their spending by Huff's model, fitted to the city's log "
-    "or its stores' sales where it has them. Brackets hold a 95% interval.",
+    "or its stores' sales where it has them. The plan on the map has a 95% interval.",
     notice=(
         "Part of what new stores sell is taken from our own.",
         "The intervals are wide, mostly because a new store's quality is unknown.",
